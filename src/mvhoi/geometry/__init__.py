@@ -1,0 +1,1 @@
+"""Shapes, how they project, and how they are fitted to pictures."""

@@ -1,0 +1,103 @@
+"""A simple solid that can be a box, a can, a bottle or anything between: a stack of rounded rectangles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from mvhoi.types import Array
+
+RINGS, AROUND = 9, 48
+SHARPEST = 0.05
+# Where each number sits in `Loft.numbers`.
+WIDTHS, DEPTHS = slice(0, RINGS), slice(RINGS, 2 * RINGS)
+HEIGHT, ROUNDNESS = 2 * RINGS, 2 * RINGS + 1
+ORIGIN, TURN = slice(2 * RINGS + 2, 2 * RINGS + 5), slice(2 * RINGS + 5, 2 * RINGS + 8)
+COUNT = 2 * RINGS + 8
+LEVELS = np.linspace(-1, 1, RINGS)
+_CIRCLE = np.stack([f(np.arange(AROUND) * 2 * np.pi / AROUND) for f in (np.sin, np.cos)], 1).round(12)
+
+
+def _faces() -> Array:
+    ring, step = np.meshgrid(np.arange(RINGS - 1), np.arange(AROUND), indexing="ij")
+    here, beside = ring * AROUND + step, ring * AROUND + (step + 1) % AROUND
+    fan, top = np.arange(1, AROUND - 1), (RINGS - 1) * AROUND
+    walls = [(here, beside, beside + AROUND), (here, beside + AROUND, here + AROUND)]
+    caps = [(0 * fan, fan + 1, fan), (0 * fan + top, top + fan, top + fan + 1)]
+    return np.concatenate([np.stack(corners, -1).reshape(-1, 3) for corners in walls + caps]).astype(np.int32)
+
+
+FACES = _faces()
+
+
+def section_norm(x: Array, z: Array, roundness: float) -> Array:
+    """1 on the outline of the unit cross-section: a circle at roundness 1, a square as it nears 0."""
+    larger, smaller = np.maximum(np.abs(x), np.abs(z)) + 1e-9, np.minimum(np.abs(x), np.abs(z))
+    return larger * (1 + (smaller / larger) ** (2 / roundness)) ** (roundness / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Loft:
+    """Each ring's half width and half depth, the half height, the roundness, and the solid's place in the object."""
+
+    numbers: Array  # (COUNT,)
+
+    @classmethod
+    def plain(cls, width: float, height: float, depth: float, roundness: float) -> Self:
+        return cls(np.r_[np.full(RINGS, width), np.full(RINGS, depth), height, roundness, np.zeros(6)])
+
+    def changed(self, step: Array) -> "Loft":
+        numbers = self.numbers + step
+        numbers[:ROUNDNESS] = np.maximum(numbers[:ROUNDNESS], 0.01)
+        numbers[ROUNDNESS] = np.clip(numbers[ROUNDNESS], SHARPEST, 1)
+        return Loft(numbers)
+
+    def nudged(self, size: float) -> list["Loft"]:
+        """Copies with each number in turn raised, for finite differences."""
+        return [Loft(self.numbers + size * one) for one in np.eye(COUNT)]
+
+    def centred(self) -> "Loft":
+        """The same solid, upright at the origin."""
+        return Loft(np.r_[self.numbers[: ORIGIN.start], np.zeros(6)])
+
+    @property
+    def roundness(self) -> float:
+        return float(self.numbers[ROUNDNESS])
+
+    @property
+    def extent(self) -> Array:
+        """Half the width, height and depth of its broad part."""
+        width, depth = (np.sort(self.numbers[which])[-3] for which in (WIDTHS, DEPTHS))
+        return np.array([width, self.numbers[HEIGHT], depth])
+
+    @property
+    def origin(self) -> Array:
+        return self.numbers[ORIGIN]
+
+    @cached_property
+    def turn(self) -> Array:
+        return Rotation.from_rotvec(self.numbers[TURN]).as_matrix()
+
+    @cached_property
+    def vertices(self) -> Array:
+        """(RINGS * AROUND, 3), to go with FACES."""
+        x, z = (np.sign(_CIRCLE) * np.abs(_CIRCLE) ** self.roundness).T
+        y = np.outer(LEVELS * self.numbers[HEIGHT], np.ones(AROUND))
+        upright = np.stack([np.outer(self.numbers[WIDTHS], x), y, np.outer(self.numbers[DEPTHS], z)], -1)
+        return upright.reshape(-1, 3) @ self.turn.T + self.origin
+
+    def distance(self, points: Array) -> Array:
+        """About how far points (M, 3) lie outside the surface; negative inside."""
+        x, y, z = ((points - self.origin) @ self.turn).T
+        height, power = self.numbers[HEIGHT], 2 / self.roundness - 1
+        width, depth = (np.interp(y / height, LEVELS, self.numbers[which]) for which in (WIDTHS, DEPTHS))
+        norm = section_norm(x / width, z / depth, self.roundness)
+        steepness = np.hypot((np.abs(x) / width / norm) ** power / width, (np.abs(z) / depth / norm) ** power / depth)
+        return np.maximum((norm - 1) / np.maximum(steepness, 1e-6), np.abs(y) - height)
+
+    def normal(self, points: Array) -> Array:
+        """The gradient of `distance`."""
+        step = 1e-4
+        return np.stack([self.distance(points + step * axis) - self.distance(points - step * axis) for axis in np.eye(3)], 1) / (2 * step)

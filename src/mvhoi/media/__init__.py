@@ -1,0 +1,1 @@
+"""Reading videos, photos and masks, and writing videos."""

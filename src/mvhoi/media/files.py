@@ -1,0 +1,62 @@
+"""Finding the user's files, and writing new ones without harm to them."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mvhoi.errors import InputError
+
+PICTURE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp"}
+)
+
+
+def check_input(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty")
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """A folder's pictures, with 2 before 10, and without the hidden files that systems leave."""
+
+    def order(path: Path) -> list[int | str]:
+        return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.stem.casefold()))]
+
+    found = (path for path in sorted(folder.iterdir()) if path.suffix.lower() in PICTURE_SUFFIXES)
+    return sorted((path for path in found if not path.name.startswith(".")), key=order)
+
+
+def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse a path that cannot be written, or whose writing would lose something."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"{path} is one of the inputs; choose another output")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path} exists; pass --overwrite to replace it")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write {path}: {folder} is not a writable folder")
+
+
+@contextmanager
+def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `path` only if the block ends well."""
+    check_output(path, (), overwrite)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".mvhoi-{secrets.token_hex(6)}.part")
+    try:
+        yield partial
+        check_output(path, (), overwrite)  # Another program may have written it meanwhile.
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

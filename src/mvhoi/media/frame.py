@@ -1,0 +1,76 @@
+"""One decoded frame. Only the part that is asked for is converted, and only what is edited is changed."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from mvhoi.crops import recrop
+from mvhoi.imaging import resize, to_bytes
+from mvhoi.media.colour import Colour
+from mvhoi.types import WINDOW, Array, Box, Patch
+
+
+def planes_of(frame: av.VideoFrame) -> list[Array]:
+    """Views of a planar frame's samples."""
+    kind = np.dtype(np.uint8 if frame.format.components[0].bits <= 8 else "<u2")
+    return [
+        np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
+        for plane in frame.planes
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    index: int
+    stored: av.VideoFrame  # upright and planar, in the video's own samples
+    size: tuple[int, int]  # displayed width and height
+    colour: Colour
+
+    @property
+    def whole(self) -> Box:
+        return Box(0, 0, *self.size)
+
+    def _cover(self, plane: Array) -> Box:
+        """The displayed box that a plane spans. At an odd size, the last chroma sample overhangs the picture."""
+        stored = self.stored.width, self.stored.height
+        spans = [
+            shown * Fraction(count * round(full / count), full)
+            for shown, count, full in zip(self.size, plane.shape[::-1], stored, strict=True)
+        ]
+        return Box(0, 0, *map(float, spans))
+
+    def read(self, box: Box, size: int | tuple[int, int]) -> Array:
+        """A box of the picture at some size, as float32 sRGB in 0..1."""
+        planes = planes_of(self.stored)[:3]
+        samples = [recrop(plane, self._cover(plane), box, size, cubic=i == 0) for i, plane in enumerate(planes)]
+        return self.colour.to_picture(cv2.merge(samples))
+
+    def window(self, box: Box) -> Array:
+        return to_bytes(self.read(box, WINDOW))
+
+    def picture(self) -> Array:
+        """The whole frame as uint8."""
+        return to_bytes(self.read(self.whole, self.size))
+
+    def thumbnail(self) -> Array:
+        return resize(to_bytes(self.read(self.whole, 64)), 32)
+
+    def edited(self, patch: Patch) -> av.VideoFrame:
+        """The stored frame plus the patch's change. Adding a difference leaves every other sample as it was."""
+        change = self.colour.to_samples(patch.after) - self.colour.to_samples(patch.before)
+        self.stored.make_writable()  # The decoder still predicts later frames from this one.
+        corners = np.array([[patch.box.x, patch.box.y], [patch.box.x + patch.box.width, patch.box.y + patch.box.height]])
+        for plane, plane_change in zip(planes_of(self.stored), cv2.split(change), strict=False):
+            cover = self._cover(plane)
+            step = np.array([cover.width, cover.height]) / plane.shape[::-1]
+            low, high = np.floor(corners[0] / step).astype(int), np.ceil(corners[1] / step).astype(int)
+            samples = plane[low[1] : high[1], low[0] : high[0]]
+            box = Box(*(low * step), *(samples.shape[::-1] * step))
+            finer = tuple((samples.shape[::-1] * np.ceil(step).astype(int)).tolist())
+            moved = recrop(plane_change, patch.box, box, finer, outside=0)
+            moved = cv2.resize(moved, samples.shape[::-1], interpolation=cv2.INTER_AREA)
+            samples[:] = np.clip(np.rint(samples + moved), 0, 2**self.colour.bits - 1)
+        return self.stored

@@ -1,0 +1,1 @@
+"""Priors say how the new product lies in each frame."""

@@ -1,0 +1,185 @@
+"""The old object's pose in every frame.
+
+Each run of frames is solved as a whole: outlines, matched print, the encoder's turns and smoothness together. A few
+dozen earlier views are kept, so that a side which comes round again is matched to its first showing and nothing
+drifts, however long the clip.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mvhoi.geometry import loft as lofts
+from mvhoi.geometry.loft import Loft
+from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
+from mvhoi.geometry.solver import LENS, Fit, Term, pose_columns, solve
+from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, Points, up_axes, usual_lens, usual_shape
+from mvhoi.motion import MotionEncoder
+from mvhoi.priors.rigid import guess
+from mvhoi.priors.rigid.guess import Reading, about_up, yaw
+from mvhoi.priors.rigid.terms import smooth_motion
+from mvhoi.tracking.sighting import Sighting
+from mvhoi.types import Array, Poses
+
+USUAL_FOCAL = 1.2  # Times the picture's longer side.
+KEPT_VIEWS, KEPT_APART = 40, np.radians(12)
+WIDEST_MATCH = np.radians(50)
+OUTLINE_ERROR = 1.0  # Pixels of a glimpse.
+SURFACE_ERROR = 0.04  # Units of the object, which is about two long.
+RECOGNISED = 8  # Matches that agree, for a side to count as one seen before.
+
+
+def _view_angles(rotations: Array) -> Array:
+    """(N, N): the angle between the directions from which two pictures see the object."""
+    return np.arccos(np.clip(rotations[:, 2] @ rotations[:, 2].T, -1, 1))
+
+
+def _pairs_to_match(rotations: Array, frames: int, hosts: Array, revisit: bool) -> Array:
+    """(N, N) bool. A frame is matched with the hosts beside it, with some further round, and with first showings."""
+    angles, wanted = _view_angles(rotations), np.zeros((len(rotations),) * 2, bool)
+    own, kept = hosts[hosts < frames], hosts[hosts >= frames]
+    for frame in range(frames):
+        for side in (own[own < frame][::-1], own[own > frame]):
+            wanted[side[:1], frame] = True
+            reached = np.maximum.accumulate(angles[side, frame])
+            wanted[side[reached < WIDEST_MATCH * (0.7 if revisit else 0.5)][:6][-1:], frame] = True
+        if revisit:
+            others = np.r_[kept, own[own != frame]]
+            # Old views are preferred, since they tie the whole clip together.
+            near = others[np.argsort(angles[others, frame] + 0.25 * np.linspace(0, 1, len(others)))]
+            near = near[(angles[near, frame] < WIDEST_MATCH) & ((near >= frames) | (np.abs(near - frame) > 10))]
+            wanted[near[:2], frame] = True
+    return wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """One run's result, as it stands until the clip's end."""
+
+    poses: Poses
+    loft: Loft
+    support: Array  # (N,) how many matches agree with each frame's pose
+
+
+class PoseEstimator:
+    def __init__(self, encoder: MotionEncoder, size: tuple[int, int]) -> None:
+        self._encoder, self._size = encoder, np.array(size)
+        self._focal = USUAL_FOCAL * max(size)
+        self._loft: Loft | None = None
+        self._kept: list[tuple[Glimpse, Poses]] = []
+        self._latest = np.eye(3)
+
+    def solve(self, run: Sequence[Sighting], first: Poses | None) -> Solved:
+        """Fit a run of sightings. `first` is the pose of the first, if an earlier run has settled it."""
+        frames, reading = len(run), Reading.of(self._encoder, run)
+        own = [Glimpse.of(sighting.picture, sighting.mask, sighting.box) for sighting in run]
+        glimpses = own + [glimpse for glimpse, _ in self._kept]
+        hosts = np.r_[reading.keys, np.arange(frames, len(glimpses))]
+        points = pick_points(glimpses, hosts.tolist())
+        if self._loft is None:
+            # Size, origin and axes are the loft's to define.
+            held = np.r_[lofts.HEIGHT, np.arange(lofts.ORIGIN.start, lofts.COUNT)]
+            fits = guess.shapes(reading, own, self._focal)
+        else:
+            settled = np.r_[np.arange(int(first is not None)), np.arange(frames, len(glimpses))]
+            held = np.r_[LENS, pose_columns(settled).ravel()]
+            fits = [self._continued(self._loft, reading, own, first)]
+
+        def improve(fit: Fit, matches: Matches | None, rounds: int) -> tuple[Fit, float]:
+            terms = self._terms(fit, run, reading, glimpses)
+            return solve(fit, [*terms, matches, OnSurface(points, SURFACE_ERROR)] if matches else terms, held, rounds)
+
+        def rematch(fit: Fit, revisit: bool, far: bool) -> Matches:
+            return match(fit, points, glimpses, _pairs_to_match(fit.poses.rotation, frames, hosts, revisit), far)
+
+        ranked = sorted((improve(fit, None, 5) for fit in fits), key=lambda pair: pair[1])
+        fits = [on_loft(fit, points, glimpses) for fit, _ in ranked]
+        matches = rematch(fits[0], revisit=False, far=True)
+        fit = min((improve(fit, matches, 7) for fit in fits), key=lambda pair: pair[1])[0]
+        for far in (True, False):
+            fit = on_loft(fit, points, glimpses) if far else fit
+            matches = rematch(fit, revisit=True, far=far)
+            fit = improve(fit, matches, 8)[0]
+
+        agreeing = np.linalg.norm(matches(fit).values, axis=1) < 2
+        self._remember(fit, run, glimpses, reading)
+        return Solved(fit.poses[:frames], fit.loft, np.bincount(matches.picture[agreeing], minlength=frames)[:frames])
+
+    def _terms(self, fit: Fit, run: Sequence[Sighting], reading: Reading, glimpses: Sequence[Glimpse]) -> list[Term]:
+        pixel = np.array([glimpse.pixel for glimpse in glimpses])
+        weight = np.ones((len(glimpses), len(WAYS)))
+        weight[: len(run)] *= np.where([sighting.is_key for sighting in run], 1, 0.4)[:, None]
+        for row, glimpse in zip(weight, glimpses, strict=True):  # The picture's edge is not the object's.
+            farthest = glimpse.outline[(glimpse.outline @ WAYS.T).argmax(0)]
+            row[np.minimum(farthest, self._size - 1 - farthest).min(1) < 2 * glimpse.pixel] = 0
+        up = (fit.poses.rotation[reading.keys] @ fit.loft.turn)[..., 1]
+        stances = reading.stances.up * np.sign((reading.stances.up * up).sum(1, keepdims=True))
+        return [
+            Outlines(np.stack([glimpse.reach for glimpse in glimpses]), OUTLINE_ERROR * pixel, weight),
+            reading.turns,
+            up_axes(reading.keys, stances, np.array([0.08, 0.12, 0.12]) / reading.trust[:, None], 1.5),
+            usual_lens(float(np.exp(np.log(fit.poses.scale).mean())) / (USUAL_FOCAL * self._size.max()), 0.12),
+            *smooth_motion(len(run)),
+            *usual_shape(fit.loft, 4),
+        ]
+
+    def _continued(self, loft: Loft, reading: Reading, own: list[Glimpse], first: Poses | None) -> Fit:
+        """The first guess for a later run, followed by the kept views."""
+        rotations = reading.rotations(first.rotation[0] @ loft.turn if first is not None else None)
+        if first is None:
+            rotations = rotations @ about_up(self._side_on_return(loft, reading, own, rotations))
+        poses = guess.place(loft, own, rotations @ loft.turn.T, self._focal).poses
+        poses = poses if first is None else Poses.join([first, poses[1:]])
+        return Fit(Poses.join([poses, *(pose for _, pose in self._kept)]), loft, np.empty(0))
+
+    def _side_on_return(self, loft: Loft, reading: Reading, own: list[Glimpse], rotations: Array) -> float:
+        """The turn about its up axis with which the object came back: as its print says, or else as it left."""
+        facing = reading.facing(rotations)
+        turns = facing + np.radians(np.arange(0, 360, 22.5))
+        clear = reading.keys[reading.trust >= 0.9 * reading.trust.max()]
+        probes = np.unique(clear[np.linspace(0, len(clear) - 1, 4).astype(int)])
+        glimpses = [own[probe] for probe in probes] + [glimpse for glimpse, _ in self._kept]
+        points = pick_points(glimpses, list(range(len(probes), len(glimpses))))
+        votes = []
+        for turn in turns:
+            poses = guess.place(loft, own, rotations @ about_up(turn) @ loft.turn.T, self._focal).poses[probes]
+            fit = on_loft(Fit(Poses.join([poses, *(pose for _, pose in self._kept)]), loft, np.empty(0)), points, glimpses)
+            votes.append(_recognition(fit, points, glimpses, len(probes)))
+        if max(votes) >= RECOGNISED:
+            return float(turns[np.argmax(votes)])
+        as_left = float(yaw(rotations[0]) - yaw(self._latest))
+        return as_left if loft.roundness > 0.6 else facing + np.pi / 2 * round((as_left - facing) / (np.pi / 2))
+
+    def _remember(self, fit: Fit, run: Sequence[Sighting], glimpses: Sequence[Glimpse], reading: Reading) -> None:
+        self._loft, self._latest = fit.loft, fit.poses.rotation[len(run) - 1] @ fit.loft.turn
+        self._focal = float(np.median(fit.poses.scale / fit.poses.perspective))
+        angles, chosen = _view_angles(fit.poses.rotation), list(range(len(run), len(glimpses)))
+        for key in reading.keys[reading.trust >= 0.7 * reading.trust.max()]:
+            if len(chosen) < KEPT_VIEWS and (angles[key, chosen] > KEPT_APART).all():
+                chosen.append(key)
+        self._kept = [(glimpses[i], fit.poses[i]) for i in chosen]
+
+
+def _recognition(fit: Fit, points: Points, glimpses: Sequence[Glimpse], probes: int) -> int:
+    """How many spots of the nearest kept views turn up in the first `probes` pictures, all shifted alike."""
+    wanted = np.zeros((len(glimpses),) * 2, bool)
+    wanted[probes + _view_angles(fit.poses.rotation)[:probes, probes:].argmin(1), np.arange(probes)] = True
+    matches = match(fit, points, glimpses, wanted, far=True)
+    corners = np.linalg.svd(matches.sureness, compute_uv=False)
+    matches = replace(matches, sureness=np.broadcast_to(np.eye(2), matches.sureness.shape))
+    shifts, count = matches(fit).values, 0
+    for probe in range(probes):  # Edges would match any side of a box.
+        its = shifts[(matches.picture == probe) & (corners[:, 1] > 0.5 * corners[:, 0])] / glimpses[probe].pixel
+        count += (np.linalg.norm(its[:, None] - its, axis=2) < 3).sum(1).max(initial=1) - 1
+    return count
+
+
+def facing_forwards(poses: Poses, loft: Loft, at: int) -> tuple[Poses, Array]:
+    """Centre poses on the loft, with the face nearest the camera at frame `at` as its front. Also gives its extent."""
+    width, height, depth = loft.extent
+    start = float(yaw(poses.rotation[at] @ loft.turn))
+    quarters = round(start / (np.pi / 2))
+    has_faces = loft.roundness < 0.55 or min(width, depth) < 0.8 * max(width, depth)
+    extent = np.array([depth, height, width] if quarters % 2 else [width, height, depth])
+    return poses.of_part(loft.turn @ about_up(quarters * np.pi / 2 if has_faces else start), loft.origin), extent

@@ -1,0 +1,1 @@
+"""Finding the held object and the hands in every frame."""

@@ -1,0 +1,100 @@
+"""The object in one frame, tied to the frame before by optical flow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from mvhoi.crops import recrop
+from mvhoi.imaging import grow, pixel_grid, resize, sample
+from mvhoi.sam import Features
+from mvhoi.types import WINDOW, Array, Box
+
+HALF = WINDOW // 2  # Flow and unrefined masks are kept at this size.
+
+
+@dataclass(eq=False)
+class Sighting:
+    """Filled in as tracking goes on."""
+
+    index: int
+    box: Box
+    picture: Array  # (WINDOW, WINDOW, 3) uint8
+    inside: Array  # (WINDOW, WINDOW) bool, the part that lies in the frame
+    distance: Array  # (HALF, HALF) float32, from the object's outline in pixels of the window, positive inside
+    features: Features | None = None  # set on key frames, where SAM ran
+    to_previous: Array | None = None  # (HALF, HALF, 2), where each pixel was in the sighting before
+    from_previous: Array | None = None  # where each pixel of the sighting before is now
+
+    @cached_property
+    def small(self) -> Array:
+        return resize(self.picture, HALF)
+
+    @property
+    def is_key(self) -> bool:
+        return self.features is not None
+
+    @property
+    def mask(self) -> Array:
+        return (resize(self.distance, WINDOW) > 0) & self.inside
+
+    @property
+    def whole(self) -> bool:
+        """Whether the object is clear of the frame's edge."""
+        return bool(self.inside.all() or self.inside[grow(self.mask, 2)].all())
+
+
+def optical_flow(first: Array, second: Array, finest: int = 0) -> Array:
+    """For each pixel of the first uint8 picture, its step to the second."""
+    flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    flow.setFinestScale(finest)
+    flow.setVariationalRefinementIterations(2)
+    return flow.calc(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (first, second)), None)
+
+
+def _positions(of: Sighting, within: Sighting) -> Array:
+    """Where each pixel of one sighting lies in another."""
+    same_scale = Box.square(within.box.centre, of.box.width)
+    flow = optical_flow(of.small, recrop(within.small, within.box, same_scale, HALF))
+    zoom, middle = np.float32(of.box.width / within.box.width), np.float32((HALF - 1) / 2)
+    return (pixel_grid(HALF) + flow - middle) * zoom + middle
+
+
+def link(previous: Sighting, current: Sighting) -> None:
+    current.to_previous, current.from_previous = _positions(current, previous), _positions(previous, current)
+
+
+def carry_forwards(values: Array, to: Sighting, outside: float | None = None) -> Array:
+    """Move a (HALF, HALF) map from the sighting before `to` into it."""
+    assert to.to_previous is not None
+    return sample(values, to.to_previous, outside)
+
+
+def carry_back(values: Array, out_of: Sighting, outside: float | None = None) -> Array:
+    assert out_of.from_previous is not None
+    return sample(values, out_of.from_previous, outside)
+
+
+def between_keys(run: Sequence[Sighting], known: dict[int, Array]) -> list[Array]:
+    """A map for every sighting, given those at some places in the run, which include both of its ends."""
+    maps, places = dict(known), sorted(known)
+    for first, last in zip(places, places[1:], strict=False):
+        forwards = {first: known[first]}
+        for i in range(first + 1, last):
+            forwards[i] = carry_forwards(forwards[i - 1], run[i])
+        back = known[last]
+        for i in range(last - 1, first, -1):
+            back, share = carry_back(back, run[i + 1]), (i - first) / (last - first)
+            maps[i] = (1 - share) * forwards[i] + share * back
+    return [maps[i] for i in range(len(run))]
+
+
+def steadied(run: Sequence[Sighting], maps: Sequence[Array], keep: float) -> list[Array]:
+    """Smooth maps along the flow, both ways. Each step keeps this share of what came before."""
+    forwards, backwards = [maps[0]], [maps[-1]]
+    for i in range(1, len(run)):
+        forwards.append(keep * carry_forwards(forwards[-1], run[i]) + (1 - keep) * maps[i])
+        backwards.append(keep * carry_back(backwards[-1], run[-i]) + (1 - keep) * maps[-i - 1])
+    return [(one + other) / 2 for one, other in zip(forwards, backwards[::-1], strict=True)]

@@ -1,0 +1,184 @@
+"""Following the object through a clip, in one direction.
+
+SAM runs on key frames only, and more often where the picture changes fast; optical flow gives the masks between.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from mvhoi.crops import recrop, window_round
+from mvhoi.imaging import bounds, grow, pixel_grid
+from mvhoi.media.frame import Frame
+from mvhoi.tracking.follower import LEAST_AREA, Follower, distance_map, look_at
+from mvhoi.tracking.prompts import Prompt
+from mvhoi.tracking.sighting import HALF, Sighting, between_keys, carry_forwards, link
+from mvhoi.types import WINDOW, Array, Box
+
+RUN_LENGTH = 96  # Sightings held at once, which bounds memory.
+LONGEST_GAP = 6  # Frames from one key frame to the next.
+STRAIN = 4.5  # Change of shape, in pixels at half size, that flow is trusted to carry.
+SEARCH_EVERY = 4
+CUT = 22  # Mean change of a thumbnail, out of 255, that one frame's motion does not bring.
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Sightings in consecutive frames. The first and the last are key frames."""
+
+    sightings: list[Sighting]
+    continues: bool  # its first sighting is the last of the run before
+
+
+def _strain(previous: Sighting, current: Sighting) -> float:
+    """How much the object's shape, and what flow fails to explain, changed in one frame."""
+    assert current.to_previous is not None
+    region = current.distance > -8
+    if not region.any():
+        return np.inf
+    steps = (current.to_previous - pixel_grid(HALF))[region]
+    unexplained = cv2.absdiff(carry_forwards(previous.small, current), current.small)[region].max(-1) > 32
+    return float(np.linalg.norm(steps - np.median(steps, 0), axis=1).mean() + 12 * unexplained.mean())
+
+
+def _centre(sighting: Sighting) -> Array:
+    return sighting.box.from_crop(bounds(sighting.distance > 0)[0], HALF)
+
+
+@dataclass(eq=False)
+class Tracker:
+    follower: Follower
+    prompts: dict[int, Prompt]
+    _run: list[Sighting] = field(default_factory=list)
+    _continues: bool = False
+    _strain: float = 0
+    _missed: deque[Frame] = field(default_factory=lambda: deque(maxlen=2 * SEARCH_EVERY))
+    _failures: int = 0
+    _last_window: Box | None = None
+
+    def follow(self, first: Sighting, frames: Iterator[Frame], masks: Iterator[Array] | None) -> Iterator[Run]:
+        """Track on from a prompted sighting. `frames`, and `masks` if the user has them all, start at its frame."""
+        self._run, thumbnail = [first], next(frames).thumbnail()
+        self.follower.forget_recent()
+        if masks:
+            next(masks)
+        for frame in frames:
+            previous, thumbnail = thumbnail, frame.thumbnail()
+            if cv2.absdiff(previous, thumbnail).mean() > CUT:
+                yield from self._close(masks is not None)
+                self._missed.clear()
+                self._failures = 0
+            if masks:
+                yield from self._take(frame, next(masks))
+            elif frame.index in self.prompts:
+                yield from self._correct(frame)
+            elif self._run:
+                yield from self._advance(frame)
+            if not self._run and not masks:
+                self._search(frame)
+            if len(self._run) >= RUN_LENGTH and self._run[-1].is_key:
+                yield Run(self._run, self._continues)
+                self._run, self._continues = self._run[-1:], True
+        yield from self._close(masks is not None)
+
+    def _pending(self) -> int:
+        """How many sightings have come since the last key frame."""
+        return next(count for count, sighting in enumerate(reversed(self._run)) if sighting.is_key)
+
+    def _next_window(self) -> Box:
+        last = self._run[-1]
+        step = _centre(last) - _centre(self._run[-2]) if len(self._run) > 1 else np.zeros(2)
+        return self.follower.window_for(last, np.clip(step, -0.2 * last.box.width, 0.2 * last.box.width))
+
+    def _append(self, sighting: Sighting) -> bool:
+        """Add a sighting, with its mask carried by flow unless it has one. Return whether SAM is due."""
+        previous = self._run[-1]
+        link(previous, sighting)
+        if not (sighting.distance > 0).any():
+            sighting.distance = carry_forwards(previous.distance, sighting)
+        self._run.append(sighting)
+        self._strain = _strain(previous, sighting) + (0 if previous.is_key else self._strain)
+        return self._strain > STRAIN or self._pending() >= LONGEST_GAP or sighting.mask.sum() < 8 * LEAST_AREA
+
+    def _settle(self) -> bool:
+        """Make the latest sighting a key frame. If the object is gone, drop the sightings since it went."""
+        pending = self._pending()
+        if not pending:
+            return True
+        if self.follower.segment(self._run[-1]):
+            span = self._run[-pending - 1 :]
+            for sighting, distance in zip(span, between_keys(span, {0: span[0].distance, pending: span[-1].distance}), strict=True):
+                sighting.distance = distance
+            return True
+        unsure, self._run = self._run[-pending:-1], self._run[:-pending]
+        for sighting in unsure:
+            if not self.follower.segment(sighting):
+                break
+            self._run.append(sighting)
+        return False
+
+    def _close(self, masks_given: bool = False) -> Iterator[Run]:
+        if self._run:
+            if masks_given and not self._run[-1].is_key:
+                self.follower.encode(self._run[-1])
+            self._settle()
+            self._last_window = self._run[-1].box
+            if len(self._run) > self._continues:
+                yield Run(self._run, self._continues)
+        self._run, self._continues = [], False
+
+    def _advance(self, frame: Frame) -> Iterator[Run]:
+        if self._append(look_at(frame, self._next_window())) and not self._settle():
+            yield from self._close()
+
+    def _correct(self, frame: Frame) -> Iterator[Run]:
+        if self._run and not self._settle():
+            yield from self._close()
+        sighting = self.follower.prompted(frame, self.prompts[frame.index])
+        if self._run and np.abs(sighting.box.centre - self._run[-1].box.centre).max() < 0.25 * sighting.box.width:
+            self._append(sighting)
+        else:
+            yield from self._close()
+            self._run = [sighting]
+
+    def _take(self, frame: Frame, mask: Array) -> Iterator[Run]:
+        """Use the user's mask. Key frames still serve the hands and the poses."""
+        previous = self._run[-1].box if self._run else None
+        sighting = look_at(frame, window_round(mask, frame.whole, previous, self.follower.least_side))
+        visible = recrop(mask.astype(np.float32), frame.whole, sighting.box, WINDOW, outside=0) > 0.5
+        if visible.sum() < LEAST_AREA:
+            yield from self._close(masks_given=True)
+            return
+        sighting.distance = distance_map(visible)
+        if not self._run or self._append(sighting):
+            self.follower.encode(sighting)
+        self._run = self._run or [sighting]
+
+    def _search(self, frame: Frame) -> None:
+        """Look for a lost object every few frames; once it is found, go back over the frames that were skipped."""
+        self._missed.append(frame)
+        self._failures += 1
+        if self._failures > 1 and self._failures % (SEARCH_EVERY if self._failures < 50 else 2 * SEARCH_EVERY):
+            return
+        windows = self.follower.likely_windows(frame)[:1]
+        if self._failures == 1 and self._last_window:
+            windows.append(self._last_window)
+        self.follower.forget_recent()
+        glimpse = next((one for one in (look_at(frame, box) for box in windows) if self.follower.segment(one, strict=True)), None)
+        if glimpse is None:
+            return
+        found: list[Sighting] = []
+        for missed in reversed(self._missed):
+            last = found[-1] if found else glimpse
+            sighting = look_at(missed, window_round(last.mask, last.box, last.box if found else None, self.follower.least_side))
+            if not self.follower.segment(sighting):
+                break
+            found.append(sighting)
+        self._run = found[::-1] or [glimpse]
+        for previous, current in zip(self._run, self._run[1:], strict=False):
+            link(previous, current)
+        self._missed.clear()
+        self._failures = 0
