@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 WINDOW = 384  # Side, in pixels, at which the square round the object is analysed.
+GRIP_BANDS = 10
 Y_UP = np.array([1.0, -1.0])  # Turns a step in pixels into one in space, and back.
 
 
@@ -121,7 +122,7 @@ class Track:
     windows: Array  # (T, 4), the Box of each frame's layers
     poses: Poses  # of the old object, centred on it; its front is the face nearest the camera at `at`
     extent: Array  # (3,) half its width, height and depth
-    grip: float  # where it is held, from -1 (its bottom) to 1 (its top)
+    grip: Array  # (GRIP_BANDS,) the share of the hands' contact in each band of its height, from the bottom up
     look: Look
     layers: Mapping[int, Layers]  # by frame, read from disk when asked for
 

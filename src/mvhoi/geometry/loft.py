@@ -9,14 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from mvhoi.types import Array
 
-RINGS, AROUND = 9, 48
+LEVELS = np.array([-1, -0.88, -0.55, -0.2, 0.15, 0.45, 0.7, 0.88, 1])  # Closer at the ends, where rims and necks are.
+RINGS, AROUND = len(LEVELS), 48
 SHARPEST = 0.05
 # Where each number sits in `Loft.numbers`.
 WIDTHS, DEPTHS = slice(0, RINGS), slice(RINGS, 2 * RINGS)
 HEIGHT, ROUNDNESS = 2 * RINGS, 2 * RINGS + 1
 ORIGIN, TURN = slice(2 * RINGS + 2, 2 * RINGS + 5), slice(2 * RINGS + 5, 2 * RINGS + 8)
 COUNT = 2 * RINGS + 8
-LEVELS = np.linspace(-1, 1, RINGS)
 _CIRCLE = np.stack([f(np.arange(AROUND) * 2 * np.pi / AROUND) for f in (np.sin, np.cos)], 1).round(12)
 
 

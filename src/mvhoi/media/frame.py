@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import resize, to_bytes
+from mvhoi.imaging import grow, resize, to_bytes
 from mvhoi.media.colour import Colour
 from mvhoi.types import WINDOW, Array, Box, Patch
 
@@ -74,3 +74,10 @@ class Frame:
             moved = cv2.resize(moved, samples.shape[::-1], interpolation=cv2.INTER_AREA)
             samples[:] = np.clip(np.rint(samples + moved), 0, 2**self.colour.bits - 1)
         return self.stored
+
+    def reach_of(self, patch: Patch) -> Array:
+        """(H, W) bool: every pixel that a patch can change. Neighbours share chroma samples, so it reaches past its own."""
+        reach = np.zeros(self.size[::-1], bool)
+        x, y = int(patch.box.x), int(patch.box.y)
+        reach[y : y + patch.after.shape[0], x : x + patch.after.shape[1]] = (patch.after != patch.before).any(-1)
+        return grow(reach, 6)

@@ -24,13 +24,8 @@ STRAIN = 4.5  # Change of shape, in pixels at half size, that flow is trusted to
 SEARCH_EVERY = 4
 CUT = 22  # Mean change of a thumbnail, out of 255, that one frame's motion does not bring.
 
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """Sightings in consecutive frames. The first and the last are key frames."""
-
-    sightings: list[Sighting]
-    continues: bool  # its first sighting is the last of the run before
+# Sightings in consecutive frames. The first and the last are key frames; the first may end the run before.
+Run = list[Sighting]
 
 
 def _strain(previous: Sighting, current: Sighting) -> float:
@@ -80,7 +75,7 @@ class Tracker:
             if not self._run and not masks:
                 self._search(frame)
             if len(self._run) >= RUN_LENGTH and self._run[-1].is_key:
-                yield Run(self._run, self._continues)
+                yield self._run
                 self._run, self._continues = self._run[-1:], True
         yield from self._close(masks is not None)
 
@@ -127,7 +122,7 @@ class Tracker:
             self._settle()
             self._last_window = self._run[-1].box
             if len(self._run) > self._continues:
-                yield Run(self._run, self._continues)
+                yield self._run
         self._run, self._continues = [], False
 
     def _advance(self, frame: Frame) -> Iterator[Run]:

@@ -6,7 +6,7 @@ drifts, however long the clip.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,15 +53,6 @@ def _pairs_to_match(rotations: Array, frames: int, hosts: Array, revisit: bool) 
     return wanted
 
 
-@dataclass(frozen=True, eq=False)
-class Solved:
-    """One run's result, as it stands until the clip's end."""
-
-    poses: Poses
-    loft: Loft
-    support: Array  # (N,) how many matches agree with each frame's pose
-
-
 class PoseEstimator:
     def __init__(self, encoder: MotionEncoder, size: tuple[int, int]) -> None:
         self._encoder, self._size = encoder, np.array(size)
@@ -70,7 +61,7 @@ class PoseEstimator:
         self._kept: list[tuple[Glimpse, Poses]] = []
         self._latest = np.eye(3)
 
-    def solve(self, run: Sequence[Sighting], first: Poses | None) -> Solved:
+    def solve(self, run: Sequence[Sighting], first: Poses | None) -> tuple[Poses, Loft]:
         """Fit a run of sightings. `first` is the pose of the first, if an earlier run has settled it."""
         frames, reading = len(run), Reading.of(self._encoder, run)
         own = [Glimpse.of(sighting.picture, sighting.mask, sighting.box) for sighting in run]
@@ -102,9 +93,8 @@ class PoseEstimator:
             matches = rematch(fit, revisit=True, far=far)
             fit = improve(fit, matches, 8)[0]
 
-        agreeing = np.linalg.norm(matches(fit).values, axis=1) < 2
         self._remember(fit, run, glimpses, reading)
-        return Solved(fit.poses[:frames], fit.loft, np.bincount(matches.picture[agreeing], minlength=frames)[:frames])
+        return fit.poses[:frames], fit.loft
 
     def _terms(self, fit: Fit, run: Sequence[Sighting], reading: Reading, glimpses: Sequence[Glimpse]) -> list[Term]:
         pixel = np.array([glimpse.pixel for glimpse in glimpses])

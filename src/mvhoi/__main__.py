@@ -1,0 +1,3 @@
+from mvhoi.cli import main
+
+main()

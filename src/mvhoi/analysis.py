@@ -1,0 +1,154 @@
+"""From a clip and a prompt to a Track: masks, hands, poses and the background, one run of frames at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter1d
+
+from mvhoi.fill import Plate, behind_object, fill_run, hole_for
+from mvhoi.geometry.loft import FACES, Loft
+from mvhoi.geometry.raster import rasterise
+from mvhoi.imaging import blur, grow, outline, resize, to_bytes
+from mvhoi.look import measure_look
+from mvhoi.media.clip import Clip
+from mvhoi.media.frame import Frame
+from mvhoi.motion import load_motion_encoder
+from mvhoi.priors.rigid.estimator import PoseEstimator, facing_forwards
+from mvhoi.progress import Progress
+from mvhoi.sam import load_sam
+from mvhoi.storage import LayerStore
+from mvhoi.tracking.follower import Follower
+from mvhoi.tracking.hands import HandFinder
+from mvhoi.tracking.order import Regions, in_front, share_out
+from mvhoi.tracking.prompts import Prompts
+from mvhoi.tracking.sighting import HALF, Sighting
+from mvhoi.tracking.tracker import Run, Tracker
+from mvhoi.types import GRIP_BANDS, WINDOW, Array, Layers, Look, Poses, Track
+
+
+def _contact_heights(regions: Sequence[Regions], poses: Poses, run: Sequence[Sighting], loft: Loft) -> Array:
+    """Where hands meet the object, from -1 at its bottom to 1 at its top."""
+    heights = []
+    for i in range(0, len(run), 4):
+        edge = outline(regions[i].full)
+        met = edge[grow(regions[i].hand, 3)[edge[:, 1], edge[:, 0]]]
+        points = poses[i].in_crop(run[i].box).lift(met[None], np.zeros((1, len(met))))[0]
+        heights.append((points - loft.origin) @ loft.turn[:, 1] / loft.extent[1])
+    return np.concatenate(heights)
+
+
+class _Analysis:
+    """Gathers the results of a clip's runs."""
+
+    def __init__(self, clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress) -> None:
+        self._clip, self._at, self._progress, count = clip, prompts.at, progress, len(clip)
+        self._estimator = PoseEstimator(load_motion_encoder(device, motion_encoder), clip.size)
+        self._hands = HandFinder(load_sam(device))
+        self._seen, self._windows, self._layers = np.zeros(count, bool), np.zeros((count, 4)), LayerStore()
+        self._poses = Poses(np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 2)), np.ones(count), np.zeros(count))
+        self._look = Look(*np.zeros((3, count, 3)), *np.zeros((3, count)))
+        self._contacts = np.zeros(GRIP_BANDS)
+        self._plates: dict[int, Plate] = {}  # where a later run may carry on from
+
+    def add(self, sightings: Run) -> None:
+        timed = self._progress.timed
+        start = sightings[0].index
+        settled = bool(self._seen[start])
+        with timed("poses"):
+            poses, self._loft = self._estimator.solve(sightings, self._poses[start] if settled else None)
+        with timed("hands"):
+            regions = self._regions(sightings, poses)
+            fronts = in_front(sightings, regions)
+            heights = _contact_heights(regions, poses, sightings, self._loft)
+            self._contacts += np.histogram(heights.clip(-1, 1), GRIP_BANDS, (-1, 1))[0]
+        with timed("look"):
+            look = measure_look(sightings, poses, self._loft)
+        with timed("fill"):
+            self._store_layers(sightings, poses, regions, fronts)
+        frames = [sighting.index for sighting in sightings]
+        for whole, part in ((self._poses, poses), (self._look, look)):
+            for field in fields(whole):
+                getattr(whole, field.name)[frames[settled:]] = getattr(part, field.name)[settled:]
+        self._windows[frames] = [(one.box.x, one.box.y, one.box.width, one.box.height) for one in sightings]
+        self._seen[frames] = True
+
+    def _regions(self, run: Sequence[Sighting], poses: Poses) -> list[Regions]:
+        outlines = [
+            rasterise(self._loft.vertices, FACES, poses[i].in_crop(one.box), (WINDOW, WINDOW)).covered for i, one in enumerate(run)
+        ]
+        small = [resize(full.astype(np.float32), HALF) > 0.5 for full in outlines]
+        hands, odds = self._hands.find(run, small), self._hands.over_object()
+        explained = [
+            (np.maximum(one.distance, hand) > -4)[full].mean() if full.any() else 1
+            for one, hand, full in zip(run, hands, small, strict=True)
+        ]
+        regular = bool(np.percentile(explained, 75) > 0.96)
+        return [share_out(*each, odds, regular) for each in zip(run, hands, outlines, strict=True)]
+
+    def _store_layers(self, run: Sequence[Sighting], poses: Poses, regions: list[Regions], fronts: list[Array]) -> None:
+        speeds = np.linalg.norm(np.diff(poses.centre, axis=0, prepend=poses.centre[:1]), axis=1)
+        hands = [one.hand | one.cover for one in regions]
+        holes = [
+            hole_for(one.mask, hand, speed * WINDOW / sighting.box.width)
+            for one, hand, speed, sighting in zip(regions, hands, speeds, run, strict=True)
+        ]
+        plates = fill_run(run, holes, hands, self._plates.get(run[0].index))
+        for sighting, plate, one, hand, front, hole in zip(run, plates, regions, hands, fronts, holes, strict=True):
+            if not self._seen[sighting.index]:
+                fill, alpha = behind_object(sighting.picture, plate, hole, hand)
+                mask, fingers = (to_bytes(blur(region, 0.7)) for region in (one.mask, one.hand))
+                self._layers.add(sighting.index, Layers(mask, fingers, front, alpha, fill))
+            if sighting.index == self._at:
+                self._plates[self._at] = plate
+        self._plates = {self._at: self._plates[self._at], run[-1].index: plate}
+
+    def finish(self) -> Track:
+        poses, extent = facing_forwards(self._poses, self._loft, self._at)
+        # Runs are measured apart, and a step between them would show.
+        stretches = np.split(np.arange(len(self._seen)), np.flatnonzero(np.diff(self._seen)) + 1)
+        look = Look(
+            *(
+                np.concatenate([gaussian_filter1d(values[frames], 6, axis=0, mode="nearest") for frames in stretches])
+                for values in vars(self._look).values()
+            )
+        )
+        grip = self._contacts / max(self._contacts.sum(), 1)
+        thumbnail = self._clip.frame(self._at).thumbnail()
+        return Track(self._clip.size, self._at, thumbnail, self._seen, self._windows, poses, extent, grip, look, self._layers)
+
+
+def _runs(clip: Clip, prompts: Prompts, follower: Follower, first: Sighting, advance: Callable[[float], None]) -> Iterator[Run]:
+    """Both ways from the prompted frame."""
+
+    def counted(frames: Iterator[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            advance(1)
+            yield frame
+
+    # The longer way goes first, since the first run sets the object's shape.
+    lengths = {False: len(clip) - 1 - prompts.at, True: prompts.at}
+    for backwards in sorted(filter(lengths.get, lengths), key=lambda way: -lengths[way]) or [False]:
+        frames = clip.frames_backwards(prompts.at) if backwards else clip.frames(prompts.at)
+        masks = prompts.masks.read(prompts.at, backwards) if prompts.masks else None
+        yield from Tracker(follower, prompts.by_frame).follow(first, counted(frames), masks)
+
+
+def analyse(clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress) -> Track:
+    with progress.timed("select"):
+        analysis = _Analysis(clip, prompts, device, motion_encoder, progress)
+        follower = Follower(load_sam(device))
+        first = follower.prompted(clip.frame(prompts.at), prompts.by_frame[prompts.at])
+    with progress.bar("Tracking", 2 * len(clip)) as advance:
+        runs = _runs(clip, prompts, follower, first, advance)
+        while True:
+            with progress.timed("tracking"):
+                run = next(runs, None)
+            if run is None:
+                break
+            analysis.add(run)
+            advance(len(run))
+            del run  # Or two runs would be in memory at once.
+    return analysis.finish()

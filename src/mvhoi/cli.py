@@ -1,0 +1,120 @@
+"""The command line: parse, call, show."""
+
+import signal
+import sys
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from mvhoi.errors import InputError, MvhoiError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing outputs.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")]
+
+
+def _numbers(text: str, option: str, form: str) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, text.split(",")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) != len(form.split(",")):
+        raise InputError(f"{option} takes {form}, not {text!r}")
+    return numbers
+
+
+def _click(text: str) -> tuple[float, ...]:
+    place, marked, frame = text.partition("@")
+    return _numbers(place, "--click", "X,Y") + (_numbers(frame, "--click", "a frame number after @") if marked else ())
+
+
+@app.callback(invoke_without_command=True)
+def root(context: typer.Context, show_version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    """Swap the product that a hand shows in a video for one from a few photos."""
+    if show_version or context.invoked_subcommand is None:
+        print(f"mvhoi {version('mvhoi')}" if show_version else context.get_help())
+        raise typer.Exit
+
+
+@app.command()
+def swap(
+    video: Annotated[Path, Argument(metavar="VIDEO", help="A clip of a hand showing a product.")],
+    photos: Annotated[list[Path], Argument(metavar="PHOTOS...", help="1 to 12 photos of the new product, or a folder.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, or lossless .mkv.")],
+    click: Annotated[list[str] | None, Option(metavar="X,Y[@FRAME]", help="A point on the held object. May repeat.")] = None,
+    box: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="A box round the held object.")] = None,
+    mask: Annotated[Path | None, Option(help="Its mask: a picture, a folder of pictures or a video.")] = None,
+    at: Annotated[int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")] = None,
+    prior: Annotated[str, Option(metavar="rigid", help="What poses the product.")] = "rigid",
+    renderer: Annotated[str, Option(metavar="composite", help="What paints it.")] = "composite",
+    turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
+    scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
+    offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
+    keep: Annotated[Path | None, Option(metavar="DIR", help="Also write masks, anchors and a report here.")] = None,
+    overwrite: Overwrite = False,
+    device: Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:1, ...  [default: a GPU if any]")] = None,
+    motion_encoder: Annotated[Path | None, Option(metavar="CKPT", help="Other weights for the motion encoder.")] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Put the product of PHOTOS into the hand in VIDEO."""
+    clicks = [_click(text) for text in click] if click else None
+    corners = None if box is None else _numbers(box, "--box", "X0,Y0,X1,Y1")
+    right, down = _numbers(offset, "--offset", "X,Y")
+    from mvhoi import pipeline
+
+    pipeline.swap(
+        video,
+        photos,
+        output,
+        click=clicks,
+        box=corners,
+        mask=mask,
+        at=at,
+        prior=prior,
+        renderer=renderer,
+        turn=turn,
+        scale=scale,
+        offset=(right, down),
+        keep=keep,
+        overwrite=overwrite,
+        device=device,
+        motion_encoder=motion_encoder,
+        progress=not quiet,
+    )
+    typer.echo(typer.format_filename(output))
+
+
+@app.command()
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="[default: mvhoi-demo.mp4]")] = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Generate a clip, swap its product, and write the two side by side."""
+    from mvhoi.demo import run_demo
+
+    names = (Path("mvhoi-demo.mp4" if number == 1 else f"mvhoi-demo-{number}.mp4") for number in count(1))
+    output = output or next(name for name in names if overwrite or not name.exists())
+    run_demo(output, overwrite, progress=not quiet)
+    typer.echo(typer.format_filename(output))
+
+
+def _fail(message: str, status: int) -> None:
+    typer.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    # Exiting by exception lets half-written files be removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    try:
+        sys.exit(app(standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except (MvhoiError, OSError) as error:
+        _fail(str(error), 1)

@@ -1,0 +1,160 @@
+"""The scene without the old object.
+
+What the object hides in one frame usually shows in another. That is carried along the background's own motion, from
+the past and from the future. What never shows is made up once and then carried too, so that it holds still.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from mvhoi.crops import recrop
+from mvhoi.imaging import blur, depth_inside, grow, mix, pixel_grid, ramp, resize, sample, spread, times
+from mvhoi.inpaint import inpaint
+from mvhoi.tracking.sighting import HALF, Sighting, optical_flow
+from mvhoi.types import WINDOW, Array, Box
+
+QUARTER = WINDOW // 4
+MADE_UP = 0.2  # The trust in a pixel that no frame shows; one that is in view has 1.
+FORGOTTEN = 0.04
+CATCH_UP = 0.3  # The share of a better source that is taken up in one frame.
+
+
+@dataclass(frozen=True, eq=False)
+class Plate:
+    """A guess at the background in one window."""
+
+    box: Box
+    colour: Array  # (WINDOW, WINDOW, 3) uint8
+    trust: Array  # (HALF, HALF) float32
+
+    def moved(self, box: Box, flow: Array) -> "Plate":
+        """As seen in another frame's window, whose pixels (HALF, HALF) lie `flow` away in this one's frame."""
+
+        def source(size: int) -> Array:
+            there = (pixel_grid(size) + 0.5 + resize(flow, size) * (size / HALF)) * (box.width / self.box.width)
+            return cv2.add(there, (*((np.array([box.x - self.box.x, box.y - self.box.y]) * size / self.box.width) - 0.5), 0, 0))
+
+        # Repeated over many frames, linear sampling blurs and OpenCV's cubic rings; this mix does neither.
+        at = source(WINDOW)
+        colour = cv2.addWeighted(sample(self.colour, at, cubic=True), 0.64, sample(self.colour, at), 0.36, 0)
+        return Plate(box, colour, sample(self.trust, source(HALF), outside=0))
+
+    def padded(self) -> "Plate":
+        """With known colours carried over the unknown part, so that resampling cannot drag stray ones in."""
+        known = ramp(self.trust, 0.5 * MADE_UP, MADE_UP)
+        smooth = cv2.convertScaleAbs(spread(resize(self.colour, HALF).astype(np.float32), known))
+        return _blended(Plate(self.box, resize(smooth, WINDOW), self.trust), self, known)
+
+
+def _blended(under: Plate, over: Plate, share: Array, where: Array | bool = True) -> Plate:
+    weight = resize(share.astype(np.float32), WINDOW) * where
+    return Plate(under.box, cv2.blendLinear(over.colour, under.colour, weight, 1 - weight), mix(under.trust, over.trust, share))
+
+
+@dataclass(frozen=True, eq=False)
+class _Scene:
+    """One window, and which of its pixels are background."""
+
+    sighting: Sighting
+    clear: Array  # (WINDOW, WINDOW) bool
+    share: Array  # (HALF, HALF) float32, the same
+
+    @classmethod
+    def of(cls, sighting: Sighting, blocked: Array) -> "_Scene":
+        clear = ~blocked & sighting.inside
+        return cls(sighting, clear, (resize(clear.astype(np.float32), HALF) > 0.9).astype(np.float32))
+
+    @cached_property
+    def smoothed(self) -> Array:
+        """At HALF size, with the foreground smeared away so that it cannot lead the flow."""
+        return cv2.convertScaleAbs(spread(self.sighting.small.astype(np.float32), self.share))
+
+    def corrected(self, plate: Plate) -> Plate:
+        """Bring a plate to this frame's light, and trust it less near where it is seen to be wrong."""
+        known = self.share * (plate.trust > FORGOTTEN)
+        error = cv2.subtract(self.sighting.small, resize(plate.colour, HALF), dtype=cv2.CV_32F)
+        both = cv2.merge([*cv2.split(error), cv2.transform(np.abs(error), np.full((1, 3), 1 / 3))])
+        weight = resize(known, QUARTER)
+        *shift, wrong = cv2.split(blur(spread(times(resize(times(both, known), QUARTER), 1 / (weight + 1e-6)), weight), 1.5))
+        colour = cv2.add(plate.colour, resize(0.5 * cv2.merge(shift), WINDOW), dtype=cv2.CV_8U)
+        kept = 0.997 - 0.15 * ramp(resize(wrong, HALF), 4, 30)
+        # Made-up pixels are no worse for being old.
+        return Plate(plate.box, colour, np.maximum(plate.trust * kept, np.minimum(plate.trust, 0.9 * MADE_UP)))
+
+    def laid_over(self, plate: Plate) -> Plate:
+        """Take in what is in view. Close to the foreground it is tinted and shaded, so a better memory is kept."""
+        trust = self.share * (2 * MADE_UP + (1 - 2 * MADE_UP) * ramp(depth_inside(self.share > 0), 1, 7))
+        share = self.share * ramp(trust / (plate.trust + 1e-3), 0.7, 1)
+        return _blended(plate, Plate(plate.box, self.sighting.picture, trust), share, self.clear)
+
+    def blank(self) -> Plate:
+        return Plate(self.sighting.box, resize(self.smoothed, WINDOW), np.zeros((HALF, HALF), np.float32))
+
+
+def _background_flow(scene: _Scene, before: _Scene) -> Array:
+    """(HALF, HALF, 2): each background pixel's step back to the frame before, continued behind the foreground."""
+    boxes = before.sighting.box, scene.sighting.box
+    smoothed, earlier = scene.smoothed, recrop(before.smoothed, *boxes, HALF)
+    flow = optical_flow(smoothed, earlier, finest=1)
+    known = grow(scene.share * recrop(before.share, *boxes, HALF, outside=0) > 0.99, -4)
+    grey, earlier_grey = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (smoothed, earlier))
+    still, moved = (blur(cv2.absdiff(grey, other), 3) for other in (earlier_grey, sample(earlier_grey, pixel_grid(HALF) + flow)))
+    flow = times(flow, ramp(still - moved, 0.05, 0.3))  # Flow that explains nothing is noise.
+    # A plain wall shows no motion either way, so it must not outvote the edge of a shoulder.
+    texture = ramp(blur(np.hypot(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)) / 8, 2), 0.7, 3)
+    return resize(blur(spread(resize(flow, QUARTER), resize(known * (texture + 0.002), QUARTER)), 1.5), HALF)
+
+
+def _merged(past: Plate, future: Plate) -> Plate:
+    better = ramp(future.trust / (past.trust + 1e-3), 0.9, 1.5)
+    share = better * np.maximum(CATCH_UP, ramp(past.trust, 0.8 * MADE_UP, 0.5 * MADE_UP)) * (future.trust > FORGOTTEN)
+    return _blended(past, future, share)
+
+
+def _completed(plate: Plate, hole: Array) -> Plate:
+    """Make up whatever of the hole no frame has shown."""
+    missing = plate.trust < 0.6 * MADE_UP
+    needed = missing & (resize(hole.astype(np.float32), HALF) > 0)
+    if not needed.any():
+        return plate
+    made = missing & grow(needed, 10)
+    unknown, wanted = (grow(resize(mask.astype(np.float32), WINDOW) > 0.5, 1) for mask in (missing, made))
+    return Plate(plate.box, inpaint(plate.colour, ~unknown, wanted), np.where(made, np.float32(MADE_UP), plate.trust))
+
+
+def fill_run(
+    run: Sequence[Sighting], holes: Sequence[Array], hands: Sequence[Array], carried: Plate | None
+) -> Iterator[Plate]:
+    """The background of each sighting. `carried` is that of the first, if an earlier run has made it."""
+    scenes = [_Scene.of(one, grow(hole, 2) | grow(hand, 5)) for one, hole, hand in zip(run, holes, hands, strict=True)]
+    flows = list(map(_background_flow, scenes[1:], scenes))
+    futures = [scenes[-1].laid_over(scenes[-1].blank())]
+    for scene, flow in zip(scenes[-2::-1], flows[::-1], strict=True):
+        futures.append(scene.laid_over(scene.corrected(futures[-1].moved(scene.sighting.box, -flow))).padded())
+    plate = carried or _completed(futures[-1], holes[0])
+    yield plate
+    for scene, flow, future, hole in zip(scenes[1:], flows, futures[-2::-1], holes[1:], strict=True):
+        past = scene.corrected(plate.moved(scene.sighting.box, flow))
+        plate = _completed(scene.laid_over(_merged(past, future)), hole)
+        yield plate
+
+
+def hole_for(mask: Array, hand: Array, speed: float) -> Array:
+    """What must be replaced: the mask and its soft edge, which is wider at `speed` pixels a frame, but not the hand."""
+    return grow(mask, 5 + min(0.3 * speed, 6)) & ~grow(hand, -2) | mask
+
+
+def behind_object(picture: Array, plate: Plate, hole: Array, hand: Array) -> tuple[Array, Array]:
+    """The fill and its alpha, both uint8. The hand's rim, tinted by the old object, is redrawn from further in."""
+    skin = spread(resize(picture, HALF).astype(np.float32), resize((hand & ~hole).astype(np.float32), HALF) > 0.9)
+    share, around = blur(hand, 0.9), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), HALF) > 0.9
+    # What the plate is off by round the hole is carried into it, so that no seam shows.
+    error = cv2.subtract(resize(picture, HALF), resize(plate.colour, HALF), dtype=cv2.CV_32F)
+    background = cv2.add(plate.colour, resize(spread(error, around), WINDOW), dtype=cv2.CV_8U)
+    fill = cv2.blendLinear(cv2.convertScaleAbs(resize(skin, WINDOW)), background, share, 1 - share)
+    alpha = cv2.convertScaleAbs(ramp(blur(hole, 1.3), 0.15, 0.75), alpha=255)
+    return cv2.copyTo(fill, grow(hole, 5).view(np.uint8)), alpha

@@ -1,0 +1,93 @@
+"""Measuring the light and the camera, from the old object and what is round it."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from mvhoi.geometry.loft import FACES, Loft
+from mvhoi.imaging import LUMA, blur, outline, sample_points, to_float
+from mvhoi.tracking.sighting import Sighting
+from mvhoi.types import WINDOW, Array, Look, Poses
+
+USUAL_LIGHT = np.array([0, 0.12, 0.08])
+USUAL_SHUTTER = 0.4
+PIXEL_BLUR = 0.55  # The sigma that a sharp edge has merely for being sampled.
+
+
+def _white_and_black(pictures: Array) -> tuple[Array, Array]:
+    pixels = to_float(pictures[:, ::3, ::3].reshape(-1, 3))
+    top, bottom = pixels.max(1), pixels.min(1)
+    # The brightest pale things show the light's colour, but they may be pale pink, so go only part of the way.
+    pale = pixels[(top > np.percentile(top, 75)) & (bottom > 0.8 * top)]
+    cast = pale.mean(0) / pale.mean(0).max() if len(pale) > 0.003 * len(pixels) else np.ones(3)
+    level = max(np.percentile(top, 99.5), 0.2) ** 0.75
+    darkest = pixels[pixels @ LUMA <= np.percentile(pixels @ LUMA, 0.5)].mean(0)
+    return level * cast**0.55, 0.6 * darkest * min(1, 0.12 / (darkest.mean() + 1e-6))
+
+
+def _light(keys: Sequence[Sighting], poses: Poses, loft: Loft) -> Array:
+    """From how each spot of the object brightens and darkens as it turns."""
+    points = loft.vertices[FACES].mean(1)
+    normals = loft.normal(points)
+    normals = (normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9)) @ poses.rotation.mT
+    brightness, seen = np.zeros((2, len(keys), len(points)))
+    for i, sighting in enumerate(keys):
+        at = poses[i].in_crop(sighting.box, len(sighting.small)).project(points)[0, :, :2]
+        brightness[i] = np.log(sample_points(blur(to_float(sighting.small) @ LUMA, 1), at) + 0.2)
+        seen[i] = (sample_points(sighting.distance, at) > 5) & (normals[i, :, 2] > 0.3)
+    both = np.dstack([normals, brightness])
+    changes = (both - (both * seen[..., None]).sum(0) / np.maximum(seen.sum(0), 1)[:, None])[seen > 0]
+    light, doubt = USUAL_LIGHT, 0.01 * len(changes) + 1
+    for _ in range(3):  # Highlights and fingers' shadows are outliers.
+        weighted = changes[:, :3].T / (1 + ((changes[:, :3] @ light - changes[:, 3]) / 0.06) ** 2)
+        light = np.linalg.solve(weighted @ changes[:, :3] + doubt * np.eye(3), weighted @ changes[:, 3] + doubt * USUAL_LIGHT)
+    return light * min(1, 0.4 / np.linalg.norm(light))
+
+
+def _edge_widths(sighting: Sighting, velocity: Array) -> Array:
+    """(M, 2) in the frame's pixels: the sigma of the object's clear edges, and their speed across themselves."""
+    mask = sighting.mask
+    edge = outline(mask)[::4]
+    slope = np.dstack(np.gradient(blur(mask, 3))[::-1])[edge[:, 1], edge[:, 0]]
+    across = slope / (np.linalg.norm(slope, axis=1, keepdims=True) + 1e-9)
+    profiles = sample_points(to_float(sighting.picture) @ LUMA, edge[:, None] + across[:, None] * np.arange(-8, 9)[:, None])
+    steps = np.abs(np.diff(profiles, axis=1))
+    contrast = np.abs(profiles[:, -1] - profiles[:, 0])
+    clear = (contrast > 0.12) & (contrast > 0.75 * steps.sum(1))
+    pixel = sighting.box.width / WINDOW
+    sigma = contrast[clear] / (np.sqrt(2 * np.pi) * steps[clear].max(1))
+    own = np.sqrt(np.maximum(sigma**2 - PIXEL_BLUR**2, 0)) * pixel
+    return np.c_[own, np.abs(across[clear] @ velocity)]
+
+
+def _blur_and_shutter(edges: Array) -> tuple[float, float]:
+    if len(edges) < 20:
+        return 0.5, USUAL_SHUTTER
+    sigma, speed = edges.T
+    still = np.percentile(sigma[speed <= np.percentile(speed, 50)], 35)
+    fast = speed > 5 * still
+    # Even motion over d pixels adds d^2 / 12 to the variance.
+    smears = np.sqrt(12 * np.maximum(sigma[fast] ** 2 - still**2, 0)) / speed[fast]
+    shutter = min(np.percentile(smears, 35), 1) if fast.sum() >= 20 else USUAL_SHUTTER
+    return float(np.sqrt(max(still**2 - PIXEL_BLUR**2, 0))), float(shutter)
+
+
+def _grain(sighting: Sighting) -> float:
+    """The finest detail of the smoothest parts."""
+    grey = cv2.cvtColor(sighting.picture, cv2.COLOR_RGB2GRAY).astype(np.float32) / 255
+    pixel = sighting.box.width / WINDOW
+    energy = cv2.blur(np.square(grey - blur(grey, 1.5 / min(pixel, 1))), (9, 9))[sighting.inside]
+    return float(min(np.sqrt(max(np.percentile(energy, 25), 0)) * max(pixel, 1) ** 0.5, 0.04))
+
+
+def measure_look(run: Sequence[Sighting], poses: Poses, loft: Loft) -> Look:
+    places = [i for i, sighting in enumerate(run) if sighting.is_key]
+    keys = [run[i] for i in places]
+    velocity = np.gradient(poses.centre, axis=0) if len(run) > 1 else np.zeros((1, 2))
+    lens, shutter = _blur_and_shutter(np.concatenate([_edge_widths(run[i], velocity[i]) for i in places]))
+    # Exposure is followed within the run, since fades and automatic exposure change it.
+    tones = np.array([_white_and_black(np.stack([key.small for key in keys[max(i - 2, 0) : i + 3]])) for i in range(len(keys))])
+    white, black = np.apply_along_axis(lambda values: np.interp(range(len(run)), places, values), 0, tones).swapaxes(0, 1)
+    constants = _light(keys, poses[places], loft), lens, shutter, np.median([_grain(key) for key in keys[::3]])
+    return Look(white, black, *(np.repeat([value], len(run), 0) for value in constants))

@@ -1,0 +1,92 @@
+"""From photos to a Product."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from mvhoi.errors import InputError
+from mvhoi.imaging import bounds, ramp, resize, to_float
+from mvhoi.matting import FRAMING, cut_out, find_product, shrunk_for_matting
+from mvhoi.media.photos import read_photo
+from mvhoi.progress import Progress
+from mvhoi.sam import load_sam
+from mvhoi.shape.paint import Sight, paint
+from mvhoi.shape.sides import guess_angles, side_name
+from mvhoi.shape.silhouettes import body_of
+from mvhoi.shape.views import Views, camera_angles, fit_views
+from mvhoi.shape.volume import build_mesh
+from mvhoi.types import Array, Box, Poses, Product
+
+FITTING_SIDE = 384
+UNSEEN = np.radians(70)  # A side further than this from every photo has none.
+
+
+def _cut_outs(paths: Sequence[Path], device: torch.device, progress: Progress) -> Array:
+    photos, masks = [read_photo(path) for path in paths], []
+    with progress.bar("Photos", len(paths)) as advance:
+        for path, photo in zip(paths, photos, strict=True):
+            mask = find_product(load_sam(device), shrunk_for_matting(photo))
+            if mask.sum() < 200:
+                raise InputError(f"{path} shows no product")
+            masks.append(resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5)
+            advance(1)
+    side = int(np.clip(FRAMING * max(bounds(mask)[1].max() for mask in masks), FITTING_SIDE, 1280))
+    return np.stack([cut_out(photo, mask, side) for photo, mask in zip(photos, masks, strict=True)])
+
+
+def _lent_views(views: Views) -> tuple[Poses, Array]:
+    """The photos' poses, and more in which a package shows a photo again on the opposite side if that has none."""
+    poses = views.fit.poses
+    ways = poses.rotation[:, 2]
+    opposite = ways * (-1, 1, -1)
+    lent = np.flatnonzero(((opposite @ ways.T).max(1) < np.cos(UNSEEN)) & (not views.irregular))
+    turned = poses[lent].of_part(np.diag([-1.0, 1, -1]), np.zeros(3))
+    return Poses.join([poses, turned]), np.r_[np.arange(len(poses)), lent]
+
+
+def _exposure(photos: Array) -> float:
+    """The gain for dim photos. Most products have something near white; one with nothing bright is taken to be dark."""
+    colours = to_float(photos[photos[..., 3] > 127][:, :3])
+    top = colours.max(1)
+    pale = top[(colours.min(1) > 0.8 * top) & (top > 0.6)]
+    brightest = np.percentile(pale, 75) if len(pale) > 0.04 * len(top) else np.percentile(top, 98)
+    return float(1 + (np.clip(0.95 / max(brightest, 0.1), 1, 1.7) ** 0.8 - 1) * ramp(brightest, 0.25, 0.42))
+
+
+def _tell_of(views: Views, progress: Progress) -> None:
+    if views.mirrored:
+        progress.note("the photos' print joins up only with left and right exchanged, so they are used that way")
+    azimuths, elevations, _ = camera_angles(views.fit.poses.rotation).T
+    quarters = np.arange(4) * np.pi / 2
+    nearest = (np.cos(azimuths - quarters[:, None]) * np.cos(elevations)).max(1)
+    if unseen := [side_name(azimuth) for azimuth in quarters[nearest < np.cos(UNSEEN)]]:
+        progress.note(f"no photo shows the product's {' or '.join(unseen)}; what the video shows of that is made up")
+
+
+def make_product(paths: Sequence[Path], device: torch.device, progress: Progress) -> Product:
+    with progress.timed("cut-outs"):
+        photos = _cut_outs(paths, device, progress)
+    with progress.timed("shape"):
+        small = np.stack([resize(photo, FITTING_SIDE) for photo in photos])
+        masks = list(small[..., 3] > 127)
+        bodies, names = [body_of(mask) for mask in masks], tuple(path.name for path in paths)
+        views = fit_views(small, bodies, *guess_angles(names))
+        _tell_of(views, progress)
+        mesh = build_mesh(views, masks, bodies)
+        poses, view_photo = _lent_views(views)
+        sight = Sight.of(mesh, small[view_photo], poses)
+        weights, plain = paint(mesh, sight)
+        lift = _exposure(small)
+        plain *= lift
+        for photo, gain in zip(photos, lift * sight.exposures(), strict=False):
+            photo[..., :3] = cv2.convertScaleAbs(photo[..., :3], alpha=gain)
+
+        # Thin limbs, such as a straw, count towards the height, as they would to the eye.
+        bottom, top = mesh.vertices[:, 1].min(), mesh.vertices[:, 1].max()
+        origin, (width, _, depth) = np.array([0, (bottom + top) / 2, 0]), views.fit.loft.extent
+        poses = poses.of_part(np.eye(3), origin).in_crop(Box(0, 0, FITTING_SIDE, FITTING_SIDE), photos.shape[1])
+        vertices, extent = (mesh.vertices - origin).astype(np.float32), np.array([width, (top - bottom) / 2, depth])
+        return Product(names, photos, poses, view_photo, vertices, mesh.normals, mesh.faces, weights, plain, extent)

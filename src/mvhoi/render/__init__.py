@@ -1,0 +1,1 @@
+"""Renderers paint the new product into a frame."""

@@ -1,0 +1,66 @@
+"""Drawing a product in a pose."""
+
+import numpy as np
+from numba import njit
+
+from mvhoi.geometry.raster import rasterise
+from mvhoi.imaging import resize
+from mvhoi.types import Array, Box, Poses, Product
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _shade(
+    face: Array, shares: Array, faces: Array, weights: Array, places: Array, photos: Array, plain: Array, gain: Array
+) -> Array:
+    out, last = np.zeros((face.shape[0], face.shape[1], 4), np.float32), photos.shape[1] - 1.001
+    for y in range(face.shape[0]):
+        for x in range(face.shape[1]):
+            if face[y, x] < 0:
+                continue
+            a, b, c = faces[face[y, x], 0], faces[face[y, x], 1], faces[face[y, x], 2]
+            p, q, r = shares[y, x, 0], shares[y, x, 1], shares[y, x, 2]
+            rest = 1.0
+            for view in range(weights.shape[1]):
+                weight = p * weights[a, view] + q * weights[b, view] + r * weights[c, view]
+                if weight > 0:
+                    u = min(max(p * places[view, a, 0] + q * places[view, b, 0] + r * places[view, c, 0], 0.0), last)
+                    v = min(max(p * places[view, a, 1] + q * places[view, b, 1] + r * places[view, c, 1], 0.0), last)
+                    i, j, rest = int(v), int(u), rest - weight
+                    for k in range(3):
+                        upper = photos[view, i, j, k] * (j + 1 - u) + photos[view, i, j + 1, k] * (u - j)
+                        lower = photos[view, i + 1, j, k] * (j + 1 - u) + photos[view, i + 1, j + 1, k] * (u - j)
+                        out[y, x, k] += weight * (upper * (i + 1 - v) + lower * (v - i)) / 255
+            light = p * gain[a] + q * gain[b] + r * gain[c]
+            for k in range(3):
+                out[y, x, k] = (out[y, x, k] + rest * (p * plain[a, k] + q * plain[b, k] + r * plain[c, k])) * light
+            out[y, x, 3] = 1
+    return out
+
+
+class Painter:
+    """Draws one product, keeping its photos at the sizes that it has been asked for."""
+
+    def __init__(self, product: Product) -> None:
+        self._product = product
+        self._sized: dict[int, tuple[Array, Array]] = {}
+
+    def _photos_for(self, scale: float) -> tuple[Array, Array]:
+        """The views' photos with about one pixel to each drawn one, and where each vertex lies in them."""
+        product, full = self._product, self._product.photos.shape[1]
+        halvings = max(0, int(np.log2(product.views.scale.max() / scale) + 0.3))
+        side = max(full >> halvings, 8)
+        if side not in self._sized:
+            photos = np.stack([resize(product.photos[photo], side) for photo in product.view_photo])
+            places = product.views.in_crop(Box(0, 0, full, full), side).project(product.vertices)
+            self._sized[side] = photos, np.ascontiguousarray(places[..., :2], np.float32)
+        return self._sized[side]
+
+    def draw(self, pose: Poses, box: Box, light: Array, samples: int = 2) -> Array:
+        """Premultiplied float32 RGBA of a whole-pixel box, with `samples` by `samples` in each pixel."""
+        product, size = self._product, (int(box.width), int(box.height))
+        pose = pose.in_crop(box, samples * size[0])
+        raster = rasterise(product.vertices, product.faces, pose, (samples * size[0], samples * size[1]))
+        photos, places = self._photos_for(pose.scale[0])
+        # The photos already show the side that faces the camera as it should be lit.
+        gain = np.exp(product.normals @ (light @ pose.rotation[0]) - light[2]).astype(np.float32)
+        return resize(_shade(raster.face, raster.shares, product.faces, product.weights, places, photos, product.plain, gain), size)

@@ -1,0 +1,1 @@
+"""From cut-out photos to a closed, painted surface."""

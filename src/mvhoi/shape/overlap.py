@@ -1,0 +1,73 @@
+"""How far apart two photos of a rounded product are, from the print that both show."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mvhoi.geometry.loft import LEVELS, Loft
+from mvhoi.geometry import loft as lofts
+from mvhoi.imaging import blur, grow, local_mean, resize, sample, times
+from mvhoi.types import Array, Poses
+
+STEP = np.radians(1.5)
+HALF_ARC = 48  # Steps to each side of a photo's middle.
+ROWS = 96
+CONVINCING = 0.42  # Correlation
+
+
+@dataclass(frozen=True, eq=False)
+class Strip:
+    """A photo's print, unrolled, without its shading and without the stripes that match at any angle."""
+
+    detail: Array  # (ROWS, 2 * HALF_ARC + 1, 3)
+    valid: Array
+
+    @classmethod
+    def of(cls, photo: Array, pose: Poses, azimuth: float, loft: Loft) -> "Strip":
+        levels, angles = np.linspace(0.95, -0.95, ROWS), azimuth + STEP * np.arange(-HALF_ARC, HALF_ARC + 1)
+        widths, depths = (np.interp(levels, LEVELS, loft.numbers[which]) for which in (lofts.WIDTHS, lofts.DEPTHS))
+        x, z = np.outer(widths, np.sin(angles)), np.outer(depths, np.cos(angles))
+        points = np.dstack([x, np.outer(levels * loft.extent[1], np.ones_like(angles)), z])
+        small = 2 * ROWS + 32
+        at = (pose.project(points.reshape(-1, 3))[0, :, :2].reshape(ROWS, -1, 2) + 0.5) * small / len(photo) - 0.5
+        unrolled = sample(blur(resize(photo, small), 1.3), at, outside=0)
+        valid = grow(unrolled[..., 3] > 250, -1).astype(np.float32)
+        colour = np.ascontiguousarray(unrolled[..., :3])
+        detail = times(colour - local_mean(colour, valid, 6), valid)
+        stripes = cv2.blur(detail, (41, 1))
+        return cls(times(detail - stripes, valid), valid)
+
+
+def _correlation(first: Strip, second: Strip, shift: int) -> float:
+    width, best = first.valid.shape[1] - shift, 0.0
+    for rise in range(-3, 4):
+        here, there = np.s_[3:-3, shift:], np.s_[3 + rise : ROWS - 3 + rise, :width]
+        a, b = times(first.detail[here], second.valid[there]), times(second.detail[there], first.valid[here])
+        floor = 2.0 * a.size
+        best = max(best, float(np.vdot(a, b) / np.sqrt((np.vdot(a, a) + floor) * (np.vdot(b, b) + floor))))
+    return best * min(1, (width / 25) ** 0.5)  # A narrow overlap agrees by chance more easily.
+
+
+def angle_between(first: Strip, second: Strip, expected: float, slack: float) -> tuple[float, float]:
+    """How far to the right of the first photo the second was taken, within `slack` of `expected`, and how surely."""
+    shifts = range(max(2, round((expected - slack) / STEP)), min(2 * HALF_ARC - 10, round((expected + slack) / STEP)) + 1)
+    scores = [_correlation(first, second, shift) for shift in shifts]
+    return (shifts[int(np.argmax(scores))] * STEP, max(scores)) if scores else (expected, 0)
+
+
+def refine_azimuths(strips: list[Strip], azimuths: Array, slack: float) -> tuple[Array, float]:
+    """Azimuths that agree with the overlaps of neighbouring photos, and the mean correlation of those."""
+    order = np.argsort(azimuths % (2 * np.pi))
+    rows, wanted, scores = [0.05 * np.eye(len(strips))], [np.zeros(len(strips))], []
+    rows[0][np.cos(azimuths).argmax()] *= 100  # The front stays where it is.
+    for first, second in zip(order, np.roll(order, -1), strict=True):
+        expected = (azimuths[second] - azimuths[first]) % (2 * np.pi)
+        if first == second or expected > 2 * HALF_ARC * STEP:
+            continue
+        angle, score = angle_between(strips[first], strips[second], expected, slack)
+        scores.append(score)
+        if score > CONVINCING:
+            rows.append(score * (np.eye(len(strips))[[second]] - np.eye(len(strips))[first]))
+            wanted.append(score * np.array([angle - expected]))
+    return azimuths + np.linalg.lstsq(np.vstack(rows), np.concatenate(wanted))[0], float(np.mean(scores or [0]))

@@ -1,0 +1,90 @@
+"""Sharing out the pixels round the object, and saying which of them are in front of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mvhoi.edges import snap
+from mvhoi.imaging import Palette, blur, colour_bins, grow, pieces, ramp, resize, signed_distance, touching, without_specks
+from mvhoi.tracking.sighting import HALF, Sighting, steadied
+from mvhoi.types import WINDOW, Array
+
+DOUBT = 2.5  # How far SAM's outline is usually off, in pixels of the window.
+CARRY = 36  # How far along a hand its order is carried, in steps of four pixels.
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """One window's pixels, each (WINDOW, WINDOW) bool."""
+
+    mask: Array
+    hand: Array
+    cover: Array  # something other than a hand that hides part of the object
+    full: Array  # the object's outline, hidden parts included
+
+
+def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) -> Array:
+    """The thick unexplained pieces whose colours carry on past the outline, as those of a thing in front do."""
+    labels, areas = pieces(grow(grow(unexplained, -7), 7))
+    cover = np.zeros_like(full)
+    for label in range(1, len(areas)):
+        piece = labels == label
+        beyond = grow(piece, 14) & ~grow(full, 3)
+        if Palette().add(bins[piece]).likeness(Palette().add(bins[beyond])) > 0.55:
+            cover |= grow(piece, 8) & ~sighting.mask
+    return cover
+
+
+def share_out(sighting: Sighting, hand_distance: Array, full: Array, hand_odds: Array, regular: bool) -> Regions:
+    """Settle the object's and the hand's edges. `regular` says that the loft fits the object closely."""
+    picture, bins = sighting.picture, colour_bins(sighting.picture)
+    odds = blur(np.clip(hand_odds[bins], -4, 4), 1)
+    from_object, from_hand = resize(sighting.distance, WINDOW), resize(hand_distance, WINDOW)
+    mask, hand = (snap(picture, distance, DOUBT) & sighting.inside for distance in (from_object, from_hand))
+    within = grow(full, -1) & sighting.inside
+    # SAM's masks are coarse: they miss slivers of the object between fingers, and swallow fingertips.
+    for_hand = odds + np.clip(from_hand - from_object, -12, 12) / 4 + 1.5 * (hand.astype(np.float32) - mask)
+    contested = grow(full, 2) & (from_hand > -10) & (within | mask)
+    hand = touching(np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask)
+    mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
+    cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
+    if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.
+        mask = mask | touching(grow(full, -1) & sighting.inside & ~grow(hand | cover, 2) & (odds < 1.5), grow(mask, 2))
+    return Regions(mask, hand, cover & ~mask, full)
+
+
+def _steps_from(seeds: Array, region: Array) -> Array:
+    """How many steps within a region each pixel is from a seed, up to CARRY."""
+    reached, allowed = seeds.astype(np.uint8), (region | seeds).astype(np.uint8)
+    steps = np.full(seeds.shape, CARRY, np.uint8)
+    for step in range(CARRY):
+        steps -= reached
+        reached = cv2.dilate(reached, cv2.getStructuringElement(step % 2, (3, 3))) & allowed
+    return steps.astype(np.float32)
+
+
+def _frontness(regions: Regions) -> Array:
+    """(HALF, HALF), positive where a hand is nearer a place where it covers the object than one where it is covered."""
+    depth = signed_distance(regions.full)
+    over = regions.hand & (depth > 3)
+    under = regions.hand & grow(regions.mask, 3) & (depth < 0.5) & ~grow(over, 7)
+
+    def coarse(mask: Array, share: float) -> Array:
+        return resize(mask.astype(np.float32), WINDOW // 4) > share
+
+    hand = coarse(regions.hand, 0.3)
+    from_over, from_under = (_steps_from(coarse(seeds, 0.15), hand) for seeds in (over, under))
+    # A finger that is wrongly hidden looks worse than one that wrongly shows, so the front reaches further.
+    lead = np.clip((1.5 * from_under + 2 - from_over) / 4, -1, 1)
+    return resize(cv2.dilate(np.where(hand, lead, -1).astype(np.float32), None), HALF)
+
+
+def in_front(run: Sequence[Sighting], regions: Sequence[Regions]) -> list[Array]:
+    """For each sighting, uint8 (WINDOW, WINDOW): how much of each pixel lies in front of the object."""
+    fronts = []
+    for one, lead in zip(regions, steadied(run, [_frontness(one) for one in regions], 0.6), strict=True):
+        share = np.maximum(ramp(resize(lead, WINDOW), -0.25, -0.05), blur(grow(one.full, -3), 1))
+        fronts.append(cv2.convertScaleAbs(np.maximum(blur(one.hand, 0.9) * share, blur(one.cover, 0.9)), alpha=255))
+    return fronts
