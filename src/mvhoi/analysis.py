@@ -43,7 +43,9 @@ def _contact_heights(regions: Sequence[Regions], poses: Poses, run: Sequence[Sig
 class _Analysis:
     """Gathers the results of a clip's runs."""
 
-    def __init__(self, clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress) -> None:
+    def __init__(
+        self, clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress
+    ) -> None:
         self._clip, self._at, self._progress, count = clip, prompts.at, progress, len(clip)
         self._estimator = PoseEstimator(load_motion_encoder(device, motion_encoder), clip.size)
         self._hands = HandFinder(load_sam(device))
@@ -77,7 +79,8 @@ class _Analysis:
 
     def _regions(self, run: Sequence[Sighting], poses: Poses) -> list[Regions]:
         outlines = [
-            rasterise(self._loft.vertices, FACES, poses[i].in_crop(one.box), (WINDOW, WINDOW)).covered for i, one in enumerate(run)
+            rasterise(self._loft.vertices, FACES, poses[i].in_crop(one.box), (WINDOW, WINDOW)).covered
+            for i, one in enumerate(run)
         ]
         small = [resize(full.astype(np.float32), HALF) > 0.5 for full in outlines]
         hands, odds = self._hands.find(run, small), self._hands.over_object()
@@ -90,7 +93,7 @@ class _Analysis:
 
     def _store_layers(self, run: Sequence[Sighting], poses: Poses, regions: list[Regions], fronts: list[Array]) -> None:
         speeds = np.linalg.norm(np.diff(poses.centre, axis=0, prepend=poses.centre[:1]), axis=1)
-        hands = [one.hand | one.cover for one in regions]
+        hands = [one.skin | one.cover for one in regions]
         holes = [
             hole_for(one.mask, hand, speed * WINDOW / sighting.box.width)
             for one, hand, speed, sighting in zip(regions, hands, speeds, run, strict=True)
@@ -117,10 +120,14 @@ class _Analysis:
         )
         grip = self._contacts / max(self._contacts.sum(), 1)
         thumbnail = self._clip.frame(self._at).thumbnail()
-        return Track(self._clip.size, self._at, thumbnail, self._seen, self._windows, poses, extent, grip, look, self._layers)
+        return Track(
+            self._clip.size, self._at, thumbnail, self._seen, self._windows, poses, extent, grip, look, self._layers
+        )
 
 
-def _runs(clip: Clip, prompts: Prompts, follower: Follower, first: Sighting, advance: Callable[[float], None]) -> Iterator[Run]:
+def _runs(
+    clip: Clip, prompts: Prompts, follower: Follower, first: Sighting, advance: Callable[[float], None]
+) -> Iterator[Run]:
     """Both ways from the prompted frame."""
 
     def counted(frames: Iterator[Frame]) -> Iterator[Frame]:
@@ -136,7 +143,9 @@ def _runs(clip: Clip, prompts: Prompts, follower: Follower, first: Sighting, adv
         yield from Tracker(follower, prompts.by_frame).follow(first, counted(frames), masks)
 
 
-def analyse(clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress) -> Track:
+def analyse(
+    clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress
+) -> Track:
     with progress.timed("select"):
         analysis = _Analysis(clip, prompts, device, motion_encoder, progress)
         follower = Follower(load_sam(device))

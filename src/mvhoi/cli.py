@@ -34,7 +34,9 @@ def _click(text: str) -> tuple[float, ...]:
 
 
 @app.callback(invoke_without_command=True)
-def root(context: typer.Context, show_version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+def root(
+    context: typer.Context, show_version: Annotated[bool, Option("--version", help="Show the version.")] = False
+) -> None:
     """Swap the product that a hand shows in a video for one from a few photos."""
     if show_version or context.invoked_subcommand is None:
         print(f"mvhoi {version('mvhoi')}" if show_version else context.get_help())
@@ -44,12 +46,18 @@ def root(context: typer.Context, show_version: Annotated[bool, Option("--version
 @app.command()
 def swap(
     video: Annotated[Path, Argument(metavar="VIDEO", help="A clip of a hand showing a product.")],
-    photos: Annotated[list[Path], Argument(metavar="PHOTOS...", help="1 to 12 photos of the new product, or a folder.")],
+    photos: Annotated[
+        list[Path], Argument(metavar="PHOTOS...", help="1 to 12 photos of the new product, or a folder.")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, or lossless .mkv.")],
-    click: Annotated[list[str] | None, Option(metavar="X,Y[@FRAME]", help="A point on the held object. May repeat.")] = None,
+    click: Annotated[
+        list[str] | None, Option(metavar="X,Y[@FRAME]", help="A point on the held object. May repeat.")
+    ] = None,
     box: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="A box round the held object.")] = None,
     mask: Annotated[Path | None, Option(help="Its mask: a picture, a folder of pictures or a video.")] = None,
-    at: Annotated[int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")] = None,
+    at: Annotated[
+        int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")
+    ] = None,
     prior: Annotated[str, Option(metavar="rigid", help="What poses the product.")] = "rigid",
     renderer: Annotated[str, Option(metavar="composite", help="What paints it.")] = "composite",
     turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,

@@ -24,7 +24,7 @@ def _lean(picture: Array, distance: Array, doubt: float) -> Array:
                         continue
                     apart = 0.0
                     for c in range(3):
-                        apart += (np.float32(picture[y, x, c]) - np.float32(picture[v, u, c])) ** 2
+                        apart += (float(picture[y, x, c]) - float(picture[v, u, c])) ** 2
                     if distance[v, u] > 0:
                         inner = min(inner, apart)
                     else:

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import blur, depth_inside, grow, mix, pixel_grid, ramp, resize, sample, spread, times
+from mvhoi.imaging import blur, depth_inside, grow, mix, pixel_grid, ramp, resize, sample, soft_edged, spread, times
 from mvhoi.inpaint import inpaint
 from mvhoi.tracking.sighting import HALF, Sighting, optical_flow
 from mvhoi.types import WINDOW, Array, Box
@@ -36,7 +36,9 @@ class Plate:
 
         def source(size: int) -> Array:
             there = (pixel_grid(size) + 0.5 + resize(flow, size) * (size / HALF)) * (box.width / self.box.width)
-            return cv2.add(there, (*((np.array([box.x - self.box.x, box.y - self.box.y]) * size / self.box.width) - 0.5), 0, 0))
+            return cv2.add(
+                there, (*((np.array([box.x - self.box.x, box.y - self.box.y]) * size / self.box.width) - 0.5), 0, 0)
+            )
 
         # Repeated over many frames, linear sampling blurs and OpenCV's cubic rings; this mix does neither.
         at = source(WINDOW)
@@ -52,7 +54,9 @@ class Plate:
 
 def _blended(under: Plate, over: Plate, share: Array, where: Array | bool = True) -> Plate:
     weight = resize(share.astype(np.float32), WINDOW) * where
-    return Plate(under.box, cv2.blendLinear(over.colour, under.colour, weight, 1 - weight), mix(under.trust, over.trust, share))
+    return Plate(
+        under.box, cv2.blendLinear(over.colour, under.colour, weight, 1 - weight), mix(under.trust, over.trust, share)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,9 @@ class _Scene:
         error = cv2.subtract(self.sighting.small, resize(plate.colour, HALF), dtype=cv2.CV_32F)
         both = cv2.merge([*cv2.split(error), cv2.transform(np.abs(error), np.full((1, 3), 1 / 3))])
         weight = resize(known, QUARTER)
-        *shift, wrong = cv2.split(blur(spread(times(resize(times(both, known), QUARTER), 1 / (weight + 1e-6)), weight), 1.5))
+        *shift, wrong = cv2.split(
+            blur(spread(times(resize(times(both, known), QUARTER), 1 / (weight + 1e-6)), weight), 1.5)
+        )
         colour = cv2.add(plate.colour, resize(0.5 * cv2.merge(shift), WINDOW), dtype=cv2.CV_8U)
         kept = 0.997 - 0.15 * ramp(resize(wrong, HALF), 4, 30)
         # Made-up pixels are no worse for being old.
@@ -102,7 +108,9 @@ def _background_flow(scene: _Scene, before: _Scene) -> Array:
     flow = optical_flow(smoothed, earlier, finest=1)
     known = grow(scene.share * recrop(before.share, *boxes, HALF, outside=0) > 0.99, -4)
     grey, earlier_grey = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (smoothed, earlier))
-    still, moved = (blur(cv2.absdiff(grey, other), 3) for other in (earlier_grey, sample(earlier_grey, pixel_grid(HALF) + flow)))
+    still, moved = (
+        blur(cv2.absdiff(grey, other), 3) for other in (earlier_grey, sample(earlier_grey, pixel_grid(HALF) + flow))
+    )
     flow = times(flow, ramp(still - moved, 0.05, 0.3))  # Flow that explains nothing is noise.
     # A plain wall shows no motion either way, so it must not outvote the edge of a shoulder.
     texture = ramp(blur(np.hypot(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)) / 8, 2), 0.7, 3)
@@ -151,7 +159,7 @@ def hole_for(mask: Array, hand: Array, speed: float) -> Array:
 def behind_object(picture: Array, plate: Plate, hole: Array, hand: Array) -> tuple[Array, Array]:
     """The fill and its alpha, both uint8. The hand's rim, tinted by the old object, is redrawn from further in."""
     skin = spread(resize(picture, HALF).astype(np.float32), resize((hand & ~hole).astype(np.float32), HALF) > 0.9)
-    share, around = blur(hand, 0.9), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), HALF) > 0.9
+    share, around = soft_edged(hand), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), HALF) > 0.9
     # What the plate is off by round the hole is carried into it, so that no seam shows.
     error = cv2.subtract(resize(picture, HALF), resize(plate.colour, HALF), dtype=cv2.CV_32F)
     background = cv2.add(plate.colour, resize(spread(error, around), WINDOW), dtype=cv2.CV_8U)

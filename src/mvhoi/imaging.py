@@ -56,6 +56,11 @@ def grow(mask: Array, radius: float) -> Array:
     return change(mask.astype(np.uint8), _disc(round(abs(radius)))).astype(bool)
 
 
+def soft_edged(mask: Array) -> Array:
+    """The alpha of something in front. It errs by half a pixel on the generous side."""
+    return ramp(blur(mask, 1.1), 0.03, 0.68)
+
+
 def depth_inside(mask: Array) -> Array:
     """Each pixel's distance from the nearest one that is not in the mask."""
     return np.minimum(cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 5), np.float32(sum(mask.shape)))

@@ -27,7 +27,9 @@ def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: 
 
 
 @njit(cache=True, fastmath=True, nogil=True)
-def _improve(picture: Array, wanted: Array, usable: Array, targets: Array, source: Array, rounds: int, reach: int) -> None:
+def _improve(
+    picture: Array, wanted: Array, usable: Array, targets: Array, source: Array, rounds: int, reach: int
+) -> None:
     """Alternate between finding each target's best patch and repainting the hole from those patches."""
     np.random.seed(0)  # Numba's own generator, not NumPy's.
     for turn in range(rounds):
@@ -66,15 +68,21 @@ def inpaint(picture: Array, known: Array, wanted: Array) -> Array:
     if cv2.distanceTransform(wanted.astype(np.uint8), cv2.DIST_L2, 3).max() > SMALL_HOLE:
         for size, rounds in ((side // 4, 6), (side // 2, 3), (side, 2)):
             hole = resize(wanted.astype(np.float32), size) > 0
-            usable = cv2.erode((resize(known.astype(np.float32), size) > 0.99).astype(np.uint8), patch, borderValue=0) > 0
+            usable = (
+                cv2.erode((resize(known.astype(np.float32), size) > 0.99).astype(np.uint8), patch, borderValue=0) > 0
+            )
             if not usable.any():
                 break
             if source is None:
-                _, labels = cv2.distanceTransformWithLabels((~usable).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+                _, labels = cv2.distanceTransformWithLabels(
+                    (~usable).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+                )
                 source = np.argwhere(usable)[labels - 1]
             else:
                 source = 2 * source.repeat(2, 0).repeat(2, 1) + np.indices((size, size)).transpose(1, 2, 0) % 2
             painted = np.where(hole[..., None], resize(painted, size), resize(smooth, size))
             targets = np.argwhere(cv2.dilate(hole.astype(np.uint8), patch)[RADIUS:-RADIUS, RADIUS:-RADIUS]) + RADIUS
-            _improve(painted, hole, usable, targets, np.ascontiguousarray(source), rounds, 32 if size < side // 2 else 4)
+            _improve(
+                painted, hole, usable, targets, np.ascontiguousarray(source), rounds, 32 if size < side // 2 else 4
+            )
     return np.where(wanted[..., None], cv2.convertScaleAbs(resize(painted, side)), picture)

@@ -26,7 +26,8 @@ class Keeper:
         self._track = track
         self._paths = {name: stack.enter_context(whole_file(folder / name, overwrite)) for name in FILES}
         self._write_source, self._write_edit = (
-            stack.enter_context(picture_writer(self._paths[name], "matroska", clip.rate)) for name in (SOURCE_MASK, EDIT_MASK)
+            stack.enter_context(picture_writer(self._paths[name], "matroska", clip.rate))
+            for name in (SOURCE_MASK, EDIT_MASK)
         )
 
     def add(self, frame: Frame, patch: Patch | None) -> None:
@@ -42,7 +43,10 @@ class Keeper:
         """The product alone, on white, at even steps through the clip."""
         seen = np.flatnonzero(self._track.seen)
         frames = np.unique(seen[np.linspace(0, len(seen) - 1, COLUMNS * ROWS).round().astype(int)])
-        sheet, painter = Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(frames) // COLUMNS)), "white"), Painter(product)
+        sheet, painter = (
+            Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(frames) // COLUMNS)), "white"),
+            Painter(product),
+        )
         radius = np.linalg.norm(product.vertices, axis=1).max()
         for place, frame in enumerate(frames):
             pose = anchors.poses[frame]

@@ -41,7 +41,9 @@ def _light(keys: Sequence[Sighting], poses: Poses, loft: Loft) -> Array:
     light, doubt = USUAL_LIGHT, 0.01 * len(changes) + 1
     for _ in range(3):  # Highlights and fingers' shadows are outliers.
         weighted = changes[:, :3].T / (1 + ((changes[:, :3] @ light - changes[:, 3]) / 0.06) ** 2)
-        light = np.linalg.solve(weighted @ changes[:, :3] + doubt * np.eye(3), weighted @ changes[:, 3] + doubt * USUAL_LIGHT)
+        light = np.linalg.solve(
+            weighted @ changes[:, :3] + doubt * np.eye(3), weighted @ changes[:, 3] + doubt * USUAL_LIGHT
+        )
     return light * min(1, 0.4 / np.linalg.norm(light))
 
 
@@ -49,9 +51,11 @@ def _edge_widths(sighting: Sighting, velocity: Array) -> Array:
     """(M, 2) in the frame's pixels: the sigma of the object's clear edges, and their speed across themselves."""
     mask = sighting.mask
     edge = outline(mask)[::4]
-    slope = np.dstack(np.gradient(blur(mask, 3))[::-1])[edge[:, 1], edge[:, 0]]
+    slope = np.dstack(np.gradient(blur(mask, 3)))[edge[:, 1], edge[:, 0], ::-1]
     across = slope / (np.linalg.norm(slope, axis=1, keepdims=True) + 1e-9)
-    profiles = sample_points(to_float(sighting.picture) @ LUMA, edge[:, None] + across[:, None] * np.arange(-8, 9)[:, None])
+    profiles = sample_points(
+        to_float(sighting.picture) @ LUMA, edge[:, None] + across[:, None] * np.arange(-8, 9)[:, None]
+    )
     steps = np.abs(np.diff(profiles, axis=1))
     contrast = np.abs(profiles[:, -1] - profiles[:, 0])
     clear = (contrast > 0.12) & (contrast > 0.75 * steps.sum(1))
@@ -87,7 +91,11 @@ def measure_look(run: Sequence[Sighting], poses: Poses, loft: Loft) -> Look:
     velocity = np.gradient(poses.centre, axis=0) if len(run) > 1 else np.zeros((1, 2))
     lens, shutter = _blur_and_shutter(np.concatenate([_edge_widths(run[i], velocity[i]) for i in places]))
     # Exposure is followed within the run, since fades and automatic exposure change it.
-    tones = np.array([_white_and_black(np.stack([key.small for key in keys[max(i - 2, 0) : i + 3]])) for i in range(len(keys))])
-    white, black = np.apply_along_axis(lambda values: np.interp(range(len(run)), places, values), 0, tones).swapaxes(0, 1)
+    tones = np.array(
+        [_white_and_black(np.stack([key.small for key in keys[max(i - 2, 0) : i + 3]])) for i in range(len(keys))]
+    )
+    white, black = np.apply_along_axis(lambda values: np.interp(range(len(run)), places, values), 0, tones).swapaxes(
+        0, 1
+    )
     constants = _light(keys, poses[places], loft), lens, shutter, np.median([_grain(key) for key in keys[::3]])
     return Look(white, black, *(np.repeat([value], len(run), 0) for value in constants))

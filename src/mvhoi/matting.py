@@ -48,8 +48,13 @@ def _central_object(sam: Sam, photo: Array) -> Array:
     """The large, solid thing in the middle of a photo, roughly."""
     size = np.array(photo.shape[1::-1])
     middle, corners = (size - 1) / 2, np.array([[-0.5], [0.5]])
-    prompts = [(middle + np.outer(offsets, (0, size[1])), [INSIDE] * len(offsets)) for offsets in ((0,), (-0.1, 0, 0.1))]
-    prompts += [(middle + corners * size * share, [TOP_LEFT, BOTTOM_RIGHT]) for share in ((0.35, 0.55), (0.55, 0.75), (0.9, 0.9))]
+    prompts = [
+        (middle + np.outer(offsets, (0, size[1])), [INSIDE] * len(offsets)) for offsets in ((0,), (-0.1, 0, 0.1))
+    ]
+    prompts += [
+        (middle + corners * size * share, [TOP_LEFT, BOTTOM_RIGHT])
+        for share in ((0.35, 0.55), (0.55, 0.75), (0.9, 0.9))
+    ]
 
     def worth(mask: Array, quality: float) -> float:
         if mask.mean() < 0.005:
@@ -58,7 +63,9 @@ def _central_object(sam: Sam, photo: Array) -> Array:
         off_centre = np.abs((bounds(mask)[0] - middle) / size).max()
         return quality + 0.1 * np.log(mask.mean()) + pieces(mask)[1].max() / mask.sum() - 3 * on_border - off_centre
 
-    return without_specks(max(_ask_sam(sam, photo, Box.square(middle, size.max()), prompts), key=lambda pair: worth(*pair))[0], 0.2)
+    return without_specks(
+        max(_ask_sam(sam, photo, Box.square(middle, size.max()), prompts), key=lambda pair: worth(*pair))[0], 0.2
+    )
 
 
 def _by_sam(sam: Sam, photo: Array, rough: Array) -> Array:
@@ -74,7 +81,9 @@ def _shadows(greyish: Array, apart: Array, differs: Array) -> Array:
     rim, every = labels * grow(~differs, 2), np.arange(1, len(areas))
     if not len(every):
         return greyish
-    at_rim = ndimage.sum_labels(cv2.dilate(apart, np.ones((3, 3))), rim, every) / np.maximum(ndimage.sum_labels(rim > 0, rim, every), 1)
+    at_rim = ndimage.sum_labels(cv2.dilate(apart, np.ones((3, 3))), rim, every) / np.maximum(
+        ndimage.sum_labels(rim > 0, rim, every), 1
+    )
     deepest = ndimage.maximum(apart * grow(greyish, -1), labels, every)
     return np.r_[False, at_rim < np.clip(0.5 * deepest, 9, 30)][labels]
 
@@ -134,4 +143,8 @@ def cut_out(photo: Array, mask: Array, side: int) -> Array:
 
 def shrunk_for_matting(photo: Array, side: int = 768) -> Array:
     scale = side / max(photo.shape[:2])
-    return resize(photo, (max(1, round(photo.shape[1] * scale)), max(1, round(photo.shape[0] * scale)))) if scale < 1 else photo
+    return (
+        resize(photo, (max(1, round(photo.shape[1] * scale)), max(1, round(photo.shape[0] * scale))))
+        if scale < 1
+        else photo
+    )

@@ -79,7 +79,8 @@ def build_product(photos: File | Sequence[File], *, device: str | None = None, p
 def _check_track(track: Track, clip: Clip) -> None:
     if (
         (len(track.seen), track.size) != (len(clip), clip.size)
-        or cv2.absdiff(track.thumbnail, clip.frame(track.at).thumbnail()).mean() > 4  # A graded or re-encoded copy passes.
+        or cv2.absdiff(track.thumbnail, clip.frame(track.at).thumbnail()).mean()
+        > 4  # A graded or re-encoded copy passes.
     ):
         raise InputError(f"the track was made from another video than {clip.path}")
 
@@ -127,7 +128,13 @@ def swap(
     Point the object out with `click`, `box` or `mask`, or pass a `track` from `analyse_clip`. `photos` may be a
     product from `build_product`. The other names are those of `mvhoi swap`'s options.
     """
-    video, output, mask, keep, encoder = Path(video), Path(output), _optional(mask), _optional(keep), _optional(motion_encoder)
+    video, output, mask, keep, encoder = (
+        Path(video),
+        Path(output),
+        _optional(mask),
+        _optional(keep),
+        _optional(motion_encoder),
+    )
     for kind, name, known in (("prior", prior, PRIORS), ("renderer", renderer, RENDERERS)):
         if name not in known:
             raise InputError(f"there is no {kind} {name!r}; choose from: {', '.join(known)}")
@@ -137,7 +144,9 @@ def swap(
     files = [] if isinstance(photos, Product) else _photo_files(photos)
     inputs = [video, *files, *filter(None, (mask, encoder)), *(pictures_in(mask) if mask and mask.is_dir() else ())]
     outputs = [output, *(keep / name for name in kept.FILES)] if keep else [output]
-    if len({path.resolve() for path in outputs}) < len(outputs) or (keep and keep.resolve().is_relative_to(output.resolve())):
+    if len({path.resolve() for path in outputs}) < len(outputs) or (
+        keep and keep.resolve().is_relative_to(output.resolve())
+    ):
         raise InputError(f"{output} clashes with what --keep writes")
     for path in outputs:
         check_output(path, inputs, overwrite)

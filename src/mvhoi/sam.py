@@ -64,7 +64,9 @@ class Sam:
         pixels = torch.from_numpy((window / np.float32(255) - MEAN) / STD).permute(2, 0, 1)[None]
         encoded = self._model.get_image_features(pixels.to(self._device), return_dict=True)
         self._position = encoded.fpn_position_encoding[-1]
-        return [level.permute(1, 2, 0).unflatten(2, (round(len(level) ** 0.5), -1)) for level in encoded.fpn_hidden_states]
+        return [
+            level.permute(1, 2, 0).unflatten(2, (round(len(level) ** 0.5), -1)) for level in encoded.fpn_hidden_states
+        ]
 
     def _decode(self, features: Features, points: Array, labels: Sequence[int], several: bool) -> list[Guess]:
         sparse, dense = self._model.prompt_encoder(
@@ -106,7 +108,9 @@ class Sam:
         half = model.hidden_dim // 2
         phase = ages[:, None] / (model.config.max_object_pointers_in_encoder - 1)
         phase = phase / 10000 ** (2 * (torch.arange(half, device=self._device) // 2) / half)
-        pointer_positions = model.temporal_positional_encoding_projection_layer(torch.cat([phase.sin(), phase.cos()], 1))
+        pointer_positions = model.temporal_positional_encoding_projection_layer(
+            torch.cat([phase.sin(), phase.cos()], 1)
+        )
         pointers = torch.cat([memory.pointer for memory in memories])
         conditioned = model.memory_attention(
             current_vision_features=features[-1].flatten(2).permute(2, 0, 1),

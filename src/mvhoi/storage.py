@@ -86,7 +86,7 @@ def _write(archive: zipfile.ZipFile, value: Any, prefix: str) -> None:
 
 
 def _read(archive: zipfile.ZipFile, kind: Any, prefix: str) -> Any:
-    parts = {}
+    parts: dict[str, Any] = {}
     for field in fields(kind):
         form = get_origin(field.type) or field.type
         if form is Mapping:
@@ -96,7 +96,7 @@ def _read(archive: zipfile.ZipFile, kind: Any, prefix: str) -> Any:
         else:
             with archive.open(f"{prefix}{field.name}.npy") as file:
                 array = np.load(file, allow_pickle=False)
-            parts[field.name] = form(array.tolist()) if form in (int, float, tuple) else array  # type: ignore[operator]
+            parts[field.name] = form(array.tolist()) if form in (int, float, tuple) else array
     return kind(**parts)
 
 
@@ -127,7 +127,13 @@ def load_product(path: str | PathLike[str]) -> Product:
     product = _load(Path(path), Product)
     # The renderer's kernels do not check their indices.
     vertices, views = len(product.vertices), len(product.views)
-    shapes = product.weights.shape, product.plain.shape, product.normals.shape, product.view_photo.shape, product.faces.shape[1:]
+    shapes = (
+        product.weights.shape,
+        product.plain.shape,
+        product.normals.shape,
+        product.view_photo.shape,
+        product.faces.shape[1:],
+    )
     indices = (product.faces, vertices), (product.view_photo, len(product.photos))
     if shapes != ((vertices, views), (vertices, 3), (vertices, 3), (views,), (3,)) or any(
         index.min(initial=0) < 0 or index.max(initial=0) >= count for index, count in indices

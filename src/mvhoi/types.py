@@ -76,7 +76,9 @@ class Poses:
     def lift(self, pixels: Array, z: Array) -> Array:
         """The inverse of `project`: pixels (N, M, 2) at depths z (N, M) to points of the object."""
         zoom = self.scale[:, None] / (1 - self.perspective[:, None] * z)
-        return np.concatenate([(pixels - self.centre[:, None]) * Y_UP / zoom[..., None], z[..., None]], -1) @ self.rotation
+        return (
+            np.concatenate([(pixels - self.centre[:, None]) * Y_UP / zoom[..., None], z[..., None]], -1) @ self.rotation
+        )
 
     def in_crop(self, box: Box, size: int = WINDOW) -> "Poses":
         return replace(self, centre=box.to_crop(self.centre, size), scale=self.scale * size / box.width)

@@ -33,9 +33,22 @@ def _presenter(rng: Generator, size: tuple[int, int], skin: Array, shirt: Array)
     folds = cv2.resize(rng.normal(0, 0.06, (7, 12)), size, interpolation=cv2.INTER_CUBIC)
     picture = np.dstack([0.8 * shirt * (1 + weave + folds)[..., None], np.zeros(size[::-1])]).astype(np.float32)
     shoulders = np.zeros(size[::-1], np.uint8)
-    cv2.ellipse(shoulders, (middle + np.array([0, 0.62 * unit])).astype(int), (int(0.4 * unit), int(0.75 * unit)), 0, 0, 360, 1, -1)
+    cv2.ellipse(
+        shoulders,
+        (middle + np.array([0, 0.62 * unit])).astype(int),
+        (int(0.4 * unit), int(0.75 * unit)),
+        0,
+        0,
+        360,
+        1,
+        -1,
+    )
     picture[..., 3] = shoulders
-    for rise, half, colour in ((0.15, (0.06, 0.07), 0.7 * skin), (0.35, (0.14, 0.16), 0.2 * skin), (0.31, (0.115, 0.145), 0.85 * skin)):
+    for rise, half, colour in (
+        (0.15, (0.06, 0.07), 0.7 * skin),
+        (0.35, (0.14, 0.16), 0.2 * skin),
+        (0.31, (0.115, 0.145), 0.85 * skin),
+    ):
         centre = (middle - (0, rise * unit)).astype(int)
         cv2.ellipse(picture, centre, (np.array(half) * unit).astype(int), 0, 0, 360, (*colour.tolist(), 1), -1)
     return blur(picture, 0.003 * unit)
@@ -54,7 +67,9 @@ class Backdrop:
 
     def at(self, time: float) -> Array:
         behind, person = (
-            cv2.warpAffine(layer, np.c_[np.eye(2), shift * np.sin(time / 11)], layer.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
+            cv2.warpAffine(
+                layer, np.c_[np.eye(2), shift * np.sin(time / 11)], layer.shape[1::-1], borderMode=cv2.BORDER_REFLECT
+            )
             for layer, shift in zip((self.room, self.presenter), self.sway, strict=True)
         )
         return mix(behind, person[..., :3], person[..., 3])

@@ -53,7 +53,9 @@ class Hand:
             palm, half = np.array([self.side * 0.25, -1.33, -0.05]), (max(0.5, 0.8 * width), 0.3, 0.45)
             tips = -0.7 + 0.8 * self.cover + 0.08 * self.quirks
             angles = (0.35, 1.1, 1.9, 2.9, -1.45) + 0.1 * self.quirks
-            paths = [(angle - 0.25 * along, -1.05 + (tip + 1.05) * along) for angle, tip in zip(angles, tips, strict=True)]
+            paths = [
+                (angle - 0.25 * along, -1.05 + (tip + 1.05) * along) for angle, tip in zip(angles, tips, strict=True)
+            ]
         parts = [part(BALL, palm, half, self.skin, role=ARM)]
         for (angles, heights), quirk in zip(paths, self.quirks, strict=True):
             joints = self._on_surface(model, spin, angles, heights)

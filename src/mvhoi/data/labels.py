@@ -45,7 +45,7 @@ def _face(rng: Generator, ground: Array, accents: list[Array], brand: str | None
         y += 1.15 * size
     size = rng.uniform(0.04, 0.07) * height
     for _ in range(rng.integers(1, 3) if brand else rng.integers(0, 8)):
-        line = " ".join(_word(rng, rng.integers(1, 3)).lower() for _ in range(max(1, int(width / size / 3.5))))
+        line = " ".join(_word(rng, int(rng.integers(1, 3))).lower() for _ in range(max(1, int(width / size / 3.5))))
         pen.text((width / 2, y), line, lettering, ImageFont.load_default(max(size, 4)), "mt")
         y += 1.25 * size
     if not brand and rng.random() < 0.4:

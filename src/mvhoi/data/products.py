@@ -60,13 +60,26 @@ def _cup(rng: Generator, colour: Array) -> list[Array]:
 def _toy(rng: Generator, colour: Array) -> list[Array]:
     r, depth, head, fur = rng.uniform(0.7, 0.9), rng.uniform(0.7, 0.95), rng.uniform(0.55, 0.7), ink(rng)
     top = 0.8 + head * 0.8
-    parts = [part(BALL, (0, 0, 0), (r, 1, r * depth), colour), part(BALL, (0, top, 0), (head, head * 0.9, head * depth), fur)]
+    parts = [
+        part(BALL, (0, 0, 0), (r, 1, r * depth), colour),
+        part(BALL, (0, top, 0), (head, head * 0.9, head * depth), fur),
+    ]
     for side in (-1, 1):
         parts += [
             part(BALL, (side * head * 0.65, top + head * 0.75, 0), (0.2, 0.24, 0.13), colour),
             part(BALL, (side * head * 0.35, top + 0.1, head * depth * 0.86), (0.09, 0.11, 0.07), 1 - fur.round()),
-            limb(np.array([[side * r * 0.8, 0.45, 0], [side * (r + 0.2), -0.15, 0.1]]), np.array([0.2, 0.17]), fur, PRODUCT),
-            limb(np.array([[side * r * 0.4, -0.7, 0], [side * r * 0.45, -1.2, 0.05]]), np.array([0.28, 0.26]), fur, PRODUCT),
+            limb(
+                np.array([[side * r * 0.8, 0.45, 0], [side * (r + 0.2), -0.15, 0.1]]),
+                np.array([0.2, 0.17]),
+                fur,
+                PRODUCT,
+            ),
+            limb(
+                np.array([[side * r * 0.4, -0.7, 0], [side * r * 0.45, -1.2, 0.05]]),
+                np.array([0.28, 0.26]),
+                fur,
+                PRODUCT,
+            ),
         ]
     return parts
 

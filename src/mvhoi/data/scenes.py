@@ -58,7 +58,9 @@ class Scene:
 
     def _parts(self, time: float, swapped: bool) -> Array:
         def at(values: Array) -> Array:
-            return np.array([np.interp(time, np.arange(len(self)), column) for column in values.reshape(len(self), -1).T])
+            return np.array(
+                [np.interp(time, np.arange(len(self)), column) for column in values.reshape(len(self), -1).T]
+            )
 
         position, spin = at(self.position), at(self.spin)[0]
         sight = Rotation.align_vectors([-position], [(0, 0, 1)])[0]
@@ -68,7 +70,9 @@ class Scene:
         held = [moved(model.parts, Rotation.from_rotvec((0, spin, 0)).as_matrix(), lift)]
         for hand, gone in zip(self.hands, at(self.release), strict=True):
             held.append(moved(hand.holding(self.source, spin), np.eye(3), gone**2 * np.array([hand.side * 5, -4, 0])))
-        return moved(np.concatenate(held), (sight * Rotation.from_rotvec(at(self.lean.as_rotvec()))).as_matrix(), position)
+        return moved(
+            np.concatenate(held), (sight * Rotation.from_rotvec(at(self.lean.as_rotvec()))).as_matrix(), position
+        )
 
     def covered(self, frame: int) -> float:
         """The share of the source product that hands hide."""
@@ -84,7 +88,9 @@ class Scene:
         moments = frame + self.shutter * np.array([0, -1 / 3, 1 / 3][: 3 if self.shutter else 1])
         drawn = [draw(self._parts(time, swapped), tiles, self.light, fine, 2 * self.focal) for time in moments]
         layer = np.mean([resize(picture, self.size) for picture, _ in drawn], 0)
-        product, fingers, arm = (resize((drawn[0][1] == role) * np.float32(1), self.size) for role in (PRODUCT, FINGER, ARM))
+        product, fingers, arm = (
+            resize((drawn[0][1] == role) * np.float32(1), self.size) for role in (PRODUCT, FINGER, ARM)
+        )
         shadow = 1 - 0.5 * blur(fingers, 0.06 * self.focal / -self.position[frame, 2]) * product
         picture = times(layer[..., :3], shadow) + times(self.backdrop.at(frame), 1 - layer[..., 3])
         grain = np.random.default_rng([self.seed, frame]).standard_normal(picture.shape, np.float32) * self.noise

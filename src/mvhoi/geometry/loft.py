@@ -100,4 +100,6 @@ class Loft:
     def normal(self, points: Array) -> Array:
         """The gradient of `distance`."""
         step = 1e-4
-        return np.stack([self.distance(points + step * axis) - self.distance(points - step * axis) for axis in np.eye(3)], 1) / (2 * step)
+        return np.stack(
+            [self.distance(points + step * axis) - self.distance(points - step * axis) for axis in np.eye(3)], 1
+        ) / (2 * step)

@@ -12,7 +12,7 @@ from mvhoi.geometry.loft import FACES
 from mvhoi.geometry.raster import rasterise
 from mvhoi.geometry.solver import Fit
 from mvhoi.geometry.terms import WAYS, Matches, Points
-from mvhoi.imaging import grow, local_mean, outline, resize, sample_points, spread
+from mvhoi.imaging import grow, local_mean, outline, resize, sample_points, skin_likeness, spread
 from mvhoi.types import Array, Box
 
 SIZE = 256  # Side of the pictures that are matched.
@@ -30,6 +30,7 @@ class Glimpse:
     box: Box
     levels: list[Array]  # (S, S, 2) uint8 from SIZE down: the print without its shading, and where it is visible
     outline: Array  # (K, 2) the corners of the mask's convex hull, in the picture's pixels
+    fingered: Array  # (K,) 0 to 1, how much skin is beside each corner
 
     @classmethod
     def of(cls, window: Array, mask: Array, box: Box) -> Self:
@@ -37,10 +38,17 @@ class Glimpse:
         grey = resize(cv2.cvtColor(window, cv2.COLOR_RGB2GRAY), SIZE)
         visible = grow(resize(mask.astype(np.float32), SIZE) > 0.5, -2).astype(np.float32)
         shading = resize(local_mean(resize(grey, SIZE // 4).astype(np.float32), resize(visible, SIZE // 4), 2.5), SIZE)
-        levels = [cv2.merge([np.clip(128 + (grey - shading) * visible, 0, 255).astype(np.uint8), np.uint8(255 * visible)])]
+        levels = [
+            cv2.merge([np.clip(128 + (grey - shading) * visible, 0, 255).astype(np.uint8), np.uint8(255 * visible)])
+        ]
         for _ in range(LEVELS - 1):
             levels.append(resize(levels[-1], len(levels[-1]) // 2))
-        return cls(box, levels, box.from_crop(cv2.convexHull(outline(mask))[:, 0], len(mask)))
+        corners = cv2.convexHull(outline(mask))[:, 0]
+        outside = resize((~mask).astype(np.float32), SIZE // 4) > 0.99
+        skin = local_mean(skin_likeness(resize(window, SIZE // 4)), outside, 1.2)
+        return cls(
+            box, levels, box.from_crop(corners, len(mask)), sample_points(skin, corners * (SIZE / 4 / len(mask)))
+        )
 
     @property
     def pixel(self) -> float:
@@ -87,7 +95,10 @@ def match(fit: Fit, points: Points, glimpses: Sequence[Glimpse], wanted: Array, 
     where = points.in_object(fit)
     normal = fit.loft.normal(where)
     normal /= np.linalg.norm(normal, axis=1, keepdims=True) + 1e-9
-    facings = [np.einsum("mi,mi->m", fit.poses.rotation[seen_in, 2], normal[point]) for seen_in in (points.picture[point], picture)]
+    facings = [
+        np.einsum("mi,mi->m", fit.poses.rotation[seen_in, 2], normal[point])
+        for seen_in in (points.picture[point], picture)
+    ]
     point, picture = (index[np.minimum(*facings) > LEAST_FACING] for index in (point, picture))
     pairs = np.c_[points.picture[point], picture]
 

@@ -79,7 +79,10 @@ def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
             for i in range(1, SIDE + 1):
                 for j in range(1, SIDE + 1):
                     if known[i - 1, j - 1] * valid[i, j - 1] * valid[i, j + 1] * valid[i - 1, j] * valid[i + 1, j]:
-                        gx, gy = gain * (area[i, j + 1] - area[i, j - 1]) / 2, gain * (area[i + 1, j] - area[i - 1, j]) / 2
+                        gx, gy = (
+                            gain * (area[i, j + 1] - area[i, j - 1]) / 2,
+                            gain * (area[i + 1, j] - area[i - 1, j]) / 2,
+                        )
                         error = patch[i - 1, j - 1] - gain * area[i, j] - offset
                         xx, xy, yy, xe, ye = xx + gx * gx, xy + gx * gy, yy + gy * gy, xe + gx * error, ye + gy * error
             moments[m, 0, 0], moments[m, 0, 1], moments[m, 1, 0], moments[m, 1, 1] = xx, xy, xy, yy

@@ -17,6 +17,7 @@ LENS = lofts.COUNT
 FIRST_POSE = LENS + 1
 TURN, SHIFT, ZOOM = slice(0, 3), slice(3, 5), 5
 STRONGEST_PERSPECTIVE = 0.35
+SETTLED = 1e-3  # A round that gains less than this share of the cost is the last.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,9 @@ class Errors:
         count, size = self.values.shape
         trust = np.sqrt(self.weight / (1 + self._ratio()))[:, None]
         slopes = self.slopes()
-        data = np.concatenate([np.broadcast_to(d, (count, size, d.shape[-1])) for _, d in slopes], -1) * trust[..., None]
+        data = (
+            np.concatenate([np.broadcast_to(d, (count, size, d.shape[-1])) for _, d in slopes], -1) * trust[..., None]
+        )
         columns = np.concatenate([np.broadcast_to(c, (count, c.shape[-1])) for c, _ in slopes], -1).astype(np.int32)
         starts = np.arange(count * size + 1, dtype=np.int32) * columns.shape[1]
         matrix = sparse.csr_array((data.ravel(), np.repeat(columns, size, 0).ravel(), starts), (count * size, unknowns))
@@ -107,6 +110,6 @@ def solve(fit: Fit, terms: Sequence[Term], held: Array | Sequence[int] = (), rou
                 fit, errors, cost, damping = trial, trial_errors, cost - gain, max(damping / 5, 1e-7)
                 break
             damping *= 12
-        if gain < 1e-3 * cost:
+        if gain < SETTLED * cost:
             break
     return fit, cost

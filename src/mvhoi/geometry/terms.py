@@ -49,8 +49,8 @@ class Outlines:
     reach: Array  # (N, WAYS) pixels
     sigma: Array  # (N,) pixels
     weight: Array  # (N, WAYS)
-    hidden: float = 1.0  # tolerance where the loft reaches further, as it does behind fingers
-    sticking_out: float = 2.5  # and where the mask does
+    hidden: Array | float  # (N, WAYS) tolerance where the loft reaches further, as it does behind fingers
+    sticking_out: float  # and where the mask does
 
     def __call__(self, fit: Fit) -> Errors:
         pictures = np.repeat(np.arange(len(self.reach)), len(WAYS))
@@ -62,9 +62,15 @@ class Outlines:
         def slopes() -> Slopes:
             by_point, by_pose, by_lens = (ways @ slope for slope in projection.slopes())
             moves = np.stack([loft.vertices - fit.loft.vertices for loft in fit.loft.nudged(NUDGE)], -1) / NUDGE
-            return [(LOFT_COLUMNS, by_point @ moves[farthest]), (np.array([LENS]), by_lens), (pose_columns(pictures), by_pose)]
+            return [
+                (LOFT_COLUMNS, by_point @ moves[farthest]),
+                (np.array([LENS]), by_lens),
+                (pose_columns(pictures), by_pose),
+            ]
 
-        return Errors(values, slopes, np.where(values[:, 0] > 0, self.hidden, self.sticking_out), self.weight.ravel())
+        return Errors(
+            values, slopes, np.where(values[:, 0] > 0, np.ravel(self.hidden), self.sticking_out), self.weight.ravel()
+        )
 
 
 @dataclass(frozen=True, eq=False)

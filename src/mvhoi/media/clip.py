@@ -44,7 +44,9 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     check_input(path)
     try:
         # The name is taken literally, and a playlist cannot send us to the network.
-        container = av.open(f"file:{path.absolute()}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(
+            f"file:{path.absolute()}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
+        )
     except av.FFmpegError as error:
         with path.open("rb") as file:
             cut_short = file.read(8)[4:] == b"ftyp"
@@ -52,7 +54,9 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     with container:
         streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
         if not streams:
-            raise InputError(f"{path} has sound but no picture" if container.streams.audio else f"{path} is not a video")
+            raise InputError(
+                f"{path} has sound but no picture" if container.streams.audio else f"{path} is not a video"
+            )
         if streams[0].codec_context is None:
             raise InputError(f"{path} uses a video codec that cannot be decoded")
         streams[0].thread_type = "AUTO"
@@ -70,7 +74,7 @@ def _turning_filters(frame: av.VideoFrame) -> list[tuple[str, str | None]]:
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return []
-    entries = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]  # type: ignore[call-overload]
+    entries = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
     return UPRIGHT.get(tuple(np.rint(entries / max(np.abs(entries).max(), 1)).astype(int).tolist()), [])
 
 
@@ -86,7 +90,9 @@ def _upright_planar(frames: Iterator[av.VideoFrame], like: "_Layout") -> Iterato
                     f"video_size={frame.width}x{frame.height}:pix_fmt={like.format}:time_base={frame.time_base or 1}"
                     f":colorspace={frame.colorspace}:range={frame.color_range}",
                 )
-                graph.link_nodes(source, *(graph.add(*step) for step in like.filters), graph.add("buffersink")).configure()
+                graph.link_nodes(
+                    source, *(graph.add(*step) for step in like.filters), graph.add("buffersink")
+                ).configure()
             graph.vpush(frame)
             frame = graph.vpull()
         yield frame
@@ -143,7 +149,9 @@ class Clip:
             if first is None:
                 raise InputError(f"{path} holds no frames")
             times = [(frame.pts, frame.duration) for frame in chain([first], frames)]
-            if stream.frames and any(entry.pos + entry.size > container.size for entry in stream.index_entries[-1:]):
+            if stream.frames and any(
+                entry.pos + entry.size > path.stat().st_size for entry in stream.index_entries[-1:]
+            ):
                 raise InputError(f"{path} is cut short: it holds {len(times)} of its {stream.frames} frames")
             time_base, rate = stream.time_base or Fraction(1, 25), stream.guessed_rate or Fraction(25)
             aspect = stream.sample_aspect_ratio or Fraction(1)
@@ -152,7 +160,9 @@ class Clip:
         period = max(1, round(1 / (rate * time_base)))
         stamps: list[int] = []
         for stamp, _ in times:  # Raw streams have no timestamps, and broken ones repeat them.
-            stamps.append((stamp or 0) if not stamps else stamps[-1] + period if stamp is None else max(stamp, stamps[-1] + 1))
+            stamps.append(
+                (stamp or 0) if not stamps else stamps[-1] + period if stamp is None else max(stamp, stamps[-1] + 1)
+            )
         if layout.sideways:
             size, aspect = (size[1], size[0]), 1 / aspect
         seekable = stamps == [stamp for stamp, _ in times]

@@ -56,7 +56,9 @@ class Colour:
         if matrix not in LUMA_SHARES:  # Untagged: read it as players do.
             matrix = BT709 if max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576 else BT601
         full = frame.format.is_rgb or frame.color_range == FULL or frame.format.name.startswith("yuvj")
-        return cls(frame.format.is_rgb, frame.format.components[0].bits, matrix, full, frame.color_trc, frame.color_primaries)
+        return cls(
+            frame.format.is_rgb, frame.format.components[0].bits, matrix, full, frame.color_trc, frame.color_primaries
+        )
 
     @cached_property
     def _encode(self) -> Array:

@@ -62,7 +62,9 @@ class Frame:
         """The stored frame plus the patch's change. Adding a difference leaves every other sample as it was."""
         change = self.colour.to_samples(patch.after) - self.colour.to_samples(patch.before)
         self.stored.make_writable()  # The decoder still predicts later frames from this one.
-        corners = np.array([[patch.box.x, patch.box.y], [patch.box.x + patch.box.width, patch.box.y + patch.box.height]])
+        corners = np.array(
+            [[patch.box.x, patch.box.y], [patch.box.x + patch.box.width, patch.box.y + patch.box.height]]
+        )
         for plane, plane_change in zip(planes_of(self.stored), cv2.split(change), strict=False):
             cover = self._cover(plane)
             step = np.array([cover.width, cover.height]) / plane.shape[::-1]
@@ -76,7 +78,7 @@ class Frame:
         return self.stored
 
     def reach_of(self, patch: Patch) -> Array:
-        """(H, W) bool: every pixel that a patch can change. Neighbours share chroma samples, so it reaches past its own."""
+        """(H, W) bool: the pixels that a patch changes, and those that share chroma samples with them."""
         reach = np.zeros(self.size[::-1], bool)
         x, y = int(patch.box.x), int(patch.box.y)
         reach[y : y + patch.after.shape[0], x : x + patch.after.shape[1]] = (patch.after != patch.before).any(-1)

@@ -60,7 +60,9 @@ class Masks:
 
     def _check_size(self, width: int, height: int) -> None:
         if abs(np.log(width / height * self._size[1] / self._size[0])) > 0.02:
-            raise InputError(f"the mask {self.path} is {width}x{height}, which does not fit a {self._size[0]}x{self._size[1]} video")
+            raise InputError(
+                f"the mask {self.path} is {width}x{height}, which does not fit a {self._size[0]}x{self._size[1]} video"
+            )
 
     def read(self, start: int = 0, backwards: bool = False) -> Iterator[Array]:
         if isinstance(self._source, Clip):

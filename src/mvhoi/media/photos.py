@@ -37,7 +37,10 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
     check_input(path)
     too_large = InputError(f"{path} is too large; the limit is {MAX_PIXELS // 10**6} megapixels")
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(path) as image:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path) as image,
+        ):
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
             yield image
@@ -68,6 +71,9 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
         return image
     mode = "RGBA" if image.mode == "RGBA" else "RGB"
     try:
-        return ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode) or image
+        return (
+            ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode)
+            or image
+        )
     except ImageCms.PyCMSError:  # Viewers, too, ignore a profile that does not fit.
         return image

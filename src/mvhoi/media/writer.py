@@ -16,7 +16,10 @@ from mvhoi.types import Array
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 # FFmpeg can put PCM and Vorbis in an MP4, but few players read them there.
-PLAYABLE_SOUND = {"mp4": ("aac", "mp3", "ac3", "eac3", "alac", "opus", "flac"), "mov": ("aac", "mp3", "ac3", "eac3", "alac", "pcm_")}
+PLAYABLE_SOUND = {
+    "mp4": ("aac", "mp3", "ac3", "eac3", "alac", "opus", "flac"),
+    "mov": ("aac", "mp3", "ac3", "eac3", "alac", "pcm_"),
+}
 
 
 def container_for(path: Path) -> str:
@@ -28,12 +31,22 @@ def container_for(path: Path) -> str:
 class _PictureStream:
     """Encodes frames, taking its size and its colour tags from the first."""
 
-    def __init__(self, output: OutputContainer, first: av.VideoFrame, rate: Fraction, time_base: Fraction) -> None:
+    def __init__(
+        self,
+        output: OutputContainer,
+        first: av.VideoFrame,
+        rate: Fraction,
+        time_base: Fraction,
+        aspect: Fraction = Fraction(1),
+    ) -> None:
         self._output, self._time_base = output, time_base
         self._durations: dict[int, int] = {}
         lossless, name = output.format.name == "matroska", first.format.name
         matrix, full_range = first.colorspace, first.color_range == FULL or name.startswith("yuvj")
-        if lossless:
+        if lossless and aspect != 1 and name in {form.name for form in av.Codec("libx264", "w").video_formats or ()}:
+            # PyAV cannot tell Matroska the pixels' shape, but H.264 carries that itself.
+            self.stream = output.add_stream("libx264", rate, {"qp": "0", "preset": "veryfast"})
+        elif lossless:
             self.stream = output.add_stream("ffv1", rate, {"level": "3"})
             # FFV1 has 8-bit RGB only in packed form, and full range only as a tag.
             name = {"gbrp": "bgr0", "gbrap": "bgra"}.get(name, name.replace("yuvj", "yuv"))
@@ -48,13 +61,17 @@ class _PictureStream:
         codec.width, codec.height, codec.pix_fmt = first.width, first.height, name
         codec.time_base = self.stream.time_base = time_base
         codec.colorspace, codec.color_primaries, codec.color_trc = matrix, first.color_primaries, first.color_trc
-        codec.color_range = FULL if full_range else LIMITED if first.format.is_rgb and not lossless else first.color_range
-        codec.thread_type = "AUTO"
+        codec.color_range = (
+            FULL if full_range else LIMITED if first.format.is_rgb and not lossless else first.color_range
+        )
+        codec.sample_aspect_ratio, codec.thread_type = aspect, "AUTO"
 
     def write(self, frame: av.VideoFrame, stamp: int, duration: int) -> None:
         codec = self.stream.codec_context
         if frame.format.is_rgb and self._format.startswith("yuv"):
-            frame = frame.reformat(format=self._format, dst_colorspace="ITU709", src_color_range=FULL, dst_color_range=LIMITED)
+            frame = frame.reformat(
+                format=self._format, dst_colorspace="ITU709", src_color_range=FULL, dst_color_range=LIMITED
+            )
         elif frame.format.name != "gray":
             level = FULL if Colour.of(frame).full_range else codec.color_range
             frame = frame.reformat(format=self._format, src_color_range=level, dst_color_range=level)
@@ -88,7 +105,9 @@ class _Companions:
             else:
                 self.dropped.append(f"{stream.type} track {stream.index} ({name})")
                 continue
-            target.metadata.update({key: stream.metadata[key] for key in ("language", "title") if key in stream.metadata})
+            target.metadata.update(
+                {key: stream.metadata[key] for key in ("language", "title") if key in stream.metadata}
+            )
             target.disposition = stream.disposition
         kept = [source.streams[index] for index in (*self._copied, *self._converted)]
         self._packets = source.demux(kept) if kept else iter(())
@@ -137,8 +156,7 @@ def write_edited(clip: Clip, frames: Iterable[av.VideoFrame], path: Path, contai
         picture = None
         for frame, stamp, end in zip(frames, clip.stamps, ends, strict=True):
             if picture is None:
-                picture = _PictureStream(output, frame, clip.rate, clip.time_base)
-                picture.stream.codec_context.sample_aspect_ratio = clip.pixel_aspect
+                picture = _PictureStream(output, frame, clip.rate, clip.time_base, clip.pixel_aspect)
                 companions = _Companions(source, output)
             picture.write(frame, stamp, end - stamp)
             companions.copy_until(float(stamp * clip.time_base))

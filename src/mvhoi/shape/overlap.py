@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mvhoi.geometry.loft import LEVELS, Loft
 from mvhoi.geometry import loft as lofts
+from mvhoi.geometry.loft import LEVELS, Loft
 from mvhoi.imaging import blur, grow, local_mean, resize, sample, times
 from mvhoi.types import Array, Poses
 
@@ -51,7 +51,9 @@ def _correlation(first: Strip, second: Strip, shift: int) -> float:
 
 def angle_between(first: Strip, second: Strip, expected: float, slack: float) -> tuple[float, float]:
     """How far to the right of the first photo the second was taken, within `slack` of `expected`, and how surely."""
-    shifts = range(max(2, round((expected - slack) / STEP)), min(2 * HALF_ARC - 10, round((expected + slack) / STEP)) + 1)
+    shifts = range(
+        max(2, round((expected - slack) / STEP)), min(2 * HALF_ARC - 10, round((expected + slack) / STEP)) + 1
+    )
     scores = [_correlation(first, second, shift) for shift in shifts]
     return (shifts[int(np.argmax(scores))] * STEP, max(scores)) if scores else (expected, 0)
 

@@ -33,7 +33,9 @@ class Sight:
             facing = (mesh.normals * to_camera).sum(1) / np.linalg.norm(to_camera, axis=1)
             visible = sample_points(nearest, at[:, :2]) - at[:, 2] < 2 * VOXEL / np.maximum(facing, 0.3)
             inside = sample_points(signed_distance(photo[..., 3] > 127), at[:, :2], -1e3) / pose.scale[0]
-            quality.append(np.maximum(facing, 0) * visible * ramp(inside, -0.06, -0.02) * (0.7 + 0.3 * ramp(inside, 0, 0.05)))
+            quality.append(
+                np.maximum(facing, 0) * visible * ramp(inside, -0.06, -0.02) * (0.7 + 0.3 * ramp(inside, 0, 0.05))
+            )
             colour.append(sample_points(blur(to_float(photo[..., :3]), VOXEL * pose.scale[0] / 3), at[:, :2]))
         return cls(np.stack(quality, 1), np.stack(colour, 1))
 
@@ -62,7 +64,9 @@ def paint(mesh: Mesh, sight: Sight) -> tuple[Array, Array]:
     ranked = np.argsort(-quality, axis=1)
     best, runner_up = ranked[:, 0], ranked[:, min(1, quality.shape[1] - 1)]
     # Where the two best views disagree, neighbours are tied tightly, which pushes the seam to where they agree.
-    discord = np.abs(sight.colour[every, best] - sight.colour[every, runner_up]).sum(1) * (quality[every, runner_up] > 0.3)
+    discord = np.abs(sight.colour[every, best] - sight.colour[every, runner_up]).sum(1) * (
+        quality[every, runner_up] > 0.3
+    )
     evenly = _averaging(mesh, np.ones(len(every)))
     along_discord = _averaging(mesh, 0.05 + evenly @ (evenly @ discord))
     votes = quality

@@ -33,8 +33,11 @@ def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
         shared = set.intersection(*map(set, words))
         words = [[word for word in its if word not in shared] for its in words]
     ways = np.array([np.sum([SIDES[word] for word in its] or [(0, 0, 0)], 0) for its in words])
-    named = ways.any(1) & (len(names) > 1)
-    angles = np.c_[np.arctan2(ways[:, 0], ways[:, 2]), np.arctan2(ways[:, 1], np.hypot(ways[:, 0], ways[:, 2]))] * named[:, None]
+    named = (np.abs(ways).sum(1) > 0) & (len(names) > 1)
+    angles = (
+        np.c_[np.arctan2(ways[:, 0], ways[:, 2]), np.arctan2(ways[:, 1], np.hypot(ways[:, 0], ways[:, 2]))]
+        * named[:, None]
+    )
     level = np.abs(angles[:, 1]) < 1
     if not level.any():  # With no side view there is no up, so the first photo is taken for the front.
         return guess_angles([""] * len(names))

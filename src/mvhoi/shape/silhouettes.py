@@ -34,7 +34,11 @@ def is_irregular(body: Array) -> bool:
     widths = body[rows].sum(1)
     waist = np.minimum(np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1]) - widths
     split = (right - left - widths > 0.04 * widths.max()).mean()
-    return bool(waist.mean() > 0.04 * widths.max() or split > 0.05 or body.sum() < 0.8 * convex_mask(outline(body), body.shape).sum())
+    return bool(
+        waist.mean() > 0.04 * widths.max()
+        or split > 0.05
+        or body.sum() < 0.8 * convex_mask(outline(body), body.shape).sum()
+    )
 
 
 def bulges(body: Array) -> tuple[float, float]:
@@ -47,7 +51,9 @@ def bulges(body: Array) -> tuple[float, float]:
         rows, *edges = row_ends(mask)
         along = np.interp(rows, rows[[0, -1]], (-1, 1))
         middle = np.abs(along) < 0.75
-        return float(sum(abs(np.polyfit(along[middle], edge[middle], 2)[0]) for edge in edges)) if middle.sum() > 3 else 0
+        return (
+            float(sum(abs(np.polyfit(along[middle], edge[middle], 2)[0]) for edge in edges)) if middle.sum() > 3 else 0
+        )
 
     centre, _, angle = cv2.minAreaRect(outline(body))
     level = cv2.getRotationMatrix2D(centre, (angle + 45) % 90 - 45, 1)

@@ -47,8 +47,12 @@ def _aimed(angles: Array, sigma: Array) -> Term:
 
     def term(fit: Fit) -> Errors:
         off = Rotation.from_matrix(fit.poses.rotation @ wanted.mT).as_rotvec()
-        off[level] = ((camera_angles(fit.poses.rotation) - camera_angles(wanted) + np.pi) % (2 * np.pi) - np.pi)[level][:, [1, 0, 2]] * (1, -1, 1)
-        return Errors((rows @ off.ravel())[:, None], lambda: [(pose_columns(np.arange(count))[:, TURN].ravel(), rows[:, None])])
+        off[level] = ((camera_angles(fit.poses.rotation) - camera_angles(wanted) + np.pi) % (2 * np.pi) - np.pi)[level][
+            :, [1, 0, 2]
+        ] * (1, -1, 1)
+        return Errors(
+            (rows @ off.ravel())[:, None], lambda: [(pose_columns(np.arange(count))[:, TURN].ravel(), rows[:, None])]
+        )
 
     return term
 
@@ -64,22 +68,32 @@ class _Fitter:
     def __init__(self, photos: Array, bodies: Sequence[Array], named: Array) -> None:
         self.photos, self._bodies, self._named = photos, bodies, named
         box = Box(0, 0, *photos.shape[1:3])
-        self._glimpses = [Glimpse.of(np.ascontiguousarray(photo[..., :3]), body, box) for photo, body in zip(photos, bodies, strict=True)]
+        self._glimpses = [
+            Glimpse.of(np.ascontiguousarray(photo[..., :3]), body, box)
+            for photo, body in zip(photos, bodies, strict=True)
+        ]
 
     def start(self, angles: Array, roundness: float) -> Fit:
         centres, sizes = (np.array(part) for part in zip(*map(bounds, self._bodies), strict=True))
         level = np.abs(angles[:, 1]) < 1
         widths, azimuths, power = (sizes[:, 0] / sizes[:, 1])[level], angles[level, 0], 2 / (2 - roundness)
-        shares = np.vstack([np.abs(np.c_[np.cos(azimuths), np.sin(azimuths)]) ** power, (-0.05 * (0.4 + 0.6 * roundness) ** power, 0.05)])
+        shares = np.vstack(
+            [
+                np.abs(np.c_[np.cos(azimuths), np.sin(azimuths)]) ** power,
+                (-0.05 * (0.4 + 0.6 * roundness) ** power, 0.05),
+            ]
+        )
         width, depth = np.maximum(np.linalg.lstsq(shares, np.r_[widths**power, 0])[0], 0.03**power) ** (1 / power)
         unit = max(width, depth, 1)
-        rotations = camera_rotations(np.c_[angles[:, 0], angles[:, 1] + USUAL_ELEVATION * (angles[:, 1] == 0), 0 * angles[:, 0]])
+        rotations = camera_rotations(
+            np.c_[angles[:, 0], angles[:, 1] + USUAL_ELEVATION * (angles[:, 1] == 0), 0 * angles[:, 0]]
+        )
         scale = np.where(level, sizes[:, 1], sizes[:, 0] / width) * unit / 2 * 0.95
         poses = Poses(rotations, centres, scale, np.full(len(angles), USUAL_PERSPECTIVE))
         return Fit(poses, Loft.plain(width / unit, 1 / unit, depth / unit, roundness), np.empty(0))
 
     def _terms(self, fit: Fit, angles: Array, loose: float) -> list[Term]:
-        sigma = np.where(self._named, np.radians(7), np.radians(15)) * loose
+        sigma = np.radians(np.where(self._named, 7, 15) * loose)
         pixel = np.array([glimpse.pixel for glimpse in self._glimpses])
         reach = np.stack([glimpse.reach for glimpse in self._glimpses])
         return [
@@ -114,7 +128,9 @@ class _Fitter:
     def by_heights(self, angles: Array) -> Fit:
         """For a shape that no loft fits: trust the angles, and line the photos up by height and by middle."""
         start = self.start(angles, TOY)
-        centres, sizes = (np.array(part) for part in zip(*(bounds(photo[..., 3] > 127) for photo in self.photos), strict=True))
+        centres, sizes = (
+            np.array(part) for part in zip(*(bounds(photo[..., 3] > 127) for photo in self.photos), strict=True)
+        )
         centres[:, 0] = [np.median(np.mean(row_ends(body)[1:], 0)) for body in self._bodies]
         scale = np.where(np.abs(angles[:, 1]) < 1, sizes[:, 1] / 2 / start.loft.extent[1], start.poses.scale)
         rotations = camera_rotations(np.c_[angles, 0 * scale])
@@ -155,15 +171,21 @@ def fit_views(photos: Array, bodies: Sequence[Array], angles: Array, named: Arra
     rounded, cost = fitter.by_outlines(refined, 1, loose=0.3)
     turns = (0,) if len(sides) > 2 else (0, -0.5, 0.5)  # A lone photo of a box often shows two faces.
     boxes = [fitter.as_box(angles + np.outer(level, (turn, 0))) for turn in turns]
-    box, box_cost = min(((fit, its + 8 * abs(turn)) for (fit, its), turn in zip(boxes, turns, strict=True)), key=lambda pair: pair[1])
+    box, box_cost = min(
+        ((fit, its + 8 * abs(turn)) for (fit, its), turn in zip(boxes, turns, strict=True)), key=lambda pair: pair[1]
+    )
     ends, walls = np.median([bulges(body) for body in sides], 0)
     # Print that carries on from photo to photo is on a curved wall: a box's faces have none in common.
     flat = rounded.loft.extent[::2].min() < 0.85 * rounded.loft.extent[::2].max()  # More often a box than not.
-    if box_cost < 0.6 * cost or (agreement < CONVINCING and ends < STRAIGHT_ENDS * (1 + 0.6 * flat) and walls < STRAIGHT_WALLS):
+    if box_cost < 0.6 * cost or (
+        agreement < CONVINCING and ends < STRAIGHT_ENDS * (1 + 0.6 * flat) and walls < STRAIGHT_WALLS
+    ):
         return Views(box, False, mirrored)
     # With the cameras' heights and distance known better, overlaps that were missed come out.
     rounded = fitter.by_print(rounded, refined)
     refined[level, 0] = camera_angles(rounded.poses.rotation)[level, 0]
     again = fitter.by_overlaps(rounded, refined)[0]
-    turned = replace(rounded.poses, rotation=rounded.poses.rotation @ camera_rotations(np.outer((again - refined)[:, 0], (1, 0, 0))))
+    turned = replace(
+        rounded.poses, rotation=rounded.poses.rotation @ camera_rotations(np.outer((again - refined)[:, 0], (1, 0, 0)))
+    )
     return Views(fitter.by_print(replace(rounded, poses=turned), again), False, mirrored)

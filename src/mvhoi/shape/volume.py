@@ -32,7 +32,9 @@ class Mesh:
 def _slices(views: Views, bodies: Sequence[Array], heights: Array) -> Array:
     """(len(heights), 4): each slice's half width, half depth, and centre x and z, to touch the outlines' sides."""
     loft, poses = views.fit.loft, views.fit.poses
-    rings = [np.interp(heights / loft.extent[1], lofts.LEVELS, loft.numbers[which]) for which in (lofts.WIDTHS, lofts.DEPTHS)]
+    rings = [
+        np.interp(heights / loft.extent[1], lofts.LEVELS, loft.numbers[which]) for which in (lofts.WIDTHS, lofts.DEPTHS)
+    ]
     usual = np.stack([*rings, 0 * heights, 0 * heights], 1)
     turn = np.arange(lofts.AROUND) * 2 * np.pi / lofts.AROUND
     unit = np.c_[np.sin(turn), np.cos(turn)] / section_norm(np.sin(turn), np.cos(turn), loft.roundness)[:, None]
@@ -44,7 +46,7 @@ def _slices(views: Views, bodies: Sequence[Array], heights: Array) -> Array:
         flat = slices[:, None, :2] * unit + slices[:, None, 2:]
         points = np.dstack([flat[..., 0], np.outer(heights, np.ones(len(unit))), flat[..., 1]])
         curvature, pull = np.tile(rules.T @ rules + 1e-3 * np.eye(4), (len(heights), 1, 1)), -slices @ rules.T @ rules
-        for i in np.flatnonzero(np.abs(poses.rotation[:, 2, 1]) < 0.8):
+        for i in np.flatnonzero(np.abs(poses.rotation[:, 2, 1]) < 0.8).tolist():
             pixels = poses[i].project(points.reshape(-1, 3))[0].reshape(len(heights), -1, 3)
             rows, *edges = row_ends(bodies[i])
             for edge, farthest in zip(edges, (pixels[..., 0].argmin(1), pixels[..., 0].argmax(1)), strict=True):
@@ -64,7 +66,9 @@ class _Volume:
     """A field on a grid, positive inside the product and about the distance from its surface."""
 
     def __init__(self, poses: Poses, masks: Sequence[Array], body: Array) -> None:
-        corners = [centre + np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) * size / 2 for centre, size in map(bounds, masks)]
+        corners = [
+            centre + np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) * size / 2 for centre, size in map(bounds, masks)
+        ]
         reach = np.vstack([poses.lift(np.array(corners), np.zeros((len(masks), 4))).reshape(-1, 3), body])
         self._low = reach.min(0) - 4 * VOXEL
         self.axes = [np.arange(low, high + 4 * VOXEL, VOXEL) for low, high in zip(self._low, reach.max(0), strict=True)]
@@ -76,15 +80,21 @@ class _Volume:
 
     def mesh(self, smoothing: float) -> Mesh:
         field = np.pad(gaussian_filter(np.clip(self.field, -3 * VOXEL, 3 * VOXEL), smoothing), 1, constant_values=-1)
-        vertices, faces, normals, _ = marching_cubes(field, min(TRIM, field.max() / 2), spacing=(VOXEL,) * 3, allow_degenerate=False)
-        return Mesh((vertices + self._low - VOXEL).astype(np.float32), normals, np.ascontiguousarray(faces[:, ::-1], np.int32))
+        vertices, faces, normals, _ = marching_cubes(
+            field, min(TRIM, field.max() / 2), spacing=(VOXEL,) * 3, allow_degenerate=False
+        )
+        return Mesh(
+            (vertices + self._low - VOXEL).astype(np.float32), normals, np.ascontiguousarray(faces[:, ::-1], np.int32)
+        )
 
 
 def _limb_depth(pixels: Array, radii: Array, view: int, poses: Poses, distances: Sequence[Array]) -> float | None:
     """The depth, in one view, at which a limb's middle line lies inside the other outlines, if there is one."""
     depths = np.linspace(-1.2, 1.2, 61)
     points = poses[view].lift(np.tile(pixels, (len(depths), 1))[None], np.repeat(depths, len(pixels))[None])[0]
-    inside = [sample_points(distance, at[:, :2], -1) for distance, at in zip(distances, poses.project(points), strict=True)]
+    inside = [
+        sample_points(distance, at[:, :2], -1) for distance, at in zip(distances, poses.project(points), strict=True)
+    ]
     fits = np.minimum(np.min(inside, 0).reshape(len(depths), -1), 0.5 * radii).mean(1)
     best = np.argmax(fits - 0.01 * np.abs(depths))
     return float(depths[best]) if fits[best] > -SLACK else None
@@ -104,7 +114,9 @@ def _add_limbs(volume: _Volume, view: int, poses: Poses, distances: Sequence[Arr
     for number in limbs:
         limb = labels == number
         widest = distance[limb].max()
-        radius = np.clip(cv2.dilate(np.where(limb, distance, 0), np.ones((round(2 * widest * scale) + 9,) * 2)), 1.2 * VOXEL, None)
+        radius = np.clip(
+            cv2.dilate(np.where(limb, distance, 0), np.ones((round(2 * widest * scale) + 9,) * 2)), 1.2 * VOXEL, None
+        )
         middle = np.argwhere(limb & (distance > 0.7 * np.minimum(radius, widest)))
         middle = middle[:: max(1, len(middle) // 100)]
         depth = _limb_depth(middle[:, ::-1].astype(float), radius[tuple(middle.T)], view, poses, distances)
@@ -114,7 +126,9 @@ def _add_limbs(volume: _Volume, view: int, poses: Poses, distances: Sequence[Arr
         region = grow(limb, scale * 0.07)
         at_voxels = sample_points(cv2.merge([np.where(region, distance, -1), radius]).astype(np.float32), seen[..., :2])
         inside, thick = at_voxels[..., 0], at_voxels[..., 1]
-        volume.field = np.maximum(volume.field, thick + TRIM - np.hypot(thick - np.minimum(inside, thick), seen[..., 2] - depth))
+        volume.field = np.maximum(
+            volume.field, thick + TRIM - np.hypot(thick - np.minimum(inside, thick), seen[..., 2] - depth)
+        )
 
 
 def build_mesh(views: Views, masks: Sequence[Array], bodies: Sequence[Array]) -> Mesh:
@@ -129,7 +143,9 @@ def build_mesh(views: Views, masks: Sequence[Array], bodies: Sequence[Array]) ->
     volume.field = np.minimum((1 - norm) * np.minimum(radius + 1e-3, np.maximum(width, depth)), ends).astype(np.float32)
     distances = [signed_distance(mask) / np.float32(scale) for mask, scale in zip(masks, poses.scale, strict=True)]
     for i, body in enumerate(bodies):
-        inside = sample_points(signed_distance(body) / np.float32(poses.scale[i]), volume.seen_from(poses[i])[..., :2], -1)
+        inside = sample_points(
+            signed_distance(body) / np.float32(poses.scale[i]), volume.seen_from(poses[i])[..., :2], -1
+        )
         volume.field = np.minimum(volume.field, inside + SLACK * (1 if loft.roundness > 0.5 else 2))
     if volume.field.max() < 2 * VOXEL * min(1, loft.extent.min() / 0.1):
         raise InputError("the photos' outlines do not fit one product; they must all show it upright, from the side")

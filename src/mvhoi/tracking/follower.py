@@ -5,7 +5,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from mvhoi.crops import LEAST_SIDE, MARGIN, inside_picture, recrop, window_round
+from mvhoi.crops import LEAST_SIDE, MARGIN, inside_picture, window_round
 from mvhoi.imaging import Palette, bounds, colour_bins, resize, signed_distance, to_bytes, without_specks
 from mvhoi.media.frame import Frame
 from mvhoi.sam import Features, Guess, Memory, Sam
@@ -24,7 +24,9 @@ def distance_map(mask: Array) -> Array:
 
 def look_at(frame: Frame, box: Box) -> Sighting:
     """A sighting whose mask is still empty."""
-    return Sighting(frame.index, box, frame.window(box), inside_picture(box, frame.size), np.full((HALF, HALF), -24, np.float32))
+    return Sighting(
+        frame.index, box, frame.window(box), inside_picture(box, frame.size), np.full((HALF, HALF), -24, np.float32)
+    )
 
 
 class Follower:
@@ -60,10 +62,8 @@ class Follower:
 
     def prompted(self, frame: Frame, prompt: Prompt) -> Sighting:
         found = select(self._sam, frame, prompt)
-        sighting = look_at(frame, window_round(found.mask, found.view.box))
-        mask = recrop(found.mask.astype(np.float32), found.view.box, sighting.box, WINDOW, outside=0) > 0.5
-        features = self._sam.encode(sighting.picture)
-        self._prompted = [*self._prompted[:1], self._keep(sighting, features, mask, found.guess)]
+        sighting = look_at(frame, found.view.box)
+        self._prompted = [*self._prompted[:1], self._keep(sighting, found.view.features, found.mask, found.guess)]
         self.forget_recent()
         return sighting
 
@@ -96,8 +96,12 @@ class Follower:
         found = []
         for zoom in (1, 0.55, 1.8):
             reach = max(2, round(0.6 * zoom * self.size / step))
-            inner, outer = (cv2.blur(belongs, (side, side), borderType=cv2.BORDER_CONSTANT) for side in (reach, 3 * reach))
+            inner, outer = (
+                cv2.blur(belongs, (side, side), borderType=cv2.BORDER_CONSTANT) for side in (reach, 3 * reach)
+            )
             _, peak, _, at = cv2.minMaxLoc(inner - outer)
             if peak > 0.2:
-                found.append((peak + 0.15 * (zoom == 1), Box.square((np.array(at) + 0.5) * step, MARGIN * zoom * self.size)))
+                found.append(
+                    (peak + 0.15 * (zoom == 1), Box.square((np.array(at) + 0.5) * step, MARGIN * zoom * self.size))
+                )
         return [box for _, box in sorted(found, key=lambda pair: -pair[0])]

@@ -10,7 +10,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from mvhoi.imaging import Palette, blur, colour_bins, depth_inside, grow, resize, signed_distance, skin_likeness, touching
+from mvhoi.imaging import (
+    Palette,
+    blur,
+    colour_bins,
+    depth_inside,
+    grow,
+    resize,
+    signed_distance,
+    skin_likeness,
+    touching,
+)
 from mvhoi.sam import INSIDE, OUTSIDE, Sam
 from mvhoi.tracking.probe import Probe
 from mvhoi.tracking.sighting import HALF, Sighting, between_keys
@@ -55,7 +65,10 @@ class HandFinder:
             spot = np.zeros_like(free)
             spot[y, x] = True
             masks = [touching((resize(guess.logits, HALF) > 0) & free, grow(spot, 2)) for guess in guesses]
-            worth = [max(guess.quality, 0) ** 2 * np.cbrt((handlike[mask] - 0.35).sum()) for guess, mask in zip(guesses, masks, strict=True)]
+            worth = [
+                max(guess.quality, 0) ** 2 * np.cbrt((handlike[mask] - 0.35).sum())
+                for guess, mask in zip(guesses, masks, strict=True)
+            ]
             if max(worth) > 0:
                 hand |= masks[np.argmax(worth)]
             seeds[grow(hand, 2) | grow(spot, 6)] = 0

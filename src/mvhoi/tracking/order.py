@@ -7,11 +7,25 @@ import cv2
 import numpy as np
 
 from mvhoi.edges import snap
-from mvhoi.imaging import Palette, blur, colour_bins, grow, pieces, ramp, resize, signed_distance, touching, without_specks
+from mvhoi.imaging import (
+    Palette,
+    blur,
+    colour_bins,
+    depth_inside,
+    grow,
+    pieces,
+    ramp,
+    resize,
+    signed_distance,
+    soft_edged,
+    touching,
+    without_specks,
+)
 from mvhoi.tracking.sighting import HALF, Sighting, steadied
 from mvhoi.types import WINDOW, Array
 
 DOUBT = 2.5  # How far SAM's outline is usually off, in pixels of the window.
+FINGER = 4, 13.5  # The least and the most that half a finger's width is, likewise.
 CARRY = 36  # How far along a hand its order is carried, in steps of four pixels.
 
 
@@ -22,6 +36,7 @@ class Regions:
     mask: Array
     hand: Array
     cover: Array  # something other than a hand that hides part of the object
+    skin: Array  # the hand, and whatever beside the object has its colours
     full: Array  # the object's outline, hidden parts included
 
 
@@ -32,8 +47,11 @@ def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) ->
     for label in range(1, len(areas)):
         piece = labels == label
         beyond = grow(piece, 14) & ~grow(full, 3)
-        if Palette().add(bins[piece]).likeness(Palette().add(bins[beyond])) > 0.55:
-            cover |= grow(piece, 8) & ~sighting.mask
+        colours = Palette().add(bins[piece])
+        if colours.likeness(Palette().add(bins[beyond])) > 0.55:
+            # A larger product must go behind the rest of that thing too.
+            rest = grow(grow(colours.odds(Palette().add(bins))[bins] > -1.5, 2), -2) & (colours.density()[bins] > 1e-3)
+            cover |= (grow(piece, 8) & grow(full, 1) | touching(rest, piece)) & ~sighting.mask
     return cover
 
 
@@ -47,12 +65,15 @@ def share_out(sighting: Sighting, hand_distance: Array, full: Array, hand_odds: 
     # SAM's masks are coarse: they miss slivers of the object between fingers, and swallow fingertips.
     for_hand = odds + np.clip(from_hand - from_object, -12, 12) / 4 + 1.5 * (hand.astype(np.float32) - mask)
     contested = grow(full, 2) & (from_hand > -10) & (within | mask)
-    hand = touching(np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask)
+    hand = touching(
+        np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask
+    )
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.
         mask = mask | touching(grow(full, -1) & sighting.inside & ~grow(hand | cover, 2) & (odds < 1.5), grow(mask, 2))
-    return Regions(mask, hand, cover & ~mask, full)
+    skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask
+    return Regions(mask, hand, cover & ~mask, skin, full)
 
 
 def _steps_from(seeds: Array, region: Array) -> Array:
@@ -69,7 +90,11 @@ def _frontness(regions: Regions) -> Array:
     """(HALF, HALF), positive where a hand is nearer a place where it covers the object than one where it is covered."""
     depth = signed_distance(regions.full)
     over = regions.hand & (depth > 3)
-    under = regions.hand & grow(regions.mask, 3) & (depth < 0.5) & ~grow(over, 7)
+    # A whole finger that lies along the edge holds the object; a palm, or a sliver of finger, goes on behind it.
+    thickness = cv2.dilate(depth_inside(regions.hand), np.ones((25, 25)))
+    fingerlike = (thickness > FINGER[0]) & (thickness < FINGER[1])
+    beside = regions.hand & grow(regions.mask, 3) & (depth < 0.5) & ~grow(over, 7)
+    over, under = over | beside & fingerlike, beside & ~fingerlike
 
     def coarse(mask: Array, share: float) -> Array:
         return resize(mask.astype(np.float32), WINDOW // 4) > share
@@ -86,5 +111,5 @@ def in_front(run: Sequence[Sighting], regions: Sequence[Regions]) -> list[Array]
     fronts = []
     for one, lead in zip(regions, steadied(run, [_frontness(one) for one in regions], 0.6), strict=True):
         share = np.maximum(ramp(resize(lead, WINDOW), -0.25, -0.05), blur(grow(one.full, -3), 1))
-        fronts.append(cv2.convertScaleAbs(np.maximum(blur(one.hand, 0.9) * share, blur(one.cover, 0.9)), alpha=255))
+        fronts.append(cv2.convertScaleAbs(np.maximum(soft_edged(one.hand) * share, soft_edged(one.cover)), alpha=255))
     return fronts

@@ -1,5 +1,6 @@
 """A linear reading of SAM's features, fitted to one clip as it goes by."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -28,7 +29,9 @@ class Probe:
         maps = [*_maps(sighting, hint), *(torch.from_numpy(each).float()[None, None] for each in (answer, weight))]
         along = (torch.arange(40) + 0.5) / 20 - 1
         grid = torch.stack(torch.meshgrid(along, along, indexing="xy"), -1)[None]
-        rows = torch.cat([functional.grid_sample(each, grid, padding_mode="border", align_corners=False) for each in maps], 1)
+        rows = torch.cat(
+            [functional.grid_sample(each, grid, padding_mode="border", align_corners=False) for each in maps], 1
+        )
         rows, weights = rows[0, :-1].flatten(1), rows[0, -1].flatten()
         moments = ((rows * weights) @ rows.T).double()
         self._moments, self._weights = moments if self._moments is None else self._moments + moments, None
@@ -40,7 +43,10 @@ class Probe:
             assert self._moments is not None
             features, count = self._moments[:-1, :-1], self._moments[-2, -2] + 1e-6
             spread = features.diagonal() - features[-1] ** 2 / count
-            self._weights = torch.linalg.solve(features + torch.diag(RIDGE * spread + 1e-3), self._moments[:-1, -1]).float()
+            self._weights = torch.linalg.solve(
+                features + torch.diag(RIDGE * spread + 1e-3), self._moments[:-1, -1]
+            ).float()
         maps = _maps(sighting, hint)
         parts = self._weights.split([each.shape[1] for each in maps])
-        return sum(resize(torch.einsum("chw,c->hw", each[0], part).numpy(), HALF) for each, part in zip(maps, parts, strict=True))
+        shares = [torch.einsum("chw,c->hw", each[0], part).numpy() for each, part in zip(maps, parts, strict=True)]
+        return np.sum([resize(share, HALF) for share in shares], 0)

@@ -26,7 +26,11 @@ class Prompt:
 
 
 def _numbers(values: Sequence[float], counts: tuple[int, ...], form: str) -> Array:
-    if np.ndim(values) != 1 or len(values) not in counts or not all(isinstance(v, Real) and np.isfinite(v) for v in values):
+    if (
+        np.ndim(values) != 1
+        or len(values) not in counts
+        or not all(isinstance(v, Real) and np.isfinite(v) for v in values)
+    ):
         raise InputError(f"{form}, not {values!r}")
     return np.array(values, float)
 
@@ -70,7 +74,9 @@ class Prompts:
         if box is not None:
             corners = np.sort(_numbers(box, (4,), "a box is X0,Y0,X1,Y1").reshape(2, 2), 0)
             if corners.min() < 0 or (corners[1] > clip.size).any() or np.ptp(corners, axis=0).min() < 4:
-                raise InputError(f"the box must lie inside the {width}x{height} picture and be at least 4 pixels a side")
+                raise InputError(
+                    f"the box must lie inside the {width}x{height} picture and be at least 4 pixels a side"
+                )
             by_frame[start] = Prompt(box=corners)
         elif mask is not None:
             masks = Masks(mask, clip)

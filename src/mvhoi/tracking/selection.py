@@ -13,14 +13,28 @@ import numpy as np
 
 from mvhoi.crops import LEAST_SIDE, MARGIN, inside_picture, recrop, window_round
 from mvhoi.errors import InputError
-from mvhoi.imaging import blur, bounds, depth_inside, grow, outline, ramp, resize, skin_likeness, without_specks
+from mvhoi.imaging import (
+    Palette,
+    blur,
+    bounds,
+    colour_bins,
+    depth_inside,
+    grow,
+    outline,
+    ramp,
+    resize,
+    skin_likeness,
+    without_specks,
+)
 from mvhoi.media.frame import Frame
 from mvhoi.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Features, Guess, Sam
 from mvhoi.tracking.prompts import Prompt
 from mvhoi.types import WINDOW, Array, Box
 
 ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.
-LEAST_THINGNESS = 3.6
+LEAST_THINGNESS = 3.95  # Walls and table tops score below it, and products above 4.3.
+LEAST_IN_BOX = 3.0
+NEARLY = 0.45  # How much less thingness the whole may have than its best part.
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +119,9 @@ def _boxes_round(point: Array, side: float) -> list[Array]:
 
 
 def _stretched(corners: Array) -> list[Array]:
-    """A box with each side in turn pushed out."""
-    step = np.ptp(corners, axis=0).max()
-    return [corners + reach * step * push.reshape(2, 2) for push in np.diag([-1, -1, 1, 1]) for reach in (0.25, 0.8)]
+    """A box with each side in turn pushed out, then its top and bottom, then all four."""
+    pushes = np.vstack([np.diag([-1, -1, 1, 1]), (0, -0.8, 0, 0.8), (-0.4, -0.8, 0.4, 0.8)]).reshape(-1, 2, 2)
+    return [corners + reach * np.ptp(corners, axis=0).max() * push for push in pushes for reach in (0.35, 0.8)]
 
 
 def _spread_points(mask: Array, count: int = 4) -> Array:
@@ -144,13 +158,45 @@ def _heldness(found: Selection, click: Array) -> float:
     # A hand comes from one side. Skin colour on every side of the click is the package's own, such as brown card.
     if (sectors > 0.15 * sectors.mean()).all():
         flesh = min(flesh, 0.25)
-    return float(0.25 * np.log(found.area) + 0.7 * min(skin[ring].mean(), 0.4) - 1.5 * flesh)
+    return float(0.25 * np.log(found.area) + 1.2 * min(skin[ring].mean(), 0.4) - 1.5 * flesh)
+
+
+def _completes(whole: Selection, part: Selection) -> bool:
+    """Whether a mask adds a cap, a handle or a head to another, and not the hand or a bite of the background."""
+    inner = part.seen_in(whole.view)
+    added = grow(grow(whole.mask & ~grow(inner, 2), -2), 2)
+    if (whole.mask & inner).sum() < 0.93 * inner.sum() or added.sum() < 0.03 * inner.sum():
+        return False
+    x, y = outline(whole.mask).T
+    its_edge = grow(added, 2)[y, x]
+    picture, around = colour_bins(whole.view.picture), grow(added, 12) & ~grow(whole.mask, 3)
+    stands_out = Palette().add(picture[added]).likeness(Palette().add(picture[around])) < 0.45
+    return bool(
+        stands_out
+        and whole.view.skin[added].mean() < 0.65
+        and its_edge.any()
+        and whole.view.edges[y, x][its_edge].mean() > 0.6
+    )
 
 
 def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selection, float] | None:
     """The candidate most like a whole held object, and its thingness."""
     rated = [(one, _thingness(sam, one)) for one in candidates if one.mask.sum() > 60 and one.holds(clicks)]
-    return max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
+    best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
+    if best is None:
+        return None
+    part, least = best[0], best[1] - NEARLY
+    wholes = [pair for pair in rated if pair[1] > least and _completes(pair[0], part)]
+    return max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area), default=best)
+
+
+def _refitted(sam: Sam, frame: Frame, found: Selection, clicks: Array) -> Selection:
+    """The same object in its own window, with sharper edges if it was found from afar."""
+    view = View.of(sam, frame, window_round(found.mask, found.view.box))
+    mask = found.seen_in(view)
+    again = _by_box(sam, view, _corners(mask), clicks)
+    same = not grow(again.mask ^ mask, -max(2, 1.5 * found.view.box.width / view.box.width)).any()
+    return again if same else Selection(view, again.guess, mask)
 
 
 def _from_clicks(sam: Sam, frame: Frame, clicks: Array) -> Selection:
@@ -166,15 +212,17 @@ def _from_clicks(sam: Sam, frame: Frame, clicks: Array) -> Selection:
         # Look again from the right distance, where the edges are sharp and a missed cap or side shows.
         found = best[0]
         fitting = window_round(found.mask, found.view.box)
-        view = View.of(sam, frame, Box.square(fitting.centre, 1.2 * fitting.width))
+        view = View.of(sam, frame, Box.square(fitting.centre, 1.3 * fitting.width))
         corners = _corners(found.seen_in(view))
         best = _best(sam, [found, *_proposals(sam, view, clicks, [corners, *_stretched(corners)])], clicks)
         if best and best[0].area < 1.3 * found.area:
             break
     if best is None or best[1] < LEAST_THINGNESS:
         x, y = clicks[0]
-        raise InputError(f"there is no object to track at {x:g},{y:g} in frame {frame.index}; click on the product, or use --box")
-    return best[0]
+        raise InputError(
+            f"there is no object to track at {x:g},{y:g} in frame {frame.index}; click on the product, or use --box"
+        )
+    return _refitted(sam, frame, best[0], clicks)
 
 
 def select(sam: Sam, frame: Frame, prompt: Prompt) -> Selection:
@@ -182,11 +230,19 @@ def select(sam: Sam, frame: Frame, prompt: Prompt) -> Selection:
     if prompt.mask is not None:
         view = View.of(sam, frame, window_round(prompt.mask, frame.whole))
         mask = recrop(prompt.mask.astype(np.float32), frame.whole, view.box, WINDOW, outside=0) > 0.5
+        if mask.sum() < 30:
+            raise InputError(f"the mask marks too little of frame {frame.index} to track")
         return Selection(view, _by_box(sam, view, _corners(mask), prompt.clicks).guess, mask)
     if prompt.box is None:
         return _from_clicks(sam, frame, prompt.clicks)
-    view = View.of(sam, frame, Box.square(prompt.box.mean(0), max(MARGIN * np.ptp(prompt.box, axis=0).max(), LEAST_SIDE)))
+    view = View.of(
+        sam, frame, Box.square(prompt.box.mean(0), max(MARGIN * np.ptp(prompt.box, axis=0).max(), LEAST_SIDE))
+    )
     found = _by_box(sam, view, view.box.to_crop(prompt.box), prompt.clicks)
-    if found.mask.sum() < 200:
+    if found.mask.sum() < 200 or _thingness(sam, found) < LEAST_IN_BOX:
         raise InputError(f"there is no object to track in the box in frame {frame.index}")
-    return found
+    return (
+        found
+        if 0.8 < window_round(found.mask, view.box).width / view.box.width < 1.1
+        else _refitted(sam, frame, found, prompt.clicks)
+    )

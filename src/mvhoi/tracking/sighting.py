@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -27,6 +28,7 @@ class Sighting:
     features: Features | None = None  # set on key frames, where SAM ran
     to_previous: Array | None = None  # (HALF, HALF, 2), where each pixel was in the sighting before
     from_previous: Array | None = None  # where each pixel of the sighting before is now
+    fading: bool = False  # on its way into or out of sight, so that only part of it shows
 
     @cached_property
     def small(self) -> Array:
@@ -44,6 +46,14 @@ class Sighting:
     def whole(self) -> bool:
         """Whether the object is clear of the frame's edge."""
         return bool(self.inside.all() or self.inside[grow(self.mask, 2)].all())
+
+    @property
+    def in_full_view(self) -> bool:
+        return self.whole and not self.fading
+
+    @property
+    def area(self) -> float:
+        return float((self.distance > 0).sum() * (self.box.width / HALF) ** 2)
 
 
 def optical_flow(first: Array, second: Array, finest: int = 0) -> Array:
@@ -77,10 +87,20 @@ def carry_back(values: Array, out_of: Sighting, outside: float | None = None) ->
     return sample(values, out_of.from_previous, outside)
 
 
+def step_of(previous: Sighting, current: Sighting) -> Array:
+    """How far the object's visible part moved, in the frame's pixels."""
+    assert current.to_previous is not None
+    on_it = current.distance >= min(0, current.distance.max())
+    steps = current.box.from_crop(pixel_grid(HALF)[on_it], HALF) - previous.box.from_crop(
+        current.to_previous[on_it], HALF
+    )
+    return np.median(steps, 0)
+
+
 def between_keys(run: Sequence[Sighting], known: dict[int, Array]) -> list[Array]:
     """A map for every sighting, given those at some places in the run, which include both of its ends."""
     maps, places = dict(known), sorted(known)
-    for first, last in zip(places, places[1:], strict=False):
+    for first, last in pairwise(places):
         forwards = {first: known[first]}
         for i in range(first + 1, last):
             forwards[i] = carry_forwards(forwards[i - 1], run[i])

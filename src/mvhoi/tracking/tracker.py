@@ -6,12 +6,13 @@ SAM runs on key frames only, and more often where the picture changes fast; opti
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import cv2
 import numpy as np
 
 from mvhoi.crops import recrop, window_round
-from mvhoi.imaging import bounds, grow, pixel_grid
+from mvhoi.imaging import bounds, pixel_grid
 from mvhoi.media.frame import Frame
 from mvhoi.tracking.follower import LEAST_AREA, Follower, distance_map, look_at
 from mvhoi.tracking.prompts import Prompt
@@ -39,6 +40,14 @@ def _strain(previous: Sighting, current: Sighting) -> float:
     return float(np.linalg.norm(steps - np.median(steps, 0), axis=1).mean() + 12 * unexplained.mean())
 
 
+def _mark_fading(sightings: Run) -> None:
+    """Given sightings that lead away from a moment without the object, mark those before it is in full view."""
+    areas = [sighting.area for sighting in sightings[:40]]
+    if areas and areas[0] < 0.6 * (usual := np.percentile(areas, 75)):
+        for sighting in takewhile(lambda one: one.area < 0.9 * usual, sightings):
+            sighting.fading = True
+
+
 def _centre(sighting: Sighting) -> Array:
     return sighting.box.from_crop(bounds(sighting.distance > 0)[0], HALF)
 
@@ -49,6 +58,7 @@ class Tracker:
     prompts: dict[int, Prompt]
     _run: list[Sighting] = field(default_factory=list)
     _continues: bool = False
+    _prompted: bool = True  # the run starts where the user pointed
     _strain: float = 0
     _missed: deque[Frame] = field(default_factory=lambda: deque(maxlen=2 * SEARCH_EVERY))
     _failures: int = 0
@@ -75,9 +85,15 @@ class Tracker:
             if not self._run and not masks:
                 self._search(frame)
             if len(self._run) >= RUN_LENGTH and self._run[-1].is_key:
-                yield self._run
+                yield self._finished()
                 self._run, self._continues = self._run[-1:], True
         yield from self._close(masks is not None)
+
+    def _finished(self) -> Run:
+        if not self._continues and not self._prompted:
+            _mark_fading(self._run)
+        self._prompted = False
+        return self._run
 
     def _pending(self) -> int:
         """How many sightings have come since the last key frame."""
@@ -105,7 +121,9 @@ class Tracker:
             return True
         if self.follower.segment(self._run[-1]):
             span = self._run[-pending - 1 :]
-            for sighting, distance in zip(span, between_keys(span, {0: span[0].distance, pending: span[-1].distance}), strict=True):
+            for sighting, distance in zip(
+                span, between_keys(span, {0: span[0].distance, pending: span[-1].distance}), strict=True
+            ):
                 sighting.distance = distance
             return True
         unsure, self._run = self._run[-pending:-1], self._run[:-pending]
@@ -113,6 +131,7 @@ class Tracker:
             if not self.follower.segment(sighting):
                 break
             self._run.append(sighting)
+        _mark_fading(self._run[::-1])
         return False
 
     def _close(self, masks_given: bool = False) -> Iterator[Run]:
@@ -122,7 +141,7 @@ class Tracker:
             self._settle()
             self._last_window = self._run[-1].box
             if len(self._run) > self._continues:
-                yield self._run
+                yield self._finished()
         self._run, self._continues = [], False
 
     def _advance(self, frame: Frame) -> Iterator[Run]:
@@ -145,6 +164,7 @@ class Tracker:
         sighting = look_at(frame, window_round(mask, frame.whole, previous, self.follower.least_side))
         visible = recrop(mask.astype(np.float32), frame.whole, sighting.box, WINDOW, outside=0) > 0.5
         if visible.sum() < LEAST_AREA:
+            _mark_fading(self._run[::-1])
             yield from self._close(masks_given=True)
             return
         sighting.distance = distance_map(visible)
@@ -162,13 +182,17 @@ class Tracker:
         if self._failures == 1 and self._last_window:
             windows.append(self._last_window)
         self.follower.forget_recent()
-        glimpse = next((one for one in (look_at(frame, box) for box in windows) if self.follower.segment(one, strict=True)), None)
+        glimpse = next(
+            (one for one in (look_at(frame, box) for box in windows) if self.follower.segment(one, strict=True)), None
+        )
         if glimpse is None:
             return
         found: list[Sighting] = []
         for missed in reversed(self._missed):
             last = found[-1] if found else glimpse
-            sighting = look_at(missed, window_round(last.mask, last.box, last.box if found else None, self.follower.least_side))
+            sighting = look_at(
+                missed, window_round(last.mask, last.box, last.box if found else None, self.follower.least_side)
+            )
             if not self.follower.segment(sighting):
                 break
             found.append(sighting)

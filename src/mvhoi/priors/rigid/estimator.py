@@ -24,15 +24,23 @@ from mvhoi.types import Array, Poses
 
 USUAL_FOCAL = 1.2  # Times the picture's longer side.
 KEPT_VIEWS, KEPT_APART = 40, np.radians(12)
+KEPT_WEIGHT = 6  # Each stands for many frames, and stops a few poor ones from changing the shape.
 WIDEST_MATCH = np.radians(50)
 OUTLINE_ERROR = 1.0  # Pixels of a glimpse.
-SURFACE_ERROR = 0.04  # Units of the object, which is about two long.
+HIDDEN, STICKING_OUT = (1.2, 0.35), 2.5  # Tolerances, in those errors; the first away from skin and beside it.
+SURFACE_ERROR = 0.025  # Units of the object, which is about two long.
+LEAST_TO_RESHAPE = 8  # Clear frames, for a later run to have a say in the shape.
 RECOGNISED = 8  # Matches that agree, for a side to count as one seen before.
 
 
 def _view_angles(rotations: Array) -> Array:
     """(N, N): the angle between the directions from which two pictures see the object."""
     return np.arccos(np.clip(rotations[:, 2] @ rotations[:, 2].T, -1, 1))
+
+
+def _has_faces(loft: Loft) -> bool:
+    """Whether the shape alone shows which way it faces, as a box's or a flat bottle's does."""
+    return bool(loft.roundness < 0.55 or loft.extent[::2].min() < 0.8 * loft.extent[::2].max())
 
 
 def _pairs_to_match(rotations: Array, frames: int, hosts: Array, revisit: bool) -> Array:
@@ -67,7 +75,7 @@ class PoseEstimator:
         own = [Glimpse.of(sighting.picture, sighting.mask, sighting.box) for sighting in run]
         glimpses = own + [glimpse for glimpse, _ in self._kept]
         hosts = np.r_[reading.keys, np.arange(frames, len(glimpses))]
-        points = pick_points(glimpses, hosts.tolist())
+        points, outlines = pick_points(glimpses, hosts.tolist()), self._outlines(glimpses, reading)
         if self._loft is None:
             # Size, origin and axes are the loft's to define.
             held = np.r_[lofts.HEIGHT, np.arange(lofts.ORIGIN.start, lofts.COUNT)]
@@ -75,10 +83,12 @@ class PoseEstimator:
         else:
             settled = np.r_[np.arange(int(first is not None)), np.arange(frames, len(glimpses))]
             held = np.r_[LENS, pose_columns(settled).ravel()]
+            if len(reading.clear) < LEAST_TO_RESHAPE:
+                held = np.r_[held, np.arange(lofts.COUNT)]
             fits = [self._continued(self._loft, reading, own, first)]
 
         def improve(fit: Fit, matches: Matches | None, rounds: int) -> tuple[Fit, float]:
-            terms = self._terms(fit, run, reading, glimpses)
+            terms: list[Term] = [outlines, *self._terms(fit, frames, reading)]
             return solve(fit, [*terms, matches, OnSurface(points, SURFACE_ERROR)] if matches else terms, held, rounds)
 
         def rematch(fit: Fit, revisit: bool, far: bool) -> Matches:
@@ -96,21 +106,29 @@ class PoseEstimator:
         self._remember(fit, run, glimpses, reading)
         return fit.poses[:frames], fit.loft
 
-    def _terms(self, fit: Fit, run: Sequence[Sighting], reading: Reading, glimpses: Sequence[Glimpse]) -> list[Term]:
-        pixel = np.array([glimpse.pixel for glimpse in glimpses])
-        weight = np.ones((len(glimpses), len(WAYS)))
-        weight[: len(run)] *= np.where([sighting.is_key for sighting in run], 1, 0.4)[:, None]
-        for row, glimpse in zip(weight, glimpses, strict=True):  # The picture's edge is not the object's.
-            farthest = glimpse.outline[(glimpse.outline @ WAYS.T).argmax(0)]
-            row[np.minimum(farthest, self._size - 1 - farthest).min(1) < 2 * glimpse.pixel] = 0
+    def _outlines(self, glimpses: Sequence[Glimpse], reading: Reading) -> Outlines:
+        weight, fingered = np.full((len(glimpses), len(WAYS)), 0.4), np.zeros((len(glimpses), len(WAYS)))
+        weight[reading.keys] = 1  # Their masks are SAM's own.
+        weight[len(reading.path) :] = KEPT_WEIGHT
+        for i, glimpse in enumerate(glimpses):
+            farthest = (glimpse.outline @ WAYS.T).argmax(0)
+            corners, fingered[i] = glimpse.outline[farthest], glimpse.fingered[farthest]
+            weight[i, np.minimum(corners, self._size - 1 - corners).min(1) < 2 * glimpse.pixel] = (
+                0  # The picture's edge
+            )
+        reach, pixel = np.stack([one.reach for one in glimpses]), np.array([one.pixel for one in glimpses])
+        hidden = np.interp(fingered, (0.1, 0.4), HIDDEN)
+        hidden[np.setdiff1d(np.arange(len(reading.path)), reading.clear)] = min(HIDDEN)
+        return Outlines(reach, OUTLINE_ERROR * pixel, weight, hidden, STICKING_OUT)
+
+    def _terms(self, fit: Fit, frames: int, reading: Reading) -> list[Term]:
         up = (fit.poses.rotation[reading.keys] @ fit.loft.turn)[..., 1]
         stances = reading.stances.up * np.sign((reading.stances.up * up).sum(1, keepdims=True))
         return [
-            Outlines(np.stack([glimpse.reach for glimpse in glimpses]), OUTLINE_ERROR * pixel, weight),
             reading.turns,
             up_axes(reading.keys, stances, np.array([0.08, 0.12, 0.12]) / reading.trust[:, None], 1.5),
             usual_lens(float(np.exp(np.log(fit.poses.scale).mean())) / (USUAL_FOCAL * self._size.max()), 0.12),
-            *smooth_motion(len(run)),
+            *smooth_motion(frames),
             *usual_shape(fit.loft, 4),
         ]
 
@@ -119,7 +137,7 @@ class PoseEstimator:
         rotations = reading.rotations(first.rotation[0] @ loft.turn if first is not None else None)
         if first is None:
             rotations = rotations @ about_up(self._side_on_return(loft, reading, own, rotations))
-        poses = guess.place(loft, own, rotations @ loft.turn.T, self._focal).poses
+        poses = guess.place(loft, reading, own, rotations @ loft.turn.T, self._focal).poses
         poses = poses if first is None else Poses.join([first, poses[1:]])
         return Fit(Poses.join([poses, *(pose for _, pose in self._kept)]), loft, np.empty(0))
 
@@ -133,13 +151,24 @@ class PoseEstimator:
         points = pick_points(glimpses, list(range(len(probes), len(glimpses))))
         votes = []
         for turn in turns:
-            poses = guess.place(loft, own, rotations @ about_up(turn) @ loft.turn.T, self._focal).poses[probes]
-            fit = on_loft(Fit(Poses.join([poses, *(pose for _, pose in self._kept)]), loft, np.empty(0)), points, glimpses)
+            poses = guess.place(loft, reading, own, rotations @ about_up(turn) @ loft.turn.T, self._focal).poses[probes]
+            fit = on_loft(
+                Fit(Poses.join([poses, *(pose for _, pose in self._kept)]), loft, np.empty(0)), points, glimpses
+            )
             votes.append(_recognition(fit, points, glimpses, len(probes)))
         if max(votes) >= RECOGNISED:
             return float(turns[np.argmax(votes)])
         as_left = float(yaw(rotations[0]) - yaw(self._latest))
-        return as_left if loft.roundness > 0.6 else facing + np.pi / 2 * round((as_left - facing) / (np.pi / 2))
+        if not _has_faces(loft):
+            return as_left
+
+        def misfit(turn: float) -> float:
+            fit = guess.place(loft, reading, own, rotations @ about_up(turn) @ loft.turn.T, self._focal)
+            reach = (fit.poses[probes].project(loft.vertices)[..., :2] @ WAYS.T).max(1)
+            off = np.abs(reach - [own[probe].reach for probe in probes]) / fit.poses.scale[probes, None]
+            return float(off.mean() - 0.01 * np.cos(turn - as_left))
+
+        return min(turns[::4], key=misfit)
 
     def _remember(self, fit: Fit, run: Sequence[Sighting], glimpses: Sequence[Glimpse], reading: Reading) -> None:
         self._loft, self._latest = fit.loft, fit.poses.rotation[len(run) - 1] @ fit.loft.turn
@@ -170,6 +199,5 @@ def facing_forwards(poses: Poses, loft: Loft, at: int) -> tuple[Poses, Array]:
     width, height, depth = loft.extent
     start = float(yaw(poses.rotation[at] @ loft.turn))
     quarters = round(start / (np.pi / 2))
-    has_faces = loft.roundness < 0.55 or min(width, depth) < 0.8 * max(width, depth)
     extent = np.array([depth, height, width] if quarters % 2 else [width, height, depth])
-    return poses.of_part(loft.turn @ about_up(quarters * np.pi / 2 if has_faces else start), loft.origin), extent
+    return poses.of_part(loft.turn @ about_up(quarters * np.pi / 2 if _has_faces(loft) else start), loft.origin), extent

@@ -14,12 +14,10 @@ from mvhoi.geometry.solver import Fit
 from mvhoi.imaging import bounds
 from mvhoi.motion import MotionEncoder, Stances, object_crop, read_motion
 from mvhoi.priors.rigid.terms import ReadTurns
-from mvhoi.tracking.sighting import Sighting
+from mvhoi.tracking.sighting import Sighting, step_of
 from mvhoi.types import WINDOW, Y_UP, Array, Poses
 
 UP = np.array([0.0, 1, 0])
-# The encoder's turns fall short by about a tenth.
-SHORTFALL = 1.1
 
 
 def about_up(angle: Array | float) -> Array:
@@ -33,41 +31,67 @@ def yaw(rotation: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """What the motion encoder makes of a run's key frames."""
+    """What the motion encoder makes of a run's key frames, and flow of the rest."""
 
     keys: Array  # (K,) places in the run
     stances: Stances
     turns: ReadTurns  # the first K - 1 join neighbouring keys
     trust: Array  # (K,)
+    clear: Array  # the places in the run where the object is in full view, or all if there is none
+    path: Array  # (N, 2) pixels: where flow alone takes it
 
     @classmethod
     def of(cls, encoder: MotionEncoder, run: Sequence[Sighting]) -> Self:
         keys = np.flatnonzero([sighting.is_key for sighting in run])
-        masks, pixel = [run[key].mask for key in keys], np.array([run[key].box.width / WINDOW for key in keys])
+        sightings = [sighting for sighting in run if sighting.is_key]
+        masks, pixel = [one.mask for one in sightings], np.array([one.box.width / WINDOW for one in sightings])
         sizes = np.array([bounds(mask)[1].max() for mask in masks]) * pixel
         sides = 1.15 * gaussian_filter1d(percentile_filter(sizes, 100, 3, mode="nearest"), 1, mode="nearest")
-        crops = np.stack([object_crop(run[key].picture, mask, side) for key, mask, side in zip(keys, masks, sides / pixel, strict=True)])
+        crops = np.stack(
+            [
+                object_crop(one.picture, mask, side)
+                for one, mask, side in zip(sightings, masks, sides / pixel, strict=True)
+            ]
+        )
         pairs = np.array([(i, i + gap) for gap in (1, 2) for i in range(0, len(keys) - gap, gap)], int).reshape(-1, 2)
         stances, turns = read_motion(encoder, crops, pairs)
         trust = np.clip(sizes / (0.85 * np.median(sizes)), 0.3, 1) ** 3
-        trust *= [1 if run[key].whole else 0.3 for key in keys]
-        return cls(keys, stances, ReadTurns(keys[pairs], SHORTFALL * turns, trust[pairs].min(1)), trust)
+        trust *= [1 if one.in_full_view else 0.1 for one in sightings]
+        clear = np.array([sighting.in_full_view for sighting in run])
+        path = np.cumsum([np.zeros(2), *map(step_of, run, run[1:])], 0)
+        return cls(
+            keys,
+            stances,
+            ReadTurns(keys[pairs], turns, trust[pairs].min(1)),
+            trust,
+            np.flatnonzero(clear | ~clear.any()),
+            path,
+        )
+
+    def filled_in(self, values: Array) -> Array:
+        """Values (len(clear), ...) at the clear places, carried over the others."""
+        return np.apply_along_axis(lambda column: np.interp(np.arange(len(self.path)), self.clear, column), 0, values)
 
     def rotations(self, first: Array | None) -> Array:
-        """Chain the turns from a first rotation, if one is known, holding the up axis to the stances on the way."""
-        chain = [Rotation.from_matrix(first) if first is not None else self._first_stance()]
-        for turn, up, trust in zip(self.turns.turns, self.stances.up[1:], self.trust[1:], strict=False):
-            turned = Rotation.from_rotvec(turn * min(1, 2 * trust)) * chain[-1]
-            now = turned.apply(UP)
-            # The encoder may take another of a box's axes for up, so a stance that is far off is ignored.
-            chain.append(Rotation.from_rotvec(np.cross(now, up) * 0.2 * trust * (now @ up > 0.85)) * turned)
+        """Chain the turns, from the first rotation if it is known and else from the first clear stance."""
+        start = 0 if first is not None else int(np.argmax(self.trust >= 0.9 * self.trust.max()))
+        up = self.stances.up[start]
+        chain = {start: Rotation.from_matrix(first) if first is not None else Rotation.align_vectors([up], [UP])[0]}
+        for key in (*range(start + 1, len(self.keys)), *range(start - 1, -1, -1)):
+            way = 1 if key > start else -1
+            pair = min(key, key - way)
+            turned = (
+                Rotation.from_rotvec(way * self.turns.turns[pair] * min(1, 2 * self.turns.trust[pair]))
+                * chain[key - way]
+            )
+            now, up = turned.apply(UP), self.stances.up[key]
+            # The stances keep the chain from leaning over, but may take another of a box's axes for up.
+            chain[key] = Rotation.from_rotvec(np.cross(now, up) * 0.2 * self.trust[key] * (now @ up > 0.85)) * turned
         if len(chain) == 1:
             return chain[0].as_matrix()[None]
-        return Slerp(self.keys, Rotation.concatenate(chain))(np.arange(self.keys[-1] + 1)).as_matrix()
-
-    def _first_stance(self) -> Rotation:
-        up = self.stances.up[0]
-        return Rotation.align_vectors([up if up[1] > -0.5 else -up], [UP])[0]
+        return Slerp(self.keys, Rotation.concatenate([chain[key] for key in sorted(chain)]))(
+            np.arange(self.keys[-1] + 1)
+        ).as_matrix()
 
     def facing(self, rotations: Array) -> float:
         """The turn about the up axis that squares a box's faces with the stances."""
@@ -89,13 +113,14 @@ def _steady(values: Array) -> Array:
     return gaussian_filter1d(percentile_filter(values, 70, 15, mode="nearest"), 4, mode="nearest")
 
 
-def place(loft: Loft, glimpses: Sequence[Glimpse], rotations: Array, focal: float) -> Fit:
+def place(loft: Loft, reading: Reading, glimpses: Sequence[Glimpse], rotations: Array, focal: float) -> Fit:
     """Move and scale a loft with these rotations onto each outline."""
     centre, half = _upright_boxes(glimpses, rotations @ loft.turn)
     seen = (loft.vertices - loft.origin) @ rotations.mT
     up = (rotations @ loft.turn)[:, :2, 1] + (0, 1e-6)
     along = (seen[..., :2] @ (up / np.linalg.norm(up, axis=1, keepdims=True))[..., None]).max((1, 2))
-    scale = _steady(half[:, 1] / along)
+    scale = reading.filled_in(_steady((half[:, 1] / along)[reading.clear]))
+    centre = reading.path + reading.filled_in((centre - reading.path)[reading.clear])
     centre = centre - (rotations @ loft.origin)[:, :2] * Y_UP * scale[:, None]
     return Fit(Poses(rotations, centre, scale, scale / focal), loft, np.empty(0))
 
@@ -115,13 +140,15 @@ def _cross_section(widths: Array, yaws: Array, roundness: float) -> tuple[float,
 def shapes(reading: Reading, glimpses: Sequence[Glimpse], focal: float) -> list[Fit]:
     """A box as the stances face it, and a box and a round shape as the outlines' widths do."""
     rotations = reading.rotations(None)
-    half = _upright_boxes(glimpses, rotations)[1]
-    widths, yaws = half[:, 0] / _steady(half[:, 1]), yaw(rotations)
+    half = _upright_boxes(glimpses, rotations)[1][reading.clear]
+    widths, yaws = half[:, 0] / _steady(half[:, 1]), yaw(rotations)[reading.clear]
     facing = reading.facing(rotations)
 
     def best_turn(roundness: float) -> float:
         turns = facing + np.radians(np.arange(-45, 45, 7.5))
-        return min(turns, key=lambda turn: _cross_section(widths, yaws - turn, roundness)[2] + 0.01 * abs(turn - facing))
+        return min(
+            turns, key=lambda turn: _cross_section(widths, yaws - turn, roundness)[2] + 0.01 * abs(turn - facing)
+        )
 
     guesses = [(0.1, facing), (0.95, best_turn(0.95))]
     if abs(best_turn(0.1) - facing) > np.radians(14):
@@ -130,6 +157,18 @@ def shapes(reading: Reading, glimpses: Sequence[Glimpse], focal: float) -> list[
     for roundness, turn in guesses:
         turn += np.pi / 2 * np.round((yaws[0] - turn) / (np.pi / 2))  # The first frame shows the front.
         width, depth, _ = _cross_section(widths, yaws - turn, roundness)
-        unit = max(width, depth, 1)
-        fits.append(place(Loft.plain(width / unit, 1 / unit, depth / unit, roundness), glimpses, rotations @ about_up(turn), focal))
+        sides = [(width, depth)]
+        if roundness > 0.5 and 0.55 < min(width, depth) / max(width, depth) < 0.9:  # A handle, or a flat bottle?
+            sides.append((min(width, depth),) * 2)
+        for width, depth in sides:
+            unit = max(width, depth, 1)
+            fits.append(
+                place(
+                    Loft.plain(width / unit, 1 / unit, depth / unit, roundness),
+                    reading,
+                    glimpses,
+                    rotations @ about_up(turn),
+                    focal,
+                )
+            )
     return fits

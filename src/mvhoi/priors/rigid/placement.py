@@ -30,7 +30,10 @@ def rigid_anchors(track: Track, product: Product, adjustments: Adjustments) -> A
     turn = np.radians(adjustments.turn)
     width = np.hypot(product.extent[0] * np.cos(turn), product.extent[2] * np.sin(turn))
     pinched = min(track.grip[0], track.grip[-1]) > 0.1  # Hands bear on both ends, so it cannot be taller.
-    size = min(track.extent[0] / width, (1.04 if pinched else TALLEST) * track.extent[1] / product.extent[1]) * adjustments.scale
+    size = (
+        min(track.extent[0] / width, (1.04 if pinched else TALLEST) * track.extent[1] / product.extent[1])
+        * adjustments.scale
+    )
     # A hand that is mostly below the middle is taken to bear the object's base.
     held_at = np.clip(2 * track.grip @ np.linspace(-1, 1, len(track.grip)), -1, 1)
     origin = np.array([0, held_at * (track.extent[1] - size * product.extent[1]), 0])

@@ -63,4 +63,7 @@ class Painter:
         photos, places = self._photos_for(pose.scale[0])
         # The photos already show the side that faces the camera as it should be lit.
         gain = np.exp(product.normals @ (light @ pose.rotation[0]) - light[2]).astype(np.float32)
-        return resize(_shade(raster.face, raster.shares, product.faces, product.weights, places, photos, product.plain, gain), size)
+        return resize(
+            _shade(raster.face, raster.shares, product.faces, product.weights, places, photos, product.plain, gain),
+            size,
+        )

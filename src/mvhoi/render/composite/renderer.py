@@ -55,8 +55,11 @@ class CompositeRenderer:
         moments = int(np.clip(np.linalg.norm(turn) * pose.scale[0] / max(1.5, 2 * look.blur[index]), 1, MOST_MOMENTS))
         turns = Rotation.from_rotvec(np.outer((np.arange(moments) + 0.5) / moments - 0.5, turn)).as_matrix()
         samples = 2 if pose.scale[0] < 350 else 1  # At that size the lens's blur hides the steps.
-        layer = sum(self._painter.draw(replace(pose, rotation=one @ pose.rotation), box, look.light[index], samples) for one in turns)
-        layer = blur(layer / moments, max(look.blur[index], 0.42 if samples > 1 else 0.7))
+        drawn = [
+            self._painter.draw(replace(pose, rotation=one @ pose.rotation), box, look.light[index], samples)
+            for one in turns
+        ]
+        layer = blur(np.mean(drawn, 0), max(look.blur[index], 0.42 if samples > 1 else 0.7))
         return cv2.filter2D(layer, -1, _streak(shift)) if np.abs(shift).max() > 1 else layer
 
     def _shadow(self, index: int, layers: Layers) -> Array:
@@ -72,7 +75,9 @@ class CompositeRenderer:
         index, look = frame.index, self._track.look
         layers, window = self._track.layers[index], self._track.window(index)
         shift, turn = self._motion(index)
-        box = self._box(frame, layers.hole, 3 + 3 * look.blur[index] + np.abs(shift).max() + 0.1 * self._poses.scale[index])
+        box = self._box(
+            frame, layers.hole, 3 + 3 * look.blur[index] + np.abs(shift).max() + 0.1 * self._poses.scale[index]
+        )
         size = int(box.width), int(box.height)
         hole, front = (to_float(recrop(layer, window, box, size, outside=0)) for layer in (layers.hole, layers.front))
         before = frame.read(box, size)
@@ -81,7 +86,10 @@ class CompositeRenderer:
         layer = self._product(index, box, shift, turn)
         alpha, ink = layer[..., 3] * (layer[..., 3] > 1e-3), np.ascontiguousarray(layer[..., :3])
         ink = times(ink, 1 - recrop(self._shadow(index, layers), window, box, size, outside=0))
-        toned = cv2.transform(cv2.merge([*cv2.split(ink), alpha]), np.c_[np.diag(look.white[index] - look.black[index]), look.black[index]])
+        toned = cv2.transform(
+            cv2.merge([*cv2.split(ink), alpha]),
+            np.c_[np.diag(look.white[index] - look.black[index]), look.black[index]],
+        )
         shown = alpha * (1 - front)
         after = times(empty, 1 - shown) + times(toned, (1 - front) * (alpha > 0))
         grain = np.random.default_rng(index).standard_normal(shown.shape, np.float32) * look.grain[index]
