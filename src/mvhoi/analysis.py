@@ -21,23 +21,13 @@ from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.storage import LayerStore
 from mvhoi.tracking.follower import Follower
+from mvhoi.tracking.grip import measure_grip
 from mvhoi.tracking.hands import HandFinder
 from mvhoi.tracking.order import Regions, in_front, share_out
 from mvhoi.tracking.prompts import Prompts
 from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.tracking.tracker import Run, Tracker
 from mvhoi.types import GRIP_BANDS, WINDOW, Array, Layers, Look, Poses, Track
-
-
-def _contact_heights(regions: Sequence[Regions], poses: Poses, run: Sequence[Sighting], loft: Loft) -> Array:
-    """Where hands meet the object, from -1 at its bottom to 1 at its top."""
-    heights = []
-    for i in range(0, len(run), 4):
-        edge = outline(regions[i].full)
-        met = edge[grow(regions[i].hand, 3)[edge[:, 1], edge[:, 0]]]
-        points = poses[i].in_crop(run[i].box).lift(met[None], np.zeros((1, len(met))))[0]
-        heights.append((points - loft.origin) @ loft.turn[:, 1] / loft.extent[1])
-    return np.concatenate(heights)
 
 
 class _Analysis:
@@ -52,7 +42,7 @@ class _Analysis:
         self._seen, self._windows, self._layers = np.zeros(count, bool), np.zeros((count, 4)), LayerStore()
         self._poses = Poses(np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 2)), np.ones(count), np.zeros(count))
         self._look = Look(*np.zeros((3, count, 3)), *np.zeros((3, count)))
-        self._contacts = np.zeros(GRIP_BANDS)
+        self._contacts, self._sides = np.zeros(GRIP_BANDS), np.zeros(count)
         self._plates: dict[int, Plate] = {}  # where a later run may carry on from
 
     def add(self, sightings: Run) -> None:
@@ -64,8 +54,7 @@ class _Analysis:
         with timed("hands"):
             regions = self._regions(sightings, poses)
             fronts = in_front(sightings, regions)
-            heights = _contact_heights(regions, poses, sightings, self._loft)
-            self._contacts += np.histogram(heights.clip(-1, 1), GRIP_BANDS, (-1, 1))[0]
+            contacts, sides = measure_grip(sightings, regions, poses, self._loft)
         with timed("look"):
             look = measure_look(sightings, poses, self._loft)
         with timed("fill"):
@@ -75,7 +64,8 @@ class _Analysis:
             for field in fields(whole):
                 getattr(whole, field.name)[frames[settled:]] = getattr(part, field.name)[settled:]
         self._windows[frames] = [(one.box.x, one.box.y, one.box.width, one.box.height) for one in sightings]
-        self._seen[frames] = True
+        self._seen[frames], self._sides[frames] = True, sides
+        self._contacts += contacts
 
     def _regions(self, run: Sequence[Sighting], poses: Poses) -> list[Regions]:
         outlines = [
@@ -108,20 +98,25 @@ class _Analysis:
                 self._plates[self._at] = plate
         self._plates = {self._at: self._plates[self._at], run[-1].index: plate}
 
+    def _smoothed(self, values: Array) -> Array:
+        """In time, within each stretch in which the object is seen."""
+        stretches = np.split(values, np.flatnonzero(np.diff(self._seen)) + 1)
+        return np.concatenate([gaussian_filter1d(part, 7, axis=0, mode="nearest") for part in stretches])
+
     def finish(self) -> Track:
         poses, extent = facing_forwards(self._poses, self._loft, self._at)
-        # Runs are measured apart, and a step between them would show.
-        stretches = np.split(np.arange(len(self._seen)), np.flatnonzero(np.diff(self._seen)) + 1)
-        look = Look(
-            *(
-                np.concatenate([gaussian_filter1d(values[frames], 6, axis=0, mode="nearest") for frames in stretches])
-                for values in vars(self._look).values()
-            )
-        )
-        grip = self._contacts / max(self._contacts.sum(), 1)
-        thumbnail = self._clip.frame(self._at).thumbnail()
         return Track(
-            self._clip.size, self._at, thumbnail, self._seen, self._windows, poses, extent, grip, look, self._layers
+            size=self._clip.size,
+            at=self._at,
+            thumbnail=self._clip.frame(self._at).thumbnail(),
+            seen=self._seen,
+            windows=self._windows,
+            poses=poses,
+            extent=extent,
+            grip=self._contacts / max(self._contacts.sum(), 1),
+            grip_side=self._smoothed(self._sides),
+            look=Look(*map(self._smoothed, vars(self._look).values())),  # Runs are measured apart, and a step would show.
+            layers=self._layers,
         )
 
 

@@ -20,6 +20,7 @@ from mvhoi.types import WINDOW, Array, Box
 QUARTER = WINDOW // 4
 MADE_UP = 0.2  # The trust in a pixel that no frame shows; one that is in view has 1.
 FORGOTTEN = 0.04
+SHADE = 14  # The largest error, out of 255, that is taken for a change of light and not for something that moved.
 CATCH_UP = 0.3  # The share of a better source that is taken up in one frame.
 
 
@@ -86,7 +87,7 @@ class _Scene:
         *shift, wrong = cv2.split(
             blur(spread(times(resize(times(both, known), QUARTER), 1 / (weight + 1e-6)), weight), 1.5)
         )
-        colour = cv2.add(plate.colour, resize(0.5 * cv2.merge(shift), WINDOW), dtype=cv2.CV_8U)
+        colour = cv2.add(plate.colour, resize(0.5 * cv2.merge(shift).clip(-SHADE, SHADE), WINDOW), dtype=cv2.CV_8U)
         kept = 0.997 - 0.15 * ramp(resize(wrong, HALF), 4, 30)
         # Made-up pixels are no worse for being old.
         return Plate(plate.box, colour, np.maximum(plate.trust * kept, np.minimum(plate.trust, 0.9 * MADE_UP)))
@@ -162,7 +163,7 @@ def behind_object(picture: Array, plate: Plate, hole: Array, hand: Array) -> tup
     share, around = soft_edged(hand), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), HALF) > 0.9
     # What the plate is off by round the hole is carried into it, so that no seam shows.
     error = cv2.subtract(resize(picture, HALF), resize(plate.colour, HALF), dtype=cv2.CV_32F)
-    background = cv2.add(plate.colour, resize(spread(error, around), WINDOW), dtype=cv2.CV_8U)
+    background = cv2.add(plate.colour, resize(spread(error.clip(-SHADE, SHADE), around), WINDOW), dtype=cv2.CV_8U)
     fill = cv2.blendLinear(cv2.convertScaleAbs(resize(skin, WINDOW)), background, share, 1 - share)
     alpha = cv2.convertScaleAbs(ramp(blur(hole, 1.3), 0.15, 0.75), alpha=255)
     return cv2.copyTo(fill, grow(hole, 5).view(np.uint8)), alpha

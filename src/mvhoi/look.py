@@ -51,7 +51,8 @@ def _edge_widths(sighting: Sighting, velocity: Array) -> Array:
     """(M, 2) in the frame's pixels: the sigma of the object's clear edges, and their speed across themselves."""
     mask = sighting.mask
     edge = outline(mask)[::4]
-    slope = np.dstack(np.gradient(blur(mask, 3)))[edge[:, 1], edge[:, 0], ::-1]
+    soft = blur(mask, 3)
+    slope = np.dstack([cv2.Sobel(soft, -1, 1, 0), cv2.Sobel(soft, -1, 0, 1)])[edge[:, 1], edge[:, 0]]
     across = slope / (np.linalg.norm(slope, axis=1, keepdims=True) + 1e-9)
     profiles = sample_points(
         to_float(sighting.picture) @ LUMA, edge[:, None] + across[:, None] * np.arange(-8, 9)[:, None]

@@ -90,6 +90,13 @@ class Poses:
         return Poses(self.rotation @ turn, centre[:, :2], self.scale * zoom, self.perspective * zoom)
 
 
+def upright_axes(rotation: Array) -> Array:
+    """(N, 2, 2): for rotations (N, 3, 3), unit steps in pixels across the object to the right, and along it upwards."""
+    up = rotation[:, :2, 1] * Y_UP + (0, -1e-6)
+    up /= np.linalg.norm(up, axis=1, keepdims=True)
+    return np.stack([up[:, ::-1] * (-1, 1), up], 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Layers:
     """One frame's window, taken apart. All are uint8, (WINDOW, WINDOW); 255 is fully covered."""
@@ -125,6 +132,7 @@ class Track:
     poses: Poses  # of the old object, centred on it; its front is the face nearest the camera at `at`
     extent: Array  # (3,) half its width, height and depth
     grip: Array  # (GRIP_BANDS,) the share of the hands' contact in each band of its height, from the bottom up
+    grip_side: Array  # (T,) where that contact is, from -1 (all on its left in the picture) to 1
     look: Look
     layers: Mapping[int, Layers]  # by frame, read from disk when asked for
 
@@ -145,7 +153,7 @@ class Product:
     faces: Array  # (F, 3) int32, anticlockwise from outside
     weights: Array  # (V, M) float32, each view's share of a vertex's colour
     plain: Array  # (V, 3) float32 in 0..1, the colour of the share that no view gives
-    extent: Array  # (3,) half the width, height and depth of the body, without handles or tails
+    extent: Array  # (3,) half its width, height and depth, without a handle or a tail
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,8 +73,9 @@ class _Fitter:
             for photo, body in zip(photos, bodies, strict=True)
         ]
 
-    def start(self, angles: Array, roundness: float) -> Fit:
+    def start(self, angles: Array, roundness: float, heights: Array | None = None) -> Fit:
         centres, sizes = (np.array(part) for part in zip(*map(bounds, self._bodies), strict=True))
+        sizes[:, 1] = sizes[:, 1] if heights is None else heights
         level = np.abs(angles[:, 1]) < 1
         widths, azimuths, power = (sizes[:, 0] / sizes[:, 1])[level], angles[level, 0], 2 / (2 - roundness)
         shares = np.vstack(
@@ -127,10 +128,10 @@ class _Fitter:
 
     def by_heights(self, angles: Array) -> Fit:
         """For a shape that no loft fits: trust the angles, and line the photos up by height and by middle."""
-        start = self.start(angles, TOY)
         centres, sizes = (
             np.array(part) for part in zip(*(bounds(photo[..., 3] > 127) for photo in self.photos), strict=True)
         )
+        start = self.start(angles, TOY, sizes[:, 1])
         centres[:, 0] = [np.median(np.mean(row_ends(body)[1:], 0)) for body in self._bodies]
         scale = np.where(np.abs(angles[:, 1]) < 1, sizes[:, 1] / 2 / start.loft.extent[1], start.poses.scale)
         rotations = camera_rotations(np.c_[angles, 0 * scale])

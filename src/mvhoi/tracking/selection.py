@@ -161,22 +161,33 @@ def _heldness(found: Selection, click: Array) -> float:
     return float(0.25 * np.log(found.area) + 1.2 * min(skin[ring].mean(), 0.4) - 1.5 * flesh)
 
 
-def _completes(whole: Selection, part: Selection) -> bool:
+def _completes(sam: Sam, whole: Selection, part: Selection) -> bool:
     """Whether a mask adds a cap, a handle or a head to another, and not the hand or a bite of the background."""
-    inner = part.seen_in(whole.view)
+    view, inner = whole.view, part.seen_in(whole.view)
     added = grow(grow(whole.mask & ~grow(inner, 2), -2), 2)
     if (whole.mask & inner).sum() < 0.93 * inner.sum() or added.sum() < 0.03 * inner.sum():
         return False
     x, y = outline(whole.mask).T
     its_edge = grow(added, 2)[y, x]
-    picture, around = colour_bins(whole.view.picture), grow(added, 12) & ~grow(whole.mask, 3)
+    picture, around = colour_bins(view.picture), grow(added, 12) & ~grow(whole.mask, 3)
     stands_out = Palette().add(picture[added]).likeness(Palette().add(picture[around])) < 0.45
-    return bool(
-        stands_out
-        and whole.view.skin[added].mean() < 0.65
-        and its_edge.any()
-        and whole.view.edges[y, x][its_edge].mean() > 0.6
-    )
+    if not (stands_out and its_edge.any() and view.edges[y, x][its_edge].mean() > 0.6 and view.skin[added].mean() < 0.65):
+        return False
+    if added.sum() > 0.5 * inner.sum():
+        return True
+    # A tie behind the object passes all that, but SAM does not think of it when shown the object, nor the reverse.
+    for shown, sought in ((inner, added), (added, inner)):
+        for points in (_spread_points(shown, 1), _spread_points(shown)):
+            guesses = sam.prompt(view.features, points, [INSIDE] * len(points))
+            if any(_takes_in(view, guess, sought, whole.mask) for guess in guesses):
+                return True
+    return False
+
+
+def _takes_in(view: View, guess: Guess, sought: Array, whole: Array) -> bool:
+    """Whether a guess takes in a part of the whole, and little else."""
+    mask = view.mask(guess)
+    return bool(mask[sought].mean() > 0.4 and whole[mask].mean() > 0.8)
 
 
 def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selection, float] | None:
@@ -186,7 +197,7 @@ def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selecti
     if best is None:
         return None
     part, least = best[0], best[1] - NEARLY
-    wholes = [pair for pair in rated if pair[1] > least and _completes(pair[0], part)]
+    wholes = [pair for pair in rated if pair[1] > least and _completes(sam, pair[0], part)]
     return max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area), default=best)
 
 

@@ -15,7 +15,7 @@ from mvhoi.imaging import bounds
 from mvhoi.motion import MotionEncoder, Stances, object_crop, read_motion
 from mvhoi.priors.rigid.terms import ReadTurns
 from mvhoi.tracking.sighting import Sighting, step_of
-from mvhoi.types import WINDOW, Y_UP, Array, Poses
+from mvhoi.types import WINDOW, Y_UP, Array, Poses, upright_axes
 
 UP = np.array([0.0, 1, 0])
 
@@ -100,9 +100,7 @@ class Reading:
 
 def _upright_boxes(glimpses: Sequence[Glimpse], rotations: Array) -> tuple[Array, Array]:
     """Each outline's centre, and its half size across and along the object's up axis, in pixels."""
-    up = rotations[:, :2, 1] * Y_UP + (0, -1e-6)
-    up /= np.linalg.norm(up, axis=1, keepdims=True)
-    axes = np.stack([up[:, ::-1] * (-1, 1), up], 1)
+    axes = upright_axes(rotations)
     turned = [glimpse.outline @ pair.T for glimpse, pair in zip(glimpses, axes, strict=True)]
     low, high = np.array([points.min(0) for points in turned]), np.array([points.max(0) for points in turned])
     return np.einsum("ni,nij->nj", (low + high) / 2, axes), np.maximum((high - low) / 2, 1)
@@ -117,8 +115,7 @@ def place(loft: Loft, reading: Reading, glimpses: Sequence[Glimpse], rotations: 
     """Move and scale a loft with these rotations onto each outline."""
     centre, half = _upright_boxes(glimpses, rotations @ loft.turn)
     seen = (loft.vertices - loft.origin) @ rotations.mT
-    up = (rotations @ loft.turn)[:, :2, 1] + (0, 1e-6)
-    along = (seen[..., :2] @ (up / np.linalg.norm(up, axis=1, keepdims=True))[..., None]).max((1, 2))
+    along = (seen[..., :2] * Y_UP @ upright_axes(rotations @ loft.turn).mT)[..., 1].max(1)
     scale = reading.filled_in(_steady((half[:, 1] / along)[reading.clear]))
     centre = reading.path + reading.filled_in((centre - reading.path)[reading.clear])
     centre = centre - (rotations @ loft.origin)[:, :2] * Y_UP * scale[:, None]

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.special import softmax
 
 from mvhoi.errors import InputError
+from mvhoi.imaging import ramp
 from mvhoi.priors.rigid.guess import about_up
-from mvhoi.types import Y_UP, Anchors, Poses, Product, Track
+from mvhoi.types import GRIP_BANDS, Y_UP, Anchors, Array, Poses, Product, Track, upright_axes
 
 TALLEST = 1.35  # Times the old object's height; a thin product would otherwise tower over the hand.
+WIDEST = 1.25  # Times its width, for a product that is held by a narrow part.
 
 
 @dataclass(frozen=True)
@@ -25,23 +27,51 @@ class Adjustments:
             raise InputError(f"--scale must be from 0.1 to 5, not {self.scale:g}")
 
 
+def _girths(product: Product, turn: Array) -> Array:
+    """(GRIP_BANDS,) the product's half width in each band of its height. A handle, on one side only, does not count."""
+    x, y, _ = (product.vertices @ turn.T).T
+    band = np.clip((y / product.extent[1] + 1) / 2 * GRIP_BANDS, 0, GRIP_BANDS - 1).astype(int)
+    reach = np.zeros((2, GRIP_BANDS))
+    np.maximum.at(reach, ((x > 0).astype(int), band), np.abs(x))
+    return np.maximum(reach.min(0), 0.02)
+
+
+def _size(track: Track, girths: Array, height: float) -> float:
+    """As wide as the old object where the fingers are, unless that makes it too bulky or too tall."""
+    at_fingers = np.average(girths[1:-1], weights=track.grip[1:-1] + 0.02)
+    pinched = min(track.grip[0], track.grip[-1]) > 0.1  # Hands bear on both ends, so it cannot be taller.
+    tallest = (1.04 if pinched else TALLEST) * track.extent[1]
+    return float(min(track.extent[0] / at_fingers, WIDEST * track.extent[0] / girths.max(), tallest / height))
+
+
+def _held_at(grip: Array) -> float:
+    """The level that stays in place, from -1 (the base, if a hand bears it) to 1."""
+    middle = grip @ np.linspace(-1, 1, GRIP_BANDS)
+    return float(middle + (-1 - middle) * ramp(grip[0], 0.2, 0.35))
+
+
+def _towards_hand(track: Track, half_sides: Array) -> Array:
+    """(T, 2) pixels: a narrower product moves over to a hand that holds it by one side."""
+    axes = upright_axes(track.poses.rotation)
+    # Each object's half width in the picture, taking its cross-section for an ellipse.
+    across = np.einsum("ti,tij->tj", axes[:, 0] * Y_UP, track.poses.rotation[:, :2, ::2])
+    old, new = (np.linalg.norm(across * sides, axis=1) for sides in (track.extent[::2], half_sides))
+    one_sided = np.sign(track.grip_side) * ramp(np.abs(track.grip_side), 0.25, 0.8)
+    return axes[:, 0] * (one_sided * np.maximum(old - new, 0) * track.poses.scale)[:, None]
+
+
 def rigid_anchors(track: Track, product: Product, adjustments: Adjustments) -> Anchors:
     """The product keeps its proportions, is as wide as the grip, and has its held part where the old one's was."""
-    turn = np.radians(adjustments.turn)
-    width = np.hypot(product.extent[0] * np.cos(turn), product.extent[2] * np.sin(turn))
-    pinched = min(track.grip[0], track.grip[-1]) > 0.1  # Hands bear on both ends, so it cannot be taller.
-    size = (
-        min(track.extent[0] / width, (1.04 if pinched else TALLEST) * track.extent[1] / product.extent[1])
-        * adjustments.scale
-    )
-    # A hand that is mostly below the middle is taken to bear the object's base.
-    held_at = np.clip(2 * track.grip @ np.linspace(-1, 1, len(track.grip)), -1, 1)
-    origin = np.array([0, held_at * (track.extent[1] - size * product.extent[1]), 0])
+    turn, height = about_up(np.radians(adjustments.turn)), product.extent[1]
+    widths, depths = _girths(product, turn), _girths(product, about_up(np.pi / 2) @ turn)
+    size = _size(track, widths, height) * adjustments.scale
+    origin = np.array([0, _held_at(track.grip) * (track.extent[1] - size * height), 0])
     start = track.poses[track.at]
     origin += np.r_[np.array(adjustments.offset) * Y_UP / start.scale[0], 0] @ start.rotation[0]
-    poses = track.poses.of_part(about_up(turn), origin, size)
+    poses = track.poses.of_part(turn, origin, size)
+    centre = poses.centre + _towards_hand(track, size * np.median([widths, depths], 1))
     # The camera never enters the product, however large it is made.
     nearest = 0.7 / np.linalg.norm(product.vertices, axis=1).max()
-    poses = Poses(poses.rotation, poses.centre, np.abs(poses.scale), np.minimum(np.abs(poses.perspective), nearest))
+    poses = Poses(poses.rotation, centre, np.abs(poses.scale), np.minimum(np.abs(poses.perspective), nearest))
     facing = poses.rotation[:, 2] @ product.views.rotation[: len(product.photos), 2].T
     return Anchors(poses, softmax(6 * facing, axis=1) * track.seen[:, None])

@@ -1,0 +1,25 @@
+"""Where the hands touch the object."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mvhoi.geometry.loft import Loft
+from mvhoi.imaging import grow, outline
+from mvhoi.tracking.order import Regions
+from mvhoi.tracking.sighting import Sighting
+from mvhoi.types import GRIP_BANDS, Array, Poses, upright_axes
+
+
+def measure_grip(run: Sequence[Sighting], regions: Sequence[Regions], poses: Poses, loft: Loft) -> tuple[Array, Array]:
+    """The length of contact in each band of the object's height, and in each frame its side, from -1 (left) to 1."""
+    bands, sides = np.zeros(GRIP_BANDS), np.zeros(len(run))
+    for i, (sighting, one) in enumerate(zip(run, regions, strict=True)):
+        edge = outline(one.mask)
+        met = edge[grow(one.hand, 3)[edge[:, 1], edge[:, 0]]]
+        if len(met):
+            pose = poses[i].in_crop(sighting.box).of_part(loft.turn, loft.origin)
+            across, along = upright_axes(pose.rotation)[0] @ (met - pose.centre).T / pose.scale
+            bands += np.histogram((along / loft.extent[1]).clip(-1, 1), GRIP_BANDS, (-1, 1))[0]
+            sides[i] = np.clip(3 * across / loft.extent[0], -1, 1).sum() / (len(met) + 10)
+    return bands, sides

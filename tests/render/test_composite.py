@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from helpers import pictures, write_pictures
+
+import mvhoi
+from mvhoi.imaging import blur, grow, to_bytes
+from mvhoi.media.clip import Clip
+from mvhoi.metrics import changed, painted_over
+from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
+from mvhoi.render.composite.renderer import CompositeRenderer
+
+
+@pytest.fixture(scope="module")
+def frames(job, tmp_path_factory):
+    """For some frames: the source, our result, and the two true shots."""
+    output = tmp_path_factory.mktemp("composite") / "out.mkv"
+    mvhoi.swap(job.video, job.product, output, track=job.track)
+    before, after = pictures(job.video), pictures(output)
+    return [(before[i], after[i], job.scene.shot(i), job.scene.shot(i, swapped=True)) for i in range(0, 24, 3)]
+
+
+def test_the_product_looks_as_in_the_true_swap(frames):
+    errors = [np.abs(blur(after, 2) - blur(new.picture, 2))[grow(new.product, -4)].mean() for _, after, _, new in frames]
+    unswapped = [np.abs(blur(before, 2) - blur(new.picture, 2))[new.product].mean() for before, _, _, new in frames]
+    assert np.mean(errors) < 0.45 * np.mean(unswapped)
+
+
+def test_fingers_stay_in_front(frames):
+    lost = sum(painted_over(after, before, new.picture, old.fingers & new.fingers).sum() for before, after, old, new in frames)
+    assert lost < 0.03 * sum((old.fingers & new.fingers).sum() for _, _, old, new in frames)
+
+
+def test_nothing_is_left_of_the_old_object(frames):
+    left = total = 0
+    for before, after, old, new in frames:
+        telling = old.product & changed(before, new.picture)
+        left, total = left + (telling & (cv2.absdiff(before, after).max(-1) < 8)).sum(), total + telling.sum()
+    assert left < 0.02 * total
+
+
+def render(job, frame=0, **look):
+    values = {name: np.ones_like(getattr(job.track.look, name)) * value for name, value in look.items()}
+    track = replace(job.track, look=replace(job.track.look, **values))
+    renderer = CompositeRenderer(track, job.product, rigid_anchors(track, job.product, Adjustments()))
+    return renderer.render(Clip.open(job.video).frame(frame)).after
+
+
+def detail(picture):
+    return np.square(cv2.Laplacian(picture, -1)).mean()
+
+
+def test_the_product_takes_on_the_cameras_look(job):
+    plain = render(job, white=1, blur=0, grain=0)
+    assert render(job, white=0.6, blur=0, grain=0).mean() < plain.mean() - 0.03
+    assert detail(render(job, white=1, blur=2, grain=0)) < 0.7 * detail(plain)
+    assert detail(render(job, white=1, blur=0, grain=0.04)) > 1.3 * detail(plain)
+    assert detail(render(job, 10, shutter=1, grain=0)) < 0.9 * detail(render(job, 10, shutter=0, grain=0))
+
+
+def test_a_dim_warm_soft_grainy_clip_is_measured_as_such(job, tmp_path):
+    rng = np.random.default_rng(0)
+    shots = [blur(job.scene.shot(index).picture, 1.5) * (0.65, 0.6, 0.54) / 255 for index in range(3)]
+    video = write_pictures(tmp_path / "dim.mkv", [to_bytes(shot + rng.normal(0, 0.015, (*shot.shape[:2], 1))) for shot in shots])
+    look, usual = mvhoi.analyse_clip(video, click=job.scene.click()).look, job.track.look
+    assert look.white[0].mean() < 0.8 * usual.white[0].mean()
+    assert look.white[0, 0] / look.white[0, 2] > usual.white[0, 0] / usual.white[0, 2]
+    assert look.blur[0] > usual.blur[0] + 0.3
+    assert look.grain[0] == pytest.approx(0.015, rel=0.5)

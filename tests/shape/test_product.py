@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+from helpers import iou
+from PIL import Image
+
+from mvhoi.crops import crop
+from mvhoi.data.products import KINDS, make_model, photograph
+from mvhoi.imaging import blur, bounds, grow, to_bytes
+from mvhoi.product import make_product
+from mvhoi.progress import Progress
+from mvhoi.render.composite.draw import Painter
+from mvhoi.shape.sides import guess_angles
+from mvhoi.shape.views import camera_angles, camera_rotations
+from mvhoi.types import Box, Poses
+
+FOUR = {"front": 0, "right": 90, "back": 180, "left": 270}
+
+
+def build(folder, kind, azimuths, elevation=10):
+    model, log = make_model(np.random.default_rng(4), kind), Progress()
+    for name, azimuth in azimuths.items():
+        Image.fromarray(photograph(model, azimuth, elevation)).save(folder / f"{name}.png")
+    return model, make_product([folder / f"{name}.png" for name in azimuths], torch.device("cpu"), log), log.notes
+
+
+def framed(picture):
+    centre, size = bounds(picture[..., 3] > 127)
+    return crop(picture, Box.square(centre, 1.1 * size.max()), 128, outside=0)
+
+
+def drawn(product, azimuth, elevation):
+    rotation = camera_rotations(np.radians([[azimuth, elevation, 0]]))
+    pose = Poses(rotation, np.full((1, 2), 200.0), np.array([110.0]), np.array([1 / 7]))
+    return framed(to_bytes(Painter(product).draw(pose, Box(0, 0, 400, 400), np.zeros(3))))
+
+
+def assert_alike(model, product, azimuth, elevation=10, outline=0.9, colour=22):
+    ours, truth = drawn(product, azimuth, elevation), framed(photograph(model, azimuth, elevation))
+    assert iou(ours[..., 3] > 127, truth[..., 3] > 127) > outline
+    inside = grow((ours[..., 3] > 127) & (truth[..., 3] > 127), -3)
+    ours, truth = (blur(picture, 1.5)[inside, :3] for picture in (ours, truth))
+    assert np.abs(ours * truth.mean() / ours.mean() - truth).mean() < colour
+
+
+def azimuths_of(product):
+    return np.degrees(camera_angles(product.views.rotation)[: len(product.photos), 0])
+
+
+def assert_angles(found, wanted, tolerance):
+    assert np.abs((np.array(found) - list(wanted) + 180) % 360 - 180).max() < tolerance
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_is_closed_and_looks_right_between_its_photos(tmp_path, kind):
+    model, product, notes = build(tmp_path, kind, FOUR)
+    assert notes == []
+    edges = np.sort(product.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), 1)
+    assert (np.unique(edges, axis=0, return_counts=True)[1] % 2 == 0).all()
+    for azimuth in (0, 45, 90, 225):
+        assert_alike(model, product, azimuth, outline=0.82 if kind == "toy" else 0.9)
+    assert_alike(model, product, 30, elevation=50, outline=0.75 if kind == "toy" else 0.87, colour=255)
+
+
+def test_careless_angles_and_a_high_camera_are_measured(tmp_path):
+    azimuths = {"front": 0, "right": 68, "back": 165, "left": 288}
+    _, product, _ = build(tmp_path, "can", azimuths, elevation=20)
+    assert_angles(azimuths_of(product), azimuths.values(), 5)
+    np.testing.assert_allclose(np.degrees(camera_angles(product.views.rotation)[:, 1]), 20, atol=6)
+
+
+def test_swapped_left_and_right_are_found(tmp_path):
+    azimuths = {"front": 0, "right": 270, "back": 180, "left": 90}
+    _, product, notes = build(tmp_path, "can", azimuths)
+    assert_angles(azimuths_of(product), azimuths.values(), 5)
+    assert "left and right exchanged" in notes[0]
+
+
+@pytest.mark.parametrize(("kind", "count"), [("can", 12), ("box", 8), ("toy", 6), ("bottle", 3)])
+def test_unnamed_photos_go_round_in_order(tmp_path, kind, count):
+    azimuths = {f"IMG_{i}": i * 360 / count for i in range(count)}
+    model, product, _ = build(tmp_path, kind, azimuths)
+    assert_angles(azimuths_of(product), azimuths.values(), 8)
+    assert_alike(model, product, 20, outline=0.82)
+
+
+@pytest.mark.parametrize("kind", ["box", "can", "cup"])
+def test_one_photo_gives_its_own_side_and_no_mirrored_text(tmp_path, kind):
+    model, product, notes = build(tmp_path, kind, {"front": 0})
+    assert "right or back or left" in notes[0]
+    assert_alike(model, product, 0)
+    assert (np.linalg.det(product.views.rotation) > 0).all()
+
+
+def test_one_photo_of_a_box_from_its_corner_gives_its_depth(tmp_path):
+    model, product, _ = build(tmp_path, "box", {"shop": 32}, elevation=18)
+    np.testing.assert_allclose(product.extent / product.extent[1], model.extent, atol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("names", "degrees"),
+    [
+        (["Back.PNG", "FRONT.jpg", "left.png", "canRight.jpeg"], [180, 0, 270, 90]),
+        (["tank_top_back.jpg", "tank_top_front.jpg"], [180, 0]),
+        (["bright.jpg", "leftover.jpg"], [0, 180]),
+        (["front.jpg", "front-left.jpg"], [0, 315]),
+        (["a.jpg", "b.jpg", "back.jpg", "c.jpg"], [0, 90, 180, 270]),
+        (["back.jpg"], [0]),
+    ],
+)
+def test_names_tell_the_sides(names, degrees):
+    assert_angles(np.degrees(guess_angles(names)[0][:, 0]), degrees, 1e-6)

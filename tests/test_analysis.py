@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import CASES, SMALL, iou, needs_cases, pictures, write_pictures
+from PIL import Image
+
+import mvhoi
+from mvhoi.crops import recrop
+from mvhoi.data.scenes import make_scene
+from mvhoi.imaging import grow
+from mvhoi.metrics import changed, rotation_errors
+from mvhoi.priors.rigid.guess import yaw
+from mvhoi.tracking import tracker
+from mvhoi.types import Box
+
+
+def layer(track, frame, name):
+    picture = getattr(track.layers[frame], name)
+    return recrop(picture, track.window(frame), Box(0, 0, *track.size), track.size, outside=0)
+
+
+def assert_follows(track, scene, frames, degrees=5):
+    assert track.seen[frames].all()
+    assert np.median(rotation_errors(track.poses.rotation, scene.rotation)[frames]) < degrees
+    assert np.mean([iou(layer(track, i, "mask") > 127, scene.shot(i).product) for i in frames[::3]]) > 0.88
+
+
+def test_masks_poses_and_size_match_the_truth(job):
+    assert_follows(job.track, job.scene, list(range(24)))
+    np.testing.assert_allclose(job.track.extent / job.track.extent[1], job.scene.source.extent, atol=0.08)
+
+
+def test_the_fill_is_the_real_background(job):
+    wrong = []
+    for frame in range(0, 24, 4):
+        shot, truth = job.scene.shot(frame), job.scene.backdrop.at(frame) * 255
+        behind = shot.product & ~grow(shot.hand, 12)
+        wrong.append(changed(layer(job.track, frame, "fill"), truth)[behind].mean())
+    assert np.mean(wrong) < 0.25  # The rest never comes into view.
+
+
+def test_tracking_runs_both_ways_and_across_runs(job, monkeypatch):
+    monkeypatch.setattr(tracker, "RUN_LENGTH", 9)
+    track = mvhoi.analyse_clip(job.video, click=job.scene.click(3), at=3)
+    assert_follows(track, job.scene, list(range(24)))
+    assert sorted(track.layers) == list(range(24))
+
+
+@pytest.mark.parametrize("form", ["first.png", "every.mkv"])
+def test_a_mask_serves_as_a_prompt(job, tmp_path, form):
+    masks = [job.scene.shot(frame).product * np.uint8(255) for frame in range(24)]
+    Image.fromarray(masks[0]).save(tmp_path / "first.png")
+    write_pictures(tmp_path / "every.mkv", masks)
+    assert_follows(mvhoi.analyse_clip(job.video, mask=tmp_path / form), job.scene, list(range(24)))
+
+
+def test_a_change_of_hands_is_survived(tmp_path):
+    scene = make_scene(0, frames=30, size=SMALL, turn=60)
+    assert len(scene.hands) == 2
+    scene.write_video(tmp_path / "video.mp4")
+    track = mvhoi.analyse_clip(tmp_path / "video.mp4", click=scene.click())
+    assert_follows(track, scene, list(range(30)))
+    last = scene.shot(29)
+    over_it = last.fingers & grow(grow(last.product, 20), -20)
+    assert (layer(track, 29, "front")[over_it] > 127).mean() > 0.9
+
+
+@pytest.mark.parametrize("event", ["cut", "leaves", "hidden"])
+def test_frames_without_the_object_stay_and_it_is_found_again(job, tmp_path, event):
+    scene, other = make_scene(20, frames=36, size=SMALL, source="box", turn=25), make_scene(120, 36, SMALL)
+    if event == "leaves":
+        away = 7 * np.clip(1.4 - np.abs(np.arange(36) - 18) / 9, 0, 1) ** 1.5
+        scene = replace(scene, position=scene.position + np.outer(away, (1, 0, 0)))
+    frames, visible = [], []
+    for index in range(36):
+        shot = scene.shot(index)
+        covered = np.full(SMALL[::-1], event == "cut" and 13 <= index < 22)
+        if event == "hidden":
+            covered[:, max(20 * index - 340, 0) : max(20 * index - 100, 0)] = True
+        instead = other.shot(index).picture if event == "cut" else np.uint8([90, 110, 140])
+        frames.append(np.where(covered[..., None], instead, shot.picture))
+        visible.append((shot.product & ~covered).sum())
+    video, gone = write_pictures(tmp_path / "video.mp4", frames), np.flatnonzero(np.array(visible) == 0)
+    track = mvhoi.analyse_clip(video, click=scene.click())
+    assert len(gone) > 3
+    assert not track.seen[gone].any()
+    assert track.seen[np.array(visible) > 0.4 * max(visible)].all()
+    assert_follows(track, scene, [0, 1, 2, 3, 32, 33, 34, 35], degrees=10)
+    report = mvhoi.swap(video, job.product, tmp_path / "out.mkv", track=track)
+    before, after = pictures(video), pictures(tmp_path / "out.mkv")
+    assert all(np.array_equal(before[index], after[index]) for index in gone)
+    assert "not seen in frames" in report.notes[0]
+
+
+def test_a_later_click_moves_tracking_to_what_it_marks(tmp_path):
+    scene, other = make_scene(20, 8, SMALL, turn=10), make_scene(7, 8, SMALL, turn=10)
+    frames = [(scene if index < 4 else other).shot(index).picture for index in range(8)]
+    track = mvhoi.analyse_clip(write_pictures(tmp_path / "video.mp4", frames), click=[scene.click(), (*other.click(4), 4)])
+    assert iou(layer(track, 6, "mask") > 127, other.shot(6).product) > 0.85
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_the_shortest_clips_work(job, tmp_path, frames):
+    video = write_pictures(tmp_path / "video.mp4", [job.scene.shot(index).picture for index in range(frames)])
+    mvhoi.swap(video, job.product, tmp_path / "out.mkv", click=job.scene.click(frames - 1), at=frames - 1)
+    before, after = pictures(video), pictures(tmp_path / "out.mkv")
+    assert len(after) == frames
+    assert changed(before[0], after[0])[job.scene.shot(0).product].mean() > 0.8
+
+
+def turned_left(case, click):
+    track = mvhoi.analyse_clip(CASES / case / "video.mp4", click=click)
+    assert track.seen.all()
+    return np.degrees(np.unwrap(yaw(track.poses.rotation)))
+
+
+@needs_cases
+def test_a_real_bottle_turns_away_and_comes_back():
+    turned = turned_left("short1", (183, 560))
+    assert 120 <= turned.max() - turned[0] <= 160
+    assert abs(turned[72] - turned[0]) <= 15
+
+
+@needs_cases
+def test_a_real_box_shows_its_back_and_its_front_again():
+    facing = np.cos(np.radians(turned_left("long1", (196, 530))))
+    assert (facing[120:161] < -np.cos(np.pi / 4)).all()
+    assert facing[190] > np.cos(np.pi / 4)

@@ -1,0 +1,86 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import SMALL, pictures
+from PIL import Image
+
+from mvhoi import cli, pipeline
+from mvhoi.metrics import changed
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys, mvhoi.cli; print(sorted({'torch', 'numpy', 'av', 'cv2'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_swap_runs_from_the_command_line(job, tmp_path):
+    x, y = job.scene.click()
+    command = [sys.executable, "-m", "mvhoi", "swap", job.video, job.photos, "--click", f"{x},{y}", "-o", "new/out.mp4"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "new/out.mp4\n", "")
+    assert changed(pictures(tmp_path / "new/out.mp4")[0], pictures(job.video)[0])[y, x]
+
+
+def test_the_demo_shows_before_and_after_and_replaces_nothing(tmp_path):
+    (tmp_path / "mvhoi-demo.mp4").write_text("mine")
+    subprocess.run([sys.executable, "-m", "mvhoi", "demo"], cwd=tmp_path, check=True)
+    assert (tmp_path / "mvhoi-demo.mp4").read_text() == "mine"
+    for frame in pictures(tmp_path / "mvhoi-demo-2.mp4"):
+        assert 0.01 < changed(*np.hsplit(frame, 2)).mean() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("gone.mp4 photos --click 9,9 -o out.mp4", "gone.mp4 does not exist"),
+        ("note.txt photos --click 9,9 -o out.mp4", "is not a video"),
+        ("in.mp4 empty --click 9,9 -o out.mp4", "holds no photos"),
+        ("in.mp4 note.txt --click 9,9 -o out.mp4", "not a picture"),
+        ("in.mp4 white.png --click 9,9 -o out.mp4", "white.png shows no product"),
+        ("in.mp4 --click 9,9 -o out.mp4", "PHOTOS"),
+        ("in.mp4 photos -o out.mp4", "--click, --box or --mask"),
+        ("in.mp4 photos --click 9 -o out.mp4", "--click takes X,Y"),
+        ("in.mp4 photos --click nan,9 -o out.mp4", "a click is X,Y"),
+        ("in.mp4 photos --click 900,9 -o out.mp4", "outside the 288x384 picture"),
+        ("in.mp4 photos --click 9,9@24 -o out.mp4", "frames are 0 to 23"),
+        ("in.mp4 photos --click 9,9 --at -1 -o out.mp4", "frames are 0 to 23"),
+        ("in.mp4 photos --click 9,9 --box 1,1,50,50 -o out.mp4", "only one of"),
+        ("in.mp4 photos --box 1,1,500,50 -o out.mp4", "box must lie inside"),
+        ("in.mp4 photos --mask white.png -o out.mp4", "does not fit"),
+        ("in.mp4 photos --mask black.png -o out.mp4", "marks nothing"),
+        ("in.mp4 photos --click 9,9 -o in.mp4 --overwrite", "one of the inputs"),
+        ("in.mp4 photos --click 9,9 -o old.mp4", "--overwrite"),
+        ("in.mp4 photos --click 9,9 -o out.avi", "must end in"),
+        ("in.mp4 photos --click 9,9 -o note.txt/out.mp4", "not a writable folder"),
+        ("in.mp4 photos --click 9,9 -o kept/edit_mask.mkv --keep kept", "clashes"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --scale 0", "--scale"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --prior magic", "no prior 'magic'"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --device abacus", "not available"),
+    ],
+)
+def test_bad_input_gets_one_line_before_tracking_and_changes_nothing(job, tmp_path, monkeypatch, capsys, arguments, cause):
+    shutil.copy(job.video, tmp_path / "in.mp4")
+    shutil.copytree(job.photos, tmp_path / "photos")
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "note.txt").write_text("A note.")
+    (tmp_path / "old.mp4").write_text("mine")
+    Image.new("RGB", (200, 200), "white").save(tmp_path / "white.png")
+    Image.new("L", SMALL).save(tmp_path / "black.png")
+
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    before = files()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["mvhoi", "swap", *arguments.split()])
+    monkeypatch.setattr(pipeline, "analyse", None)
+    with pytest.raises(SystemExit) as stopped:
+        cli.main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert stopped.value.code != 0
+    assert line.startswith("error: ")
+    assert cause in line
+    assert files() == before

@@ -1,0 +1,50 @@
+import cv2
+import numpy as np
+import pytest
+from helpers import iou
+
+from mvhoi.data.backdrops import room
+from mvhoi.data.products import make_model, on_background, photograph
+from mvhoi.imaging import blur, grow
+from mvhoi.matting import cut_out, find_product
+
+
+def opaque(picture):
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA)
+
+
+def product(kind):
+    photo = np.pad(photograph(make_model(np.random.default_rng(2), kind), 0, 10), ((70, 70), (70, 70), (0, 0)))
+    return photo, photo[..., 3] > 127
+
+
+@pytest.mark.parametrize("kind", ["box", "cup", "toy"])
+@pytest.mark.parametrize("background", ["white", "shadow", "clutter", "transparent"])
+def test_a_product_is_cut_from_any_background(sam, kind, background):
+    photo, truth = product(kind)
+    behind = {
+        "white": 255,
+        "shadow": 255 - 90 * blur(np.roll(truth, (14, 26), (0, 1)), 9)[..., None],
+        "clutter": 255 * room(np.random.default_rng(1), truth.shape).clip(0, 1),
+    }
+    given = photo if background == "transparent" else opaque(on_background(photo, behind[background]))
+    assert iou(find_product(sam, given), truth) > (0.93 if background == "clutter" else 0.96)
+
+
+def test_a_white_product_on_white_is_whole(sam):
+    photo, truth = product("bottle")
+    photo[..., :3] = 255 - 14 * (1 - blur(truth, 12))[..., None] - 2
+    cv2.putText(photo, "MILK", (205, 330), 0, 1.5, (20, 60, 200, 255), 5)
+    assert iou(find_product(sam, opaque(on_background(photo))), truth) > 0.93
+
+
+def test_a_blank_photo_has_no_product(sam):
+    assert not find_product(sam, np.full((200, 200, 4), 255, np.uint8)).any()
+
+
+def test_a_fringe_of_the_old_background_is_painted_out():
+    photo, mask = product("can")
+    photo[mask, :3] = (200, 30, 30)
+    photo[mask & ~grow(mask, -2), :3] = (0, 255, 0)
+    cut = cut_out(photo, mask, 384)
+    assert cut[cut[..., 3] > 0, 1].max() < 60

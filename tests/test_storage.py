@@ -1,0 +1,44 @@
+import json
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import pictures
+
+import mvhoi
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_saved_results_give_the_same_video(job, tmp_path):
+    mvhoi.save(job.track, tmp_path / "clip.track")
+    mvhoi.save(job.product, tmp_path / "can.product")
+    track, product = mvhoi.load_track(tmp_path / "clip.track"), mvhoi.load_product(tmp_path / "can.product")
+    mvhoi.swap(job.video, job.product, tmp_path / "fresh.mkv", track=job.track)
+    mvhoi.swap(job.video, product, tmp_path / "loaded.mkv", track=track)
+    assert np.array_equal(pictures(tmp_path / "fresh.mkv"), pictures(tmp_path / "loaded.mkv"))
+
+
+def test_files_of_format_1_still_open_and_swap(tmp_path):
+    track, product = mvhoi.load_track(STORED / "1.track"), mvhoi.load_product(STORED / "1.product")
+    assert (track.size, list(track.layers), product.names) == ((144, 192), [0], ("front.png",))
+    mvhoi.swap(STORED / "1.mp4", product, tmp_path / "out.mkv", track=track)
+    assert not np.array_equal(pictures(tmp_path / "out.mkv"), pictures(STORED / "1.mp4"))
+
+
+def test_the_wrong_file_is_refused_with_the_cause(job, tmp_path):
+    with pytest.raises(mvhoi.InputError, match="holds a product, not a track"):
+        mvhoi.load_track(STORED / "1.product")
+    with pytest.raises(mvhoi.InputError, match="was not saved by mvhoi"):
+        mvhoi.load_track(job.video)
+    with zipfile.ZipFile(tmp_path / "later", "w") as archive:
+        archive.writestr("mvhoi.json", json.dumps({"kind": "track", "version": 99}))
+    with pytest.raises(mvhoi.InputError, match="later mvhoi"):
+        mvhoi.load_track(tmp_path / "later")
+    mvhoi.save(replace(job.product, faces=job.product.faces + 10**6), tmp_path / "broken")
+    with pytest.raises(mvhoi.InputError, match="damaged"):
+        mvhoi.load_product(tmp_path / "broken")
+    with pytest.raises(mvhoi.InputError, match="exists"):
+        mvhoi.save(job.product, tmp_path / "broken")

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from helpers import CASES, iou, needs_cases, pictures, write_pictures
+
+from mvhoi.crops import recrop
+from mvhoi.data.scenes import make_scene
+from mvhoi.errors import InputError
+from mvhoi.imaging import bounds
+from mvhoi.media.clip import Clip
+from mvhoi.tracking.prompts import Prompt
+from mvhoi.tracking.selection import select
+
+
+def selected(sam, frame, prompt):
+    found = select(sam, frame, prompt)
+    return recrop(found.mask.astype(np.float32), found.view.box, frame.whole, frame.size, outside=0) > 0.5
+
+
+def first_frame(tmp_path, picture):
+    return Clip.open(write_pictures(tmp_path / "frame.mkv", [picture])).frame(0)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4, 10])  # A bottle, a box and two toys, all of several colours.
+def test_one_click_selects_the_whole_object(sam, tmp_path, seed):
+    scene = make_scene(seed)
+    shot = scene.shot(0)
+    mask = selected(sam, first_frame(tmp_path, shot.picture), Prompt(np.array([scene.click()], float)))
+    assert iou(mask, shot.product) > 0.85
+
+
+def test_a_box_selects_it_too(sam, tmp_path):
+    shot = make_scene(0).shot(0)
+    centre, size = bounds(shot.product)
+    mask = selected(sam, first_frame(tmp_path, shot.picture), Prompt(box=centre + np.outer((-0.55, 0.55), size)))
+    assert iou(mask, shot.product) > 0.9
+
+
+@pytest.mark.parametrize("prompt", [Prompt(np.array([[60.0, 50]])), Prompt(box=np.array([[20.0, 20], [90, 120]]))])
+def test_a_bare_wall_is_refused(sam, tmp_path, prompt):
+    picture = make_scene(0).shot(0).picture
+    picture[:200] = (90, 150, 90)
+    with pytest.raises(InputError, match="no object to track"):
+        select(sam, first_frame(tmp_path, picture), prompt)
+
+
+@needs_cases
+@pytest.mark.parametrize(
+    ("case", "click"),
+    [("short1", (168, 560)), ("short1", (205, 575)), ("short2", (283, 500)), ("short4", (285, 605)), ("book", (380, 830))],
+)
+def test_a_click_on_a_real_label_selects_its_bearer_and_no_hand(sam, case, click):
+    mask = selected(sam, Clip.open(CASES / case / "video.mp4").frame(0), Prompt(np.array([click], float)))
+    assert iou(mask, pictures(CASES / case / "mask.mkv")[0][..., 0] > 127) > 0.87
