@@ -56,8 +56,8 @@ def test_a_mask_serves_as_a_prompt(job, tmp_path, form):
 
 
 def test_a_change_of_hands_is_survived(tmp_path):
-    scene = make_scene(0, frames=30, size=SMALL, turn=60)
-    assert len(scene.hands) == 2
+    scenes = (make_scene(seed, frames=30, size=SMALL, source="box", turn=60) for seed in range(20))
+    scene = next(scene for scene in scenes if len(scene.hands) == 2)
     scene.write_video(tmp_path / "video.mp4")
     track = mvhoi.analyse_clip(tmp_path / "video.mp4", click=scene.click())
     assert_follows(track, scene, list(range(30)))
@@ -96,7 +96,9 @@ def test_frames_without_the_object_stay_and_it_is_found_again(job, tmp_path, eve
 def test_a_later_click_moves_tracking_to_what_it_marks(tmp_path):
     scene, other = make_scene(20, 8, SMALL, turn=10), make_scene(7, 8, SMALL, turn=10)
     frames = [(scene if index < 4 else other).shot(index).picture for index in range(8)]
-    track = mvhoi.analyse_clip(write_pictures(tmp_path / "video.mp4", frames), click=[scene.click(), (*other.click(4), 4)])
+    track = mvhoi.analyse_clip(
+        write_pictures(tmp_path / "video.mp4", frames), click=[scene.click(), (*other.click(4), 4)]
+    )
     assert iou(layer(track, 6, "mask") > 127, other.shot(6).product) > 0.85
 
 

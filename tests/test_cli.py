@@ -61,7 +61,9 @@ def test_the_demo_shows_before_and_after_and_replaces_nothing(tmp_path):
         ("in.mp4 photos --click 9,9 -o out.mp4 --device abacus", "not available"),
     ],
 )
-def test_bad_input_gets_one_line_before_tracking_and_changes_nothing(job, tmp_path, monkeypatch, capsys, arguments, cause):
+def test_bad_input_gets_one_line_before_tracking_and_changes_nothing(
+    job, tmp_path, monkeypatch, capsys, arguments, cause
+):
     shutil.copy(job.video, tmp_path / "in.mp4")
     shutil.copytree(job.photos, tmp_path / "photos")
     (tmp_path / "empty").mkdir()

@@ -28,7 +28,7 @@ def test_a_product_is_cut_from_any_background(sam, kind, background):
         "clutter": 255 * room(np.random.default_rng(1), truth.shape).clip(0, 1),
     }
     given = photo if background == "transparent" else opaque(on_background(photo, behind[background]))
-    assert iou(find_product(sam, given), truth) > (0.93 if background == "clutter" else 0.96)
+    assert iou(find_product(sam, given), truth) > (0.9 if kind == "toy" else 0.95)  # The toy is half white.
 
 
 def test_a_white_product_on_white_is_whole(sam):

@@ -17,7 +17,9 @@ def decoded(path):
 
 def test_keep_tells_what_was_done_and_nothing_changes_outside_the_edit(job, tmp_path):
     mvhoi.swap(job.video, job.product, tmp_path / "out.mkv", track=job.track, keep=tmp_path / "kept")
-    edits, sources = ([frame[..., 0] > 127 for frame in pictures(tmp_path / f"kept/{name}_mask.mkv")] for name in ("edit", "source"))
+    edits, sources = (
+        [frame[..., 0] > 127 for frame in pictures(tmp_path / f"kept/{name}_mask.mkv")] for name in ("edit", "source")
+    )
     for before, after, edit in zip(decoded(job.video), decoded(tmp_path / "out.mkv"), edits, strict=True):
         assert np.array_equal(before[~edit], after[~edit])
         assert 0 < edit.mean() < 0.3

@@ -9,9 +9,9 @@ import torch
 from scipy.ndimage import gaussian_filter1d
 
 from mvhoi.fill import Plate, behind_object, fill_run, hole_for
-from mvhoi.geometry.loft import FACES, Loft
+from mvhoi.geometry.loft import FACES
 from mvhoi.geometry.raster import rasterise
-from mvhoi.imaging import blur, grow, outline, resize, to_bytes
+from mvhoi.imaging import blur, resize, to_bytes
 from mvhoi.look import measure_look
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
@@ -115,7 +115,9 @@ class _Analysis:
             extent=extent,
             grip=self._contacts / max(self._contacts.sum(), 1),
             grip_side=self._smoothed(self._sides),
-            look=Look(*map(self._smoothed, vars(self._look).values())),  # Runs are measured apart, and a step would show.
+            look=Look(
+                *map(self._smoothed, vars(self._look).values())
+            ),  # Runs are measured apart, and a step would show.
             layers=self._layers,
         )
 

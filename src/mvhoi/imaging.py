@@ -91,6 +91,11 @@ def convex_mask(points: Array, shape: tuple[int, ...]) -> Array:
     return mask.astype(bool)
 
 
+def solidity(mask: Array) -> float:
+    """The share of its convex hull that a mask fills."""
+    return float(mask.sum() / max(convex_mask(outline(mask), mask.shape).sum(), 1))
+
+
 def pieces(mask: Array) -> tuple[Array, Array]:
     """The number of each pixel's connected piece, and each number's area. 0 is outside the mask and has area 0."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))

@@ -21,9 +21,8 @@ def _white_and_black(pictures: Array) -> tuple[Array, Array]:
     # The brightest pale things show the light's colour, but they may be pale pink, so go only part of the way.
     pale = pixels[(top > np.percentile(top, 75)) & (bottom > 0.8 * top)]
     cast = pale.mean(0) / pale.mean(0).max() if len(pale) > 0.003 * len(pixels) else np.ones(3)
-    level = max(np.percentile(top, 99.5), 0.2) ** 0.75
-    darkest = pixels[pixels @ LUMA <= np.percentile(pixels @ LUMA, 0.5)].mean(0)
-    return level * cast**0.55, 0.6 * darkest * min(1, 0.12 / (darkest.mean() + 1e-6))
+    level = max(np.percentile(top, 99.5), 0.2) ** 0.65
+    return level * cast**0.55, np.full(3, 0.6 * min(np.percentile(bottom, 0.5), 0.12))
 
 
 def _light(keys: Sequence[Sighting], poses: Poses, loft: Loft) -> Array:

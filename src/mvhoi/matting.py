@@ -1,5 +1,7 @@
 """Cutting a product out of its photo."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from scipy import ndimage
@@ -11,7 +13,6 @@ from mvhoi.imaging import (
     bounds,
     depth_inside,
     grow,
-    pieces,
     ramp,
     resize,
     signed_distance,
@@ -20,113 +21,95 @@ from mvhoi.imaging import (
     touching,
     without_specks,
 )
-from mvhoi.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Sam
+from mvhoi.sam import BOTTOM_RIGHT, TOP_LEFT, Sam
+from mvhoi.selection import select_by_clicks
 from mvhoi.types import WINDOW, Array, Box
 
 FRAMING = 1.1  # A cut-out's side over its product's.
 FRINGE = 0.011  # Of the product's size: the rim that old backgrounds tint.
 
 
+@dataclass(frozen=True, eq=False)
+class _Photo:
+    colour: Array
+    outside: float | None = None  # the grey beyond its edge, if that is known
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.colour.shape[1], self.colour.shape[0]
+
+    def window(self, box: Box) -> Array:
+        return crop(self.colour, box, WINDOW, self.outside)
+
+    def snapped(self, mask: Array, box: Box) -> Array:
+        """A window's soft mask, positive inside, as the photo's own, on the photo's edges."""
+        rough = recrop(mask, box, Box(0, 0, *self.size), self.size, outside=-10) > 0
+        return snap(self.colour, signed_distance(without_specks(rough, 0.02)), max(2, box.width / 190))
+
+
 def _plain_background(photo: Array) -> Array | None:
-    """The one colour that the photo's border has, if it has one."""
-    border = np.concatenate([photo[0], photo[-1], photo[:, 0], photo[:, -1]]).astype(np.float32)
-    colour = np.median(border, 0)
-    return colour if (np.abs(border - colour).max(1) < 6).mean() > 0.7 else None
+    """The one colour of the photo's corners and of much of its border, if there is one."""
+    border = np.concatenate([photo[0], photo[-1], photo[:, 0], photo[:, -1]])
+    corners = photo[[0, 0, -1, -1], [0, -1, 0, -1]]
+    colour = np.median(corners, 0).astype(np.float32)
+    at_corners, on_border = ((np.abs(pixels - colour).max(1) < 6).mean() for pixels in (corners, border))
+    return colour if on_border > 0.7 or (at_corners == 1 and colour.min() > 245) else None
 
 
-def _ask_sam(sam: Sam, photo: Array, box: Box, prompts: list[tuple[Array, list[int]]]) -> list[tuple[Array, float]]:
-    """Masks of the whole photo, with their quality, for prompts in the photo's pixels."""
-    features, whole = sam.encode(crop(photo, box, WINDOW)), Box(0, 0, *photo.shape[1::-1])
-    return [
-        (recrop(guess.logits, box, whole, photo.shape[1::-1], outside=-10, cubic=True) > 0, guess.quality)
-        for points, labels in prompts
-        for guess in sam.prompt(features, box.to_crop(points), labels, several=len(labels) != 2)
-    ]
-
-
-def _central_object(sam: Sam, photo: Array) -> Array:
-    """The large, solid thing in the middle of a photo, roughly."""
-    size = np.array(photo.shape[1::-1])
-    middle, corners = (size - 1) / 2, np.array([[-0.5], [0.5]])
-    prompts = [
-        (middle + np.outer(offsets, (0, size[1])), [INSIDE] * len(offsets)) for offsets in ((0,), (-0.1, 0, 0.1))
-    ]
-    prompts += [
-        (middle + corners * size * share, [TOP_LEFT, BOTTOM_RIGHT])
-        for share in ((0.35, 0.55), (0.55, 0.75), (0.9, 0.9))
-    ]
-
-    def worth(mask: Array, quality: float) -> float:
-        if mask.mean() < 0.005:
-            return -np.inf
-        on_border = np.concatenate([mask[1], mask[-2], mask[:, 1], mask[:, -2]]).mean()
-        off_centre = np.abs((bounds(mask)[0] - middle) / size).max()
-        return quality + 0.1 * np.log(mask.mean()) + pieces(mask)[1].max() / mask.sum() - 3 * on_border - off_centre
-
-    return without_specks(
-        max(_ask_sam(sam, photo, Box.square(middle, size.max()), prompts), key=lambda pair: worth(*pair))[0], 0.2
-    )
-
-
-def _by_sam(sam: Sam, photo: Array, rough: Array) -> Array:
+def _in_box_round(sam: Sam, photo: _Photo, rough: Array) -> Array:
     centre, size = bounds(rough)
     box = Box.square(centre, 1.3 * size.max())
-    mask = _ask_sam(sam, photo, box, [(centre + np.outer((-0.5, 0.5), size), [TOP_LEFT, BOTTOM_RIGHT])])[0][0]
-    return snap(photo, signed_distance(without_specks(mask, 0.05)), max(2, box.width / 170))
+    corners = box.to_crop(centre + np.outer((-0.5, 0.5), size))
+    guess = sam.prompt(sam.encode(photo.window(box)), corners, [TOP_LEFT, BOTTOM_RIGHT], several=False)[0]
+    return photo.snapped(resize(guess.logits, WINDOW), box)
 
 
-def _shadows(greyish: Array, apart: Array, differs: Array) -> Array:
-    """The grey pieces that fade out into the background. A pale part of the product ends sharply."""
-    labels, areas = pieces(greyish)
-    rim, every = labels * grow(~differs, 2), np.arange(1, len(areas))
-    if not len(every):
-        return greyish
-    at_rim = ndimage.sum_labels(cv2.dilate(apart, np.ones((3, 3))), rim, every) / np.maximum(
-        ndimage.sum_labels(rim > 0, rim, every), 1
-    )
-    deepest = ndimage.maximum(apart * grow(greyish, -1), labels, every)
-    return np.r_[False, at_rim < np.clip(0.5 * deepest, 9, 30)][labels]
+def _shadows(photo: Array, background: Array, differs: Array) -> Array:
+    """What is darker than the background, of its hue, and fades into it. A pale part of the product ends sharply."""
+    ratio = blur((photo + 1.0) / (background + 1), 0.8)
+    level = ratio.mean(-1)
+    slope = np.hypot(cv2.Sobel(level, -1, 1, 0), cv2.Sobel(level, -1, 0, 1)) / 8 * bounds(differs)[1].max()
+    gentle = (np.ptp(ratio, axis=-1) < 0.12) & (slope < 1.5 + 110 * (1 - level)) & (slope < 14)
+    faded = touching(grow(gentle, -1), ~differs) & differs
+    # A white product's own edge may fade too, but it stays pale.
+    return grow(touching(faded, grow(faded & (level < 0.9), -1)), 2) & (np.ptp(ratio, axis=-1) < 0.12)
 
 
-def _on_plain(sam: Sam, photo: Array, background: Array) -> Array:
-    """Colour gives exact edges and thin parts; SAM gives white parts on white, and leaves out shadows."""
-    apart = np.abs(photo - background).max(-1)
-    differs = without_specks(blur(apart, 0.7) > np.clip(0.3 * np.percentile(apart, 99.5), 3, 10), 0.01)
+def _on_plain(sam: Sam, photo: _Photo, background: Array) -> Array:
+    """Colour gives exact edges and thin parts; SAM gives white parts on white."""
+    apart = np.abs(photo.colour - background).max(-1)
+    differs = without_specks(blur(apart, 0.7) > np.clip(0.3 * np.percentile(apart, 99.5), 3, 8), 0.01)
     if differs.sum() < 100:
         return differs
-    solid = _by_sam(sam, photo, differs)
-    slack = max(2, bounds(differs)[1].max() / 100)
+    shadows = _shadows(photo.colour, background, differs)
     # Half way between the background and the colour just inside is where the edge is.
-    marked = differs & (apart > 0.4 * cv2.dilate(apart, np.ones((5, 5))))
-    ratio = (photo + 1.0) / (background + 1)
-    greyish = (np.ptp(ratio, axis=-1) < 0.1) & (ratio.mean(-1) > 0.45) & (ratio.mean(-1) < 1) & differs
-    mask = marked & ~_shadows(greyish & ~grow(solid, slack), apart, differs) | grow(solid, -slack)
-    mask |= differs & grow(differs, -3) & grow(solid, slack)
-    mask |= solid & ~grow(apart > 40, slack)
+    marked = differs & ~shadows & ((apart > 0.4 * cv2.dilate(apart, np.ones((5, 5)))) | grow(differs & ~shadows, -3))
+    # White limbs can pass for shadow, but their edges still show how far the product reaches.
+    edged = without_specks(
+        marked | differs & (cv2.morphologyEx(apart, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 12), 0.003
+    )
+    solid = _in_box_round(sam, photo, edged if edged.any() else differs)
+    slack = max(2, bounds(differs)[1].max() / 100)
+    mask = marked | grow(solid, -slack) | solid & ~grow(apart > 40, slack)
     # A hole is real only if it is bare background and SAM agrees.
     holes = ndimage.binary_fill_holes(mask) & ~mask
-    mask |= holes & ~touching(holes, grow(~differs & ~solid, -1))
+    mask |= holes & ~touching(holes, grow((shadows | ~differs) & ~solid, -1))
     return without_specks(touching(blur(mask, slack / 3) > 0.5, solid), 0.05)
 
 
-def find_product(sam: Sam, photo: Array) -> Array:
+def find_product(sam: Sam, rgba: Array) -> Array:
     """The product's mask in a uint8 RGBA photo. It is empty if there is none."""
-    colour, alpha = np.ascontiguousarray(photo[..., :3]), photo[..., 3]
-    opaque = alpha > 0.75 * alpha.max()  # Above a baked-in shadow's.
+    photo, alpha = _Photo(np.ascontiguousarray(rgba[..., :3])), rgba[..., 3]
     if (alpha < 32).mean() > 0.02:
-        return without_specks(opaque, 0.02)
-    background = _plain_background(colour)
+        return without_specks(alpha > 0.75 * alpha.max(), 0.02)  # Above a baked-in shadow's.
+    background = _plain_background(photo.colour)
     if background is not None:
-        mask = _on_plain(sam, colour, background)
-        if mask.mean() < 0.85:
-            return mask
-    rough = _central_object(sam, colour)
-    if rough.mean() > 0.85:  # Cropped to the product itself, as a flat scan of a box's face is.
-        return np.ones_like(rough)
-    if not rough.any():
-        return rough
-    mask = _by_sam(sam, colour, rough)
-    return mask | without_specks(ndimage.binary_fill_holes(mask), 0) & grow(grow(mask, 4), -4)
+        return _on_plain(sam, _Photo(photo.colour, float(background.mean())), background)
+    found = select_by_clicks(sam, photo, np.array([photo.size]) / 2, zooms=(0.7, 1.4))
+    if found is None:
+        return np.zeros(alpha.shape, bool)
+    mask = photo.snapped(blur(found.mask, 1) - 0.5, found.view.box)
+    return mask | ndimage.binary_fill_holes(mask) & grow(grow(mask, 4), -4)
 
 
 def cut_out(photo: Array, mask: Array, side: int) -> Array:

@@ -30,7 +30,7 @@ def _cut_outs(paths: Sequence[Path], device: torch.device, progress: Progress) -
         for path, photo in zip(paths, photos, strict=True):
             mask = find_product(load_sam(device), shrunk_for_matting(photo))
             if mask.sum() < 200:
-                raise InputError(f"{path} shows no product")
+                raise InputError(f"{path} shows no product; it should stand in the middle, with room round it")
             masks.append(resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5)
             advance(1)
     side = int(np.clip(FRAMING * max(bounds(mask)[1].max() for mask in masks), FITTING_SIDE, 1280))

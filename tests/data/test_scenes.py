@@ -26,7 +26,7 @@ def test_the_true_swap_differs_only_at_the_two_products():
     old, new = scene.shot(0), scene.shot(0, swapped=True)
     differs = (old.picture != new.picture).any(-1)
     assert differs[old.product].mean() > 0.9
-    assert not differs[~grow(old.product | new.product, 6)].any()
+    assert not differs[~grow(old.product | new.product | old.hand, 6)].any()
     assert not (old.product & old.hand).any()
 
 

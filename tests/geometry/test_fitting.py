@@ -63,7 +63,9 @@ def test_the_solver_recovers_poses_despite_wrong_matches():
     terms["matches"].pixel[::8] += rng.normal(0, 25, (12, 2))
     step = rng.normal(0, 0.06, truth.first_depth + 30)
     step[: lofts.COUNT + 1] = 0
-    fit, _ = solve(truth.changed(step), [terms[name] for name in ("outlines", "matches", "surface")], range(lofts.COUNT), 30)
+    fit, _ = solve(
+        truth.changed(step), [terms[name] for name in ("outlines", "matches", "surface")], range(lofts.COUNT), 30
+    )
     assert np.degrees(np.abs(turn_between(fit.poses.rotation, truth.poses.rotation))).max() < 0.3
 
 

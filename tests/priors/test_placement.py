@@ -3,39 +3,53 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mvhoi.geometry.loft import Loft
 from mvhoi.priors.rigid.placement import TALLEST, Adjustments, rigid_anchors
 
 LOW, BOTH_ENDS = np.eye(10)[0], (np.eye(10)[0] + np.eye(10)[9]) / 2
 
 
-def placed(job, extent, grip=LOW, **adjustments):
-    """Where the product's bottom, top and right side land, in the old object's axes."""
-    track, product = replace(job.track, grip=grip), replace(job.product, extent=np.array(extent))
+def placed(job, width, grip=LOW, side=0, **adjustments):
+    """The first pose, and its size in the old object's units, of a can two tall and twice this wide."""
+    track = replace(job.track, grip=grip, grip_side=np.full(24, side))
     track = replace(track, poses=replace(track.poses, perspective=0 * track.poses.perspective))
+    can = Loft.plain(width, 1, width, 1)
+    wall = np.concatenate([can.vertices[:48] * (1, level, 1) for level in np.linspace(-1, 1, 30)])
+    product = replace(job.product, vertices=wall, extent=can.extent)
     pose = rigid_anchors(track, product, Adjustments(**adjustments)).poses[0]
     return pose, pose.scale[0] / track.poses.scale[0], track
 
 
 def test_a_wide_product_is_fitted_between_the_fingers_and_keeps_its_base_there(job):
-    pose, size, track = placed(job, (2, 1, 2))
+    pose, size, track = placed(job, 2)
     assert size * 2 == pytest.approx(track.extent[0])
     base = track.poses[0].project(np.array([[0, -track.extent[1], 0]]))
     np.testing.assert_allclose(pose.project(np.array([[0, -1.0, 0]]))[..., :2], base[..., :2])
 
 
 def test_a_thin_product_does_not_tower(job):
-    assert placed(job, (0.1, 1, 0.1))[1] == pytest.approx(TALLEST * job.track.extent[1])
-    assert placed(job, (0.1, 1, 0.1), BOTH_ENDS)[1] < 1.05 * job.track.extent[1]
+    assert placed(job, 0.1)[1] == pytest.approx(TALLEST * job.track.extent[1])
+    assert placed(job, 0.1, BOTH_ENDS)[1] < 1.05 * job.track.extent[1]
+
+
+def test_a_thin_product_moves_over_to_a_hand_at_one_side(job):
+    middle, left, right = (placed(job, 0.1, side=side)[0].centre[0, 0] for side in (0, -1, 1))
+    assert right - middle == pytest.approx(middle - left)
+    assert 0.3 < (right - middle) / job.track.poses.scale[0] < job.track.extent[0]
 
 
 def test_turn_scale_and_offset_do_as_they_say(job):
-    plain, size, _ = placed(job, (1, 1, 1))
-    assert placed(job, (1, 1, 1), scale=1.5)[1] == pytest.approx(1.5 * size)
-    np.testing.assert_allclose(placed(job, (1, 1, 1), offset=(7, -3))[0].centre - plain.centre, [[7, -3]], atol=1e-9)
-    np.testing.assert_allclose(placed(job, (1, 1, 1), turn=90)[0].rotation[0, :, 2], plain.rotation[0, :, 0], atol=1e-9)
+    plain, size, _ = placed(job, 1)
+    assert placed(job, 1, scale=1.5)[1] == pytest.approx(1.5 * size)
+    np.testing.assert_allclose(placed(job, 1, offset=(7, -3))[0].centre - plain.centre, [[7, -3]], atol=1e-9)
+    np.testing.assert_allclose(placed(job, 1, turn=90)[0].rotation[0, :, 2], plain.rotation[0, :, 0], atol=1e-9)
 
 
 def test_the_photo_of_the_side_in_view_weighs_most(job):
     weights = rigid_anchors(job.track, job.product, Adjustments()).photo_weights
     np.testing.assert_allclose(weights.sum(1), 1)
-    assert list(dict.fromkeys(job.product.names[best] for best in weights.argmax(1))) == ["front.png", "left.png", "back.png"]
+    assert list(dict.fromkeys(job.product.names[best] for best in weights.argmax(1))) == [
+        "front.png",
+        "left.png",
+        "back.png",
+    ]

@@ -23,13 +23,17 @@ def frames(job, tmp_path_factory):
 
 
 def test_the_product_looks_as_in_the_true_swap(frames):
-    errors = [np.abs(blur(after, 2) - blur(new.picture, 2))[grow(new.product, -4)].mean() for _, after, _, new in frames]
+    errors = [
+        np.abs(blur(after, 2) - blur(new.picture, 2))[grow(new.product, -4)].mean() for _, after, _, new in frames
+    ]
     unswapped = [np.abs(blur(before, 2) - blur(new.picture, 2))[new.product].mean() for before, _, _, new in frames]
     assert np.mean(errors) < 0.45 * np.mean(unswapped)
 
 
 def test_fingers_stay_in_front(frames):
-    lost = sum(painted_over(after, before, new.picture, old.fingers & new.fingers).sum() for before, after, old, new in frames)
+    lost = sum(
+        painted_over(after, before, new.picture, old.fingers & new.fingers).sum() for before, after, old, new in frames
+    )
     assert lost < 0.03 * sum((old.fingers & new.fingers).sum() for _, _, old, new in frames)
 
 
@@ -63,7 +67,9 @@ def test_the_product_takes_on_the_cameras_look(job):
 def test_a_dim_warm_soft_grainy_clip_is_measured_as_such(job, tmp_path):
     rng = np.random.default_rng(0)
     shots = [blur(job.scene.shot(index).picture, 1.5) * (0.65, 0.6, 0.54) / 255 for index in range(3)]
-    video = write_pictures(tmp_path / "dim.mkv", [to_bytes(shot + rng.normal(0, 0.015, (*shot.shape[:2], 1))) for shot in shots])
+    video = write_pictures(
+        tmp_path / "dim.mkv", [to_bytes(shot + rng.normal(0, 0.015, (*shot.shape[:2], 1))) for shot in shots]
+    )
     look, usual = mvhoi.analyse_clip(video, click=job.scene.click()).look, job.track.look
     assert look.white[0].mean() < 0.8 * usual.white[0].mean()
     assert look.white[0, 0] / look.white[0, 2] > usual.white[0, 0] / usual.white[0, 2]

@@ -31,6 +31,11 @@ class Hand:
         side, wraps = int(rng.choice([-1, 1])), bool(rng.random() < 0.6)
         return cls(side, wraps, rng.uniform(0.2, 1), rng.uniform(0.1, 0.14), skin, ink(rng), rng.normal(0, 1, 5))
 
+    @property
+    def held_at(self) -> float:
+        """The level of its grip, from -1 at a product's base to 1 at its top."""
+        return -3.15 * self.thickness if self.wraps else -1
+
     def _on_surface(self, model: Model, spin: float, angles: Array, heights: Array) -> Array:
         """Joints that rest on the product, at angles round it from the viewer towards the arm's side."""
         angles = self.side * angles + 0.2 * np.sin(spin)  # The fingers give a little as it turns.

@@ -65,8 +65,7 @@ class Scene:
         position, spin = at(self.position), at(self.spin)[0]
         sight = Rotation.align_vectors([-position], [(0, 0, 1)])[0]
         model = self.target if swapped else self.source
-        # The two stand on the same level, since every grip is low.
-        lift = np.array([0, model.extent[1] - self.source.extent[1], 0])
+        lift = np.array([0, self.hands[0].held_at * (self.source.extent[1] - model.extent[1]), 0])
         held = [moved(model.parts, Rotation.from_rotvec((0, spin, 0)).as_matrix(), lift)]
         for hand, gone in zip(self.hands, at(self.release), strict=True):
             held.append(moved(hand.holding(self.source, spin), np.eye(3), gone**2 * np.array([hand.side * 5, -4, 0])))

@@ -29,7 +29,9 @@ def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
     Photos that name no side are taken to go round the product in the order given, in even steps.
     """
     words = [[word for word in _words(name) if word in SIDES] for name in names]
-    if len(names) > 1:  # A word in every name is part of the product's, as in "tank_top_front".
+    if (
+        len(names) > 1 and min(map(len, words)) > 1
+    ):  # A word in every name is part of the product's, as in "tank_top_front".
         shared = set.intersection(*map(set, words))
         words = [[word for word in its if word not in shared] for its in words]
     ways = np.array([np.sum([SIDES[word] for word in its] or [(0, 0, 0)], 0) for its in words])

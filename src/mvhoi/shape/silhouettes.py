@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mvhoi.imaging import bounds, convex_mask, depth_inside, grow, outline, touching, without_specks
+from mvhoi.imaging import bounds, depth_inside, grow, outline, solidity, touching, without_specks
 from mvhoi.types import Array
 
 
@@ -34,11 +34,7 @@ def is_irregular(body: Array) -> bool:
     widths = body[rows].sum(1)
     waist = np.minimum(np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1]) - widths
     split = (right - left - widths > 0.04 * widths.max()).mean()
-    return bool(
-        waist.mean() > 0.04 * widths.max()
-        or split > 0.05
-        or body.sum() < 0.8 * convex_mask(outline(body), body.shape).sum()
-    )
+    return bool(waist.mean() > 0.04 * widths.max() or split > 0.05 or solidity(body) < 0.8)
 
 
 def bulges(body: Array) -> tuple[float, float]:

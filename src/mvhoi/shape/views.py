@@ -158,7 +158,7 @@ def fit_views(photos: Array, bodies: Sequence[Array], angles: Array, named: Arra
     fitter = _Fitter(photos, bodies, named)
     level = np.abs(angles[:, 1]) < 1
     sides = [body for body, from_side in zip(bodies, level, strict=True) if from_side]
-    irregular = bool(np.mean([is_irregular(body) for body in sides]) >= 0.5)
+    irregular = bool(np.mean([is_irregular(body) for body in sides]) >= 0.3)
 
     def unrolled(way: Array) -> tuple[Array, float]:
         return fitter.by_overlaps(fitter.by_heights(way) if irregular else fitter.by_outlines(way, 1)[0], way)

@@ -9,8 +9,8 @@ from mvhoi.crops import LEAST_SIDE, MARGIN, inside_picture, window_round
 from mvhoi.imaging import Palette, bounds, colour_bins, resize, signed_distance, to_bytes, without_specks
 from mvhoi.media.frame import Frame
 from mvhoi.sam import Features, Guess, Memory, Sam
+from mvhoi.selection import Selection, View, with_new_sides
 from mvhoi.tracking.prompts import Prompt
-from mvhoi.tracking.selection import select
 from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.types import WINDOW, Array, Box
 
@@ -61,7 +61,7 @@ class Follower:
         return self._sam.remember(features, mask, guess)
 
     def prompted(self, frame: Frame, prompt: Prompt) -> Sighting:
-        found = select(self._sam, frame, prompt)
+        found = prompt.select(self._sam, frame)
         sighting = look_at(frame, found.view.box)
         self._prompted = [*self._prompted[:1], self._keep(sighting, found.view.features, found.mask, found.guess)]
         self.forget_recent()
@@ -84,7 +84,9 @@ class Follower:
         likeness = max(colours.likeness(self._palette), colours.likeness(self._latest_palette))
         if likeness < (0.6 if strict else 0.25) or (strict and guess.quality < 0.55):
             return False
-        self._recent.appendleft(self._keep(sighting, features, mask, guess))
+        view = View(sighting.box, sighting.picture, features, sighting.inside)
+        found = with_new_sides(self._sam, Selection(view, guess, mask))
+        self._recent.appendleft(self._keep(sighting, features, found.mask, found.guess))
         return True
 
     def likely_windows(self, frame: Frame) -> list[Box]:

@@ -39,16 +39,25 @@ class HandFinder:
 
     def __init__(self, sam: Sam) -> None:
         self._sam = sam
-        self._hand, self._scenery, self._object = Palette(), Palette(), Palette()
-        self._found = Palette()  # Cleaner than `_hand`, which takes in whatever SAM missed of the object.
+        self._hiding, self._skin, self._scenery, self._object = Palette(), Palette(), Palette(), Palette()
+        self._found = Palette()  # Cleaner than `_hiding`, which takes in whatever SAM missed of the object.
         self._probe = Probe()
 
     def _learn(self, sighting: Sighting, full: Array) -> None:
         bins, skin = colour_bins(sighting.small), skin_likeness(sighting.small)
         hidden = grow(full, -1) & (sighting.distance < -3)
-        self._hand.add(bins[hidden], skin[hidden] + 0.05)
+        self._skin.add(bins[hidden], skin[hidden])
+        self._hiding.add(bins[hidden])
         self._scenery.add(bins[sighting.distance < -20])
         self._object.add(bins[sighting.distance > 3])
+
+    def _hand_colours(self) -> Palette:
+        """Skin if there is some; otherwise a glove, which is whatever hides the object and is not of its colours."""
+        if self._skin.counts.sum() > 0.15 * self._hiding.counts.sum():
+            return self._skin
+        glove = Palette()
+        glove.counts = self._skin.counts + self._hiding.counts * (self._hiding.odds(self._object) > 1)
+        return glove
 
     def _ask_sam(self, sighting: Sighting, handlike: Array, full: Array) -> Array:
         """The hands that have a finger over the object."""
@@ -79,7 +88,7 @@ class HandFinder:
         keys = {i: sighting for i, sighting in enumerate(run) if sighting.is_key}
         for i, sighting in keys.items():
             self._learn(sighting, outlines[i])
-        colours = expit(1.5 * self._hand.odds(self._scenery) + 0.5)
+        colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
         handlike = {i: blur(colours[colour_bins(sighting.small)], 1) for i, sighting in keys.items()}
         asked = {i: self._ask_sam(sighting, handlike[i], outlines[i]) for i, sighting in keys.items()}
         for i, sighting in keys.items():

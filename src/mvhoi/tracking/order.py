@@ -48,7 +48,8 @@ def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) ->
         piece = labels == label
         beyond = grow(piece, 14) & ~grow(full, 3)
         colours = Palette().add(bins[piece])
-        if colours.likeness(Palette().add(bins[beyond])) > 0.55:
+        like_beyond, like_object = (colours.likeness(Palette().add(bins[region])) for region in (beyond, sighting.mask))
+        if like_beyond > max(0.55, like_object + 0.2):
             # A larger product must go behind the rest of that thing too.
             rest = grow(grow(colours.odds(Palette().add(bins))[bins] > -1.5, 2), -2) & (colours.density()[bins] > 1e-3)
             cover |= (grow(piece, 8) & grow(full, 1) | touching(rest, piece)) & ~sighting.mask

@@ -10,7 +10,10 @@ import numpy as np
 
 from mvhoi.errors import InputError
 from mvhoi.media.clip import Clip
+from mvhoi.media.frame import Frame
 from mvhoi.media.masks import Masks
+from mvhoi.sam import Sam
+from mvhoi.selection import Selection, select_by_box, select_by_clicks, select_by_mask
 from mvhoi.types import Array
 
 Click = Sequence[float]  # x, y and, optionally, the frame
@@ -23,6 +26,17 @@ class Prompt:
     clicks: Array = field(default_factory=lambda: np.empty((0, 2)))
     box: Array | None = None  # (2, 2), two opposite corners
     mask: Array | None = None  # spans the whole picture, at any size
+
+    def select(self, sam: Sam, frame: Frame) -> Selection:
+        if self.mask is not None:
+            found, where = select_by_mask(sam, frame, self.mask), "in the mask"
+        elif self.box is not None:
+            found, where = select_by_box(sam, frame, self.box), "in the box"
+        else:
+            found, where = select_by_clicks(sam, frame, self.clicks), "at {:g},{:g}".format(*self.clicks[0])
+        if found is None:
+            raise InputError(f"there is no object to track {where} in frame {frame.index}; point at the held product")
+        return found
 
 
 def _numbers(values: Sequence[float], counts: tuple[int, ...], form: str) -> Array:

@@ -7,12 +7,12 @@ times, with boxes of several sizes round the click, and the answer most like one
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from mvhoi.crops import LEAST_SIDE, MARGIN, inside_picture, recrop, window_round
-from mvhoi.errors import InputError
 from mvhoi.imaging import (
     Palette,
     blur,
@@ -24,17 +24,25 @@ from mvhoi.imaging import (
     ramp,
     resize,
     skin_likeness,
+    solidity,
     without_specks,
 )
-from mvhoi.media.frame import Frame
 from mvhoi.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Features, Guess, Sam
-from mvhoi.tracking.prompts import Prompt
 from mvhoi.types import WINDOW, Array, Box
 
 ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.
 LEAST_THINGNESS = 3.95  # Walls and table tops score below it, and products above 4.3.
 LEAST_IN_BOX = 3.0
 NEARLY = 0.45  # How much less thingness the whole may have than its best part.
+
+
+class Picture(Protocol):
+    """A video's frame, or a photo."""
+
+    @property
+    def size(self) -> tuple[int, int]: ...
+
+    def window(self, box: Box) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +55,7 @@ class View:
     inside: Array  # the part that lies in the frame
 
     @classmethod
-    def of(cls, sam: Sam, frame: Frame, box: Box) -> "View":
+    def of(cls, sam: Sam, frame: Picture, box: Box) -> "View":
         picture = frame.window(box)
         return cls(box, picture, sam.encode(picture), inside_picture(box, frame.size))
 
@@ -171,9 +179,13 @@ def _completes(sam: Sam, whole: Selection, part: Selection) -> bool:
     its_edge = grow(added, 2)[y, x]
     picture, around = colour_bins(view.picture), grow(added, 12) & ~grow(whole.mask, 3)
     stands_out = Palette().add(picture[added]).likeness(Palette().add(picture[around])) < 0.45
-    if not (stands_out and its_edge.any() and view.edges[y, x][its_edge].mean() > 0.6 and view.skin[added].mean() < 0.65):
+    if not (
+        stands_out and its_edge.any() and view.edges[y, x][its_edge].mean() > 0.6 and view.skin[added].mean() < 0.65
+    ):
         return False
-    if added.sum() > 0.5 * inner.sum():
+    if view.skin[added].mean() > 0.3 and view.skin[around].mean() > 0.15 and added.sum() > 0.15 * inner.sum():
+        return False  # Fingers, with the rest of the hand beside them.
+    if added.sum() > 0.5 * inner.sum() or (Palette().add(picture[inner]).density()[picture[added]] > 5e-4).mean() > 0.5:
         return True
     # A tie behind the object passes all that, but SAM does not think of it when shown the object, nor the reverse.
     for shown, sought in ((inner, added), (added, inner)):
@@ -196,12 +208,33 @@ def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selecti
     best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
     if best is None:
         return None
-    part, least = best[0], best[1] - NEARLY
-    wholes = [pair for pair in rated if pair[1] > least and _completes(sam, pair[0], part)]
-    return max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area), default=best)
+    rated = [pair for pair in rated if pair[1] > best[1] - NEARLY]
+    while wholes := [pair for pair in rated if pair[0].area > best[0].area and _completes(sam, pair[0], best[0])]:
+        best = max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area))
+    return best
 
 
-def _refitted(sam: Sam, frame: Frame, found: Selection, clicks: Array) -> Selection:
+def with_new_sides(sam: Sam, found: Selection) -> Selection:
+    """Take in a face that has turned into view. Shown only a box's front, SAM would follow that alone."""
+    view, points = found.view, _spread_points(found.mask)
+    corners = _corners(found.mask)
+    wider = corners + np.ptp(corners, axis=0).max() * np.array([[-0.3, -0.1], [0.3, 0.1]])
+    guesses = sam.prompt(view.features, points, [INSIDE] * len(points))
+    wholes = [Selection(view, guess, view.mask(guess)) for guess in guesses]
+    wholes.append(_by_box(sam, view, wider.clip(0, WINDOW), view.box.from_crop(points)))
+    for whole in sorted(wholes, key=lambda one: one.area):
+        if (
+            1.08 < whole.area / found.area < 3
+            and solidity(whole.mask) > solidity(found.mask) - 0.08
+            and _completes(sam, whole, found)
+        ):
+            whole = _by_box(sam, view, _corners(whole.mask), view.box.from_crop(points))
+            if _completes(sam, whole, found) and _thingness(sam, whole) > max(_thingness(sam, found) - 0.2, 4.3):
+                return whole
+    return found
+
+
+def _refitted(sam: Sam, frame: Picture, found: Selection, clicks: Array) -> Selection:
     """The same object in its own window, with sharper edges if it was found from afar."""
     view = View.of(sam, frame, window_round(found.mask, found.view.box))
     mask = found.seen_in(view)
@@ -210,9 +243,10 @@ def _refitted(sam: Sam, frame: Frame, found: Selection, clicks: Array) -> Select
     return again if same else Selection(view, again.guess, mask)
 
 
-def _from_clicks(sam: Sam, frame: Frame, clicks: Array) -> Selection:
+def select_by_clicks(sam: Sam, frame: Picture, clicks: Array, zooms: tuple[float, ...] = ZOOMS) -> Selection | None:
+    """The object at these pixels, in a window that fits it, if there is one."""
     candidates = []
-    for zoom in ZOOMS:
+    for zoom in zooms:
         side = max(zoom * max(frame.size), MARGIN * np.ptp(clicks, axis=0).max())
         view = View.of(sam, frame, Box.square(clicks.mean(0), side))
         candidates += _proposals(sam, view, clicks, _boxes_round(np.full(2, WINDOW / 2), 0.42 * WINDOW))
@@ -226,34 +260,28 @@ def _from_clicks(sam: Sam, frame: Frame, clicks: Array) -> Selection:
         view = View.of(sam, frame, Box.square(fitting.centre, 1.3 * fitting.width))
         corners = _corners(found.seen_in(view))
         best = _best(sam, [found, *_proposals(sam, view, clicks, [corners, *_stretched(corners)])], clicks)
-        if best and best[0].area < 1.3 * found.area:
+        if best and best[0].area < 1.15 * found.area:
             break
-    if best is None or best[1] < LEAST_THINGNESS:
-        x, y = clicks[0]
-        raise InputError(
-            f"there is no object to track at {x:g},{y:g} in frame {frame.index}; click on the product, or use --box"
-        )
-    return _refitted(sam, frame, best[0], clicks)
+    return _refitted(sam, frame, best[0], clicks) if best and best[1] > LEAST_THINGNESS else None
 
 
-def select(sam: Sam, frame: Frame, prompt: Prompt) -> Selection:
-    """The object that a prompt means, in a window that fits it."""
-    if prompt.mask is not None:
-        view = View.of(sam, frame, window_round(prompt.mask, frame.whole))
-        mask = recrop(prompt.mask.astype(np.float32), frame.whole, view.box, WINDOW, outside=0) > 0.5
-        if mask.sum() < 30:
-            raise InputError(f"the mask marks too little of frame {frame.index} to track")
-        return Selection(view, _by_box(sam, view, _corners(mask), prompt.clicks).guess, mask)
-    if prompt.box is None:
-        return _from_clicks(sam, frame, prompt.clicks)
-    view = View.of(
-        sam, frame, Box.square(prompt.box.mean(0), max(MARGIN * np.ptp(prompt.box, axis=0).max(), LEAST_SIDE))
+def select_by_box(sam: Sam, frame: Picture, corners: Array) -> Selection | None:
+    view, no_clicks = (
+        View.of(sam, frame, Box.square(corners.mean(0), max(MARGIN * np.ptp(corners, axis=0).max(), LEAST_SIDE))),
+        np.empty((0, 2)),
     )
-    found = _by_box(sam, view, view.box.to_crop(prompt.box), prompt.clicks)
+    found = _by_box(sam, view, view.box.to_crop(corners), no_clicks)
     if found.mask.sum() < 200 or _thingness(sam, found) < LEAST_IN_BOX:
-        raise InputError(f"there is no object to track in the box in frame {frame.index}")
+        return None
+    fits = 0.8 < window_round(found.mask, view.box).width / view.box.width < 1.1
+    return found if fits else _refitted(sam, frame, found, no_clicks)
+
+
+def select_by_mask(sam: Sam, frame: Picture, mask: Array) -> Selection | None:
+    """`mask` spans the whole picture, at any size."""
+    whole = Box(0, 0, *frame.size)
+    view = View.of(sam, frame, window_round(mask, whole))
+    mask = recrop(mask.astype(np.float32), whole, view.box, WINDOW, outside=0) > 0.5
     return (
-        found
-        if 0.8 < window_round(found.mask, view.box).width / view.box.width < 1.1
-        else _refitted(sam, frame, found, prompt.clicks)
+        Selection(view, _by_box(sam, view, _corners(mask), np.empty((0, 2))).guess, mask) if mask.sum() > 30 else None
     )

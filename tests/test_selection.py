@@ -8,11 +8,10 @@ from mvhoi.errors import InputError
 from mvhoi.imaging import bounds
 from mvhoi.media.clip import Clip
 from mvhoi.tracking.prompts import Prompt
-from mvhoi.tracking.selection import select
 
 
 def selected(sam, frame, prompt):
-    found = select(sam, frame, prompt)
+    found = prompt.select(sam, frame)
     return recrop(found.mask.astype(np.float32), found.view.box, frame.whole, frame.size, outside=0) > 0.5
 
 
@@ -40,13 +39,19 @@ def test_a_bare_wall_is_refused(sam, tmp_path, prompt):
     picture = make_scene(0).shot(0).picture
     picture[:200] = (90, 150, 90)
     with pytest.raises(InputError, match="no object to track"):
-        select(sam, first_frame(tmp_path, picture), prompt)
+        prompt.select(sam, first_frame(tmp_path, picture))
 
 
 @needs_cases
 @pytest.mark.parametrize(
     ("case", "click"),
-    [("short1", (168, 560)), ("short1", (205, 575)), ("short2", (283, 500)), ("short4", (285, 605)), ("book", (380, 830))],
+    [
+        ("short1", (168, 560)),
+        ("short1", (205, 575)),
+        ("short2", (283, 500)),
+        ("short4", (285, 605)),
+        ("book", (380, 830)),
+    ],
 )
 def test_a_click_on_a_real_label_selects_its_bearer_and_no_hand(sam, case, click):
     mask = selected(sam, Clip.open(CASES / case / "video.mp4").frame(0), Prompt(np.array([click], float)))
