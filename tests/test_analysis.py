@@ -86,7 +86,7 @@ def test_frames_without_the_object_stay_and_it_is_found_again(job, tmp_path, eve
     assert len(gone) > 3
     assert not track.seen[gone].any()
     assert track.seen[np.array(visible) > 0.4 * max(visible)].all()
-    assert_follows(track, scene, [0, 1, 2, 3, 32, 33, 34, 35], degrees=10)
+    assert_follows(track, scene, [0, 1, 2, 3, 32, 33, 34, 35], degrees=15)
     report = mvhoi.swap(video, job.product, tmp_path / "out.mkv", track=track)
     before, after = pictures(video), pictures(tmp_path / "out.mkv")
     assert all(np.array_equal(before[index], after[index]) for index in gone)

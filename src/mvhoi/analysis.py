@@ -16,7 +16,7 @@ from mvhoi.look import measure_look
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
 from mvhoi.motion import load_motion_encoder
-from mvhoi.priors.rigid.estimator import PoseEstimator, facing_forwards
+from mvhoi.priors.rigid.estimator import PoseEstimator
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.storage import LayerStore
@@ -104,7 +104,7 @@ class _Analysis:
         return np.concatenate([gaussian_filter1d(part, 7, axis=0, mode="nearest") for part in stretches])
 
     def finish(self) -> Track:
-        poses, extent = facing_forwards(self._poses, self._loft, self._at)
+        poses, extent = self._estimator.facing_forwards(self._poses, self._at)
         return Track(
             size=self._clip.size,
             at=self._at,

@@ -12,7 +12,22 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import blur, depth_inside, grow, mix, pixel_grid, ramp, resize, sample, soft_edged, spread, times
+from mvhoi.imaging import (
+    LUMA,
+    blur,
+    depth_inside,
+    grow,
+    local_mean,
+    mix,
+    pixel_grid,
+    ramp,
+    resize,
+    sample,
+    soft_edged,
+    spread,
+    times,
+    to_bytes,
+)
 from mvhoi.inpaint import inpaint
 from mvhoi.tracking.sighting import HALF, Sighting, optical_flow
 from mvhoi.types import WINDOW, Array, Box
@@ -160,10 +175,13 @@ def hole_for(mask: Array, hand: Array, speed: float) -> Array:
 def behind_object(picture: Array, plate: Plate, hole: Array, hand: Array) -> tuple[Array, Array]:
     """The fill and its alpha, both uint8. The hand's rim, tinted by the old object, is redrawn from further in."""
     skin = spread(resize(picture, HALF).astype(np.float32), resize((hand & ~hole).astype(np.float32), HALF) > 0.9)
+    # Video smears colour further than brightness, so the rim keeps nearly all of its own shading.
+    skin, inner = resize(skin, WINDOW), grow(hand, -1)
+    shading = local_mean(cv2.transform(picture - skin, LUMA[None]), inner, 0.9) * grow(inner, 3)
     share, around = soft_edged(hand), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), HALF) > 0.9
     # What the plate is off by round the hole is carried into it, so that no seam shows.
     error = cv2.subtract(resize(picture, HALF), resize(plate.colour, HALF), dtype=cv2.CV_32F)
     background = cv2.add(plate.colour, resize(spread(error.clip(-SHADE, SHADE), around), WINDOW), dtype=cv2.CV_8U)
-    fill = cv2.blendLinear(cv2.convertScaleAbs(resize(skin, WINDOW)), background, share, 1 - share)
+    fill = cv2.blendLinear(to_bytes((skin + cv2.merge([shading] * 3)) / 255), background, share, 1 - share)
     alpha = cv2.convertScaleAbs(ramp(blur(hole, 1.3), 0.15, 0.75), alpha=255)
     return cv2.copyTo(fill, grow(hole, 5).view(np.uint8)), alpha

@@ -22,7 +22,7 @@ from mvhoi.imaging import (
     without_specks,
 )
 from mvhoi.sam import BOTTOM_RIGHT, TOP_LEFT, Sam
-from mvhoi.selection import select_by_clicks
+from mvhoi.selection.prompted import select_by_clicks
 from mvhoi.types import WINDOW, Array, Box
 
 FRAMING = 1.1  # A cut-out's side over its product's.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -59,6 +60,7 @@ class Glimpse:
     def reach(self) -> Array:
         return (self.outline @ WAYS.T).max(0) + 0.3 * self.pixel  # The outline runs through its pixels' centres.
 
+    @cached_property
     def spots(self) -> Array:
         """(P, 2) pixels of the picture, spread over the print: corners first, then edges."""
         grey, visible = cv2.split(self.levels[0])
@@ -73,7 +75,7 @@ class Glimpse:
 
 
 def pick_points(glimpses: Sequence[Glimpse], hosts: Sequence[int]) -> Points:
-    spots = [glimpses[host].spots() for host in hosts]
+    spots = [glimpses[host].spots for host in hosts]
     return Points(np.repeat(hosts, list(map(len, spots))), np.concatenate(spots))
 
 

@@ -9,7 +9,8 @@ from mvhoi.crops import LEAST_SIDE, MARGIN, inside_picture, window_round
 from mvhoi.imaging import Palette, bounds, colour_bins, resize, signed_distance, to_bytes, without_specks
 from mvhoi.media.frame import Frame
 from mvhoi.sam import Features, Guess, Memory, Sam
-from mvhoi.selection import Selection, View, with_new_sides
+from mvhoi.selection.candidates import Selection, View
+from mvhoi.selection.wholes import completed
 from mvhoi.tracking.prompts import Prompt
 from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.types import WINDOW, Array, Box
@@ -85,7 +86,7 @@ class Follower:
         if likeness < (0.6 if strict else 0.25) or (strict and guess.quality < 0.55):
             return False
         view = View(sighting.box, sighting.picture, features, sighting.inside)
-        found = with_new_sides(self._sam, Selection(view, guess, mask))
+        found = completed(self._sam, Selection(view, guess, mask))
         self._recent.appendleft(self._keep(sighting, features, found.mask, found.guess))
         return True
 

@@ -20,6 +20,8 @@ def measure_grip(run: Sequence[Sighting], regions: Sequence[Regions], poses: Pos
         if len(met):
             pose = poses[i].in_crop(sighting.box).of_part(loft.turn, loft.origin)
             across, along = upright_axes(pose.rotation)[0] @ (met - pose.centre).T / pose.scale
-            bands += np.histogram((along / loft.extent[1]).clip(-1, 1), GRIP_BANDS, (-1, 1))[0]
+            # A finger that lies over an end does not bear on it, so it counts towards the next band.
+            furthest = np.where(grow(one.full, -3)[met[:, 1], met[:, 0]], 1 - 3 / GRIP_BANDS, 1)
+            bands += np.histogram((along / loft.extent[1]).clip(-furthest, furthest), GRIP_BANDS, (-1, 1))[0]
             sides[i] = np.clip(3 * across / loft.extent[0], -1, 1).sum() / (len(met) + 10)
     return bands, sides

@@ -13,7 +13,8 @@ from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
 from mvhoi.media.masks import Masks
 from mvhoi.sam import Sam
-from mvhoi.selection import Selection, select_by_box, select_by_clicks, select_by_mask
+from mvhoi.selection.candidates import Selection
+from mvhoi.selection.prompted import select_by_box, select_by_clicks, select_by_mask
 from mvhoi.types import Array
 
 Click = Sequence[float]  # x, y and, optionally, the frame

@@ -6,7 +6,6 @@ drifts, however long the clip.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from mvhoi.geometry import loft as lofts
 from mvhoi.geometry.loft import Loft
 from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
 from mvhoi.geometry.solver import LENS, Fit, Term, pose_columns, solve
-from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, Points, up_axes, usual_lens, usual_shape
+from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, up_axes, usual_lens, usual_shape
 from mvhoi.motion import MotionEncoder
 from mvhoi.priors.rigid import guess
 from mvhoi.priors.rigid.guess import Reading, about_up, yaw
+from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, view_angles, with_full_turn
 from mvhoi.priors.rigid.terms import smooth_motion
 from mvhoi.tracking.sighting import Sighting
 from mvhoi.types import Array, Poses
@@ -30,22 +30,12 @@ OUTLINE_ERROR = 1.0  # Pixels of a glimpse.
 HIDDEN, STICKING_OUT = (1.2, 0.35), 2.5  # Tolerances, in those errors; the first away from skin and beside it.
 SURFACE_ERROR = 0.025  # Units of the object, which is about two long.
 LEAST_TO_RESHAPE = 8  # Clear frames, for a later run to have a say in the shape.
-RECOGNISED = 8  # Matches that agree, for a side to count as one seen before.
-
-
-def _view_angles(rotations: Array) -> Array:
-    """(N, N): the angle between the directions from which two pictures see the object."""
-    return np.arccos(np.clip(rotations[:, 2] @ rotations[:, 2].T, -1, 1))
-
-
-def _has_faces(loft: Loft) -> bool:
-    """Whether the shape alone shows which way it faces, as a box's or a flat bottle's does."""
-    return bool(loft.roundness < 0.55 or loft.extent[::2].min() < 0.8 * loft.extent[::2].max())
+RAGGED = 3.5  # The misfit of an outline that is no package's, in those errors.
 
 
 def _pairs_to_match(rotations: Array, frames: int, hosts: Array, revisit: bool) -> Array:
     """(N, N) bool. A frame is matched with the hosts beside it, with some further round, and with first showings."""
-    angles, wanted = _view_angles(rotations), np.zeros((len(rotations),) * 2, bool)
+    angles, wanted = view_angles(rotations), np.zeros((len(rotations),) * 2, bool)
     own, kept = hosts[hosts < frames], hosts[hosts >= frames]
     for frame in range(frames):
         for side in (own[own < frame][::-1], own[own > frame]):
@@ -67,7 +57,7 @@ class PoseEstimator:
         self._focal = USUAL_FOCAL * max(size)
         self._loft: Loft | None = None
         self._kept: list[tuple[Glimpse, Poses]] = []
-        self._latest = np.eye(3)
+        self._latest, self._misfit = np.eye(3), 0.0
 
     def solve(self, run: Sequence[Sighting], first: Poses | None) -> tuple[Poses, Loft]:
         """Fit a run of sightings. `first` is the pose of the first, if an earlier run has settled it."""
@@ -79,13 +69,14 @@ class PoseEstimator:
         if self._loft is None:
             # Size, origin and axes are the loft's to define.
             held = np.r_[lofts.HEIGHT, np.arange(lofts.ORIGIN.start, lofts.COUNT)]
-            fits = guess.shapes(reading, own, self._focal)
         else:
             settled = np.r_[np.arange(int(first is not None)), np.arange(frames, len(glimpses))]
             held = np.r_[LENS, pose_columns(settled).ravel()]
             if len(reading.clear) < LEAST_TO_RESHAPE:
                 held = np.r_[held, np.arange(lofts.COUNT)]
-            fits = [self._continued(self._loft, reading, own, first)]
+        fits = self._guesses(reading, own, first)
+        if closed := with_full_turn(reading, fits[0], own):
+            reading, fits = closed, self._guesses(closed, own, first)
 
         def improve(fit: Fit, matches: Matches | None, rounds: int) -> tuple[Fit, float]:
             terms: list[Term] = [outlines, *self._terms(fit, frames, reading)]
@@ -96,13 +87,16 @@ class PoseEstimator:
 
         ranked = sorted((improve(fit, None, 5) for fit in fits), key=lambda pair: pair[1])
         fits = [on_loft(fit, points, glimpses) for fit, _ in ranked]
-        matches = rematch(fits[0], revisit=False, far=True)
+        matches = rematch(fits[0], revisit=closed is not None, far=True)
         fit = min((improve(fit, matches, 7) for fit in fits), key=lambda pair: pair[1])[0]
         for far in (True, False):
             fit = on_loft(fit, points, glimpses) if far else fit
             matches = rematch(fit, revisit=True, far=far)
             fit = improve(fit, matches, 8)[0]
 
+        free = np.ravel(outlines.hidden) > np.mean(HIDDEN)
+        if self._loft is None and free.any():
+            self._misfit = float(np.percentile(np.abs(outlines(fit).values[free]), 75))
         self._remember(fit, run, glimpses, reading)
         return fit.poses[:frames], fit.loft
 
@@ -132,13 +126,18 @@ class PoseEstimator:
             *usual_shape(fit.loft, 4),
         ]
 
-    def _continued(self, loft: Loft, reading: Reading, own: list[Glimpse], first: Poses | None) -> Fit:
-        """The first guess for a later run, followed by the kept views."""
+    def _guesses(self, reading: Reading, own: list[Glimpse], first: Poses | None) -> list[Fit]:
+        """Several shapes for the first run; for a later one the known shape, with the kept views after its own."""
+        if (loft := self._loft) is None:
+            return guess.shapes(reading, own, self._focal)
         rotations = reading.rotations(first.rotation[0] @ loft.turn if first is not None else None)
         if first is None:
             rotations = rotations @ about_up(self._side_on_return(loft, reading, own, rotations))
         poses = guess.place(loft, reading, own, rotations @ loft.turn.T, self._focal).poses
         poses = poses if first is None else Poses.join([first, poses[1:]])
+        return [self._with_kept(poses, loft)]
+
+    def _with_kept(self, poses: Poses, loft: Loft) -> Fit:
         return Fit(Poses.join([poses, *(pose for _, pose in self._kept)]), loft, np.empty(0))
 
     def _side_on_return(self, loft: Loft, reading: Reading, own: list[Glimpse], rotations: Array) -> float:
@@ -148,24 +147,21 @@ class PoseEstimator:
         clear = reading.keys[reading.trust >= 0.9 * reading.trust.max()]
         probes = np.unique(clear[np.linspace(0, len(clear) - 1, 4).astype(int)])
         glimpses = [own[probe] for probe in probes] + [glimpse for glimpse, _ in self._kept]
-        points = pick_points(glimpses, list(range(len(probes), len(glimpses))))
-        votes = []
-        for turn in turns:
-            poses = guess.place(loft, reading, own, rotations @ about_up(turn) @ loft.turn.T, self._focal).poses[probes]
-            fit = on_loft(
-                Fit(Poses.join([poses, *(pose for _, pose in self._kept)]), loft, np.empty(0)), points, glimpses
-            )
-            votes.append(_recognition(fit, points, glimpses, len(probes)))
+
+        def placed(turn: float) -> Poses:
+            return guess.place(loft, reading, own, rotations @ about_up(turn) @ loft.turn.T, self._focal).poses[probes]
+
+        votes = [agreeing_spots(self._with_kept(placed(turn), loft), glimpses, len(probes))[0].sum() for turn in turns]
         if max(votes) >= RECOGNISED:
             return float(turns[np.argmax(votes)])
         as_left = float(yaw(rotations[0]) - yaw(self._latest))
-        if not _has_faces(loft):
+        if not self._has_faces(loft):
             return as_left
 
         def misfit(turn: float) -> float:
-            fit = guess.place(loft, reading, own, rotations @ about_up(turn) @ loft.turn.T, self._focal)
-            reach = (fit.poses[probes].project(loft.vertices)[..., :2] @ WAYS.T).max(1)
-            off = np.abs(reach - [own[probe].reach for probe in probes]) / fit.poses.scale[probes, None]
+            poses = placed(turn)
+            reach = (poses.project(loft.vertices)[..., :2] @ WAYS.T).max(1)
+            off = np.abs(reach - [own[probe].reach for probe in probes]) / poses.scale[:, None]
             return float(off.mean() - 0.01 * np.cos(turn - as_left))
 
         return min(turns[::4], key=misfit)
@@ -173,31 +169,24 @@ class PoseEstimator:
     def _remember(self, fit: Fit, run: Sequence[Sighting], glimpses: Sequence[Glimpse], reading: Reading) -> None:
         self._loft, self._latest = fit.loft, fit.poses.rotation[len(run) - 1] @ fit.loft.turn
         self._focal = float(np.median(fit.poses.scale / fit.poses.perspective))
-        angles, chosen = _view_angles(fit.poses.rotation), list(range(len(run), len(glimpses)))
+        angles, chosen = view_angles(fit.poses.rotation), list(range(len(run), len(glimpses)))
         for key in reading.keys[reading.trust >= 0.7 * reading.trust.max()]:
             if len(chosen) < KEPT_VIEWS and (angles[key, chosen] > KEPT_APART).all():
                 chosen.append(key)
         self._kept = [(glimpses[i], fit.poses[i]) for i in chosen]
 
+    def facing_forwards(self, poses: Poses, at: int) -> tuple[Poses, Array]:
+        """Centre poses on the object, whose front is the face nearest the camera at frame `at`. Also its extent."""
+        assert self._loft is not None
+        loft, (width, height, depth) = self._loft, self._loft.extent
+        start = float(yaw(poses.rotation[at] @ loft.turn))
+        quarters = round(start / (np.pi / 2))
+        extent = np.array([depth, height, width] if quarters % 2 else [width, height, depth])
+        front = quarters * np.pi / 2 if self._has_faces(loft) else start
+        return poses.of_part(loft.turn @ about_up(front), loft.origin), extent
 
-def _recognition(fit: Fit, points: Points, glimpses: Sequence[Glimpse], probes: int) -> int:
-    """How many spots of the nearest kept views turn up in the first `probes` pictures, all shifted alike."""
-    wanted = np.zeros((len(glimpses),) * 2, bool)
-    wanted[probes + _view_angles(fit.poses.rotation)[:probes, probes:].argmin(1), np.arange(probes)] = True
-    matches = match(fit, points, glimpses, wanted, far=True)
-    corners = np.linalg.svd(matches.sureness, compute_uv=False)
-    matches = replace(matches, sureness=np.broadcast_to(np.eye(2), matches.sureness.shape))
-    shifts, count = matches(fit).values, 0
-    for probe in range(probes):  # Edges would match any side of a box.
-        its = shifts[(matches.picture == probe) & (corners[:, 1] > 0.5 * corners[:, 0])] / glimpses[probe].pixel
-        count += (np.linalg.norm(its[:, None] - its, axis=2) < 3).sum(1).max(initial=1) - 1
-    return count
-
-
-def facing_forwards(poses: Poses, loft: Loft, at: int) -> tuple[Poses, Array]:
-    """Centre poses on the loft, with the face nearest the camera at frame `at` as its front. Also gives its extent."""
-    width, height, depth = loft.extent
-    start = float(yaw(poses.rotation[at] @ loft.turn))
-    quarters = round(start / (np.pi / 2))
-    extent = np.array([depth, height, width] if quarters % 2 else [width, height, depth])
-    return poses.of_part(loft.turn @ about_up(quarters * np.pi / 2 if _has_faces(loft) else start), loft.origin), extent
+    def _has_faces(self, loft: Loft) -> bool:
+        """Whether the shape alone shows which way it faces, as a box's or a flat bottle's does and a toy's does not."""
+        return bool(
+            self._misfit < RAGGED and (loft.roundness < 0.55 or loft.extent[::2].min() < 0.8 * loft.extent[::2].max())
+        )

@@ -39,15 +39,15 @@ def _girths(product: Product, turn: Array) -> Array:
 def _size(track: Track, girths: Array, height: float) -> float:
     """As wide as the old object where the fingers are, unless that makes it too bulky or too tall."""
     at_fingers = np.average(girths[1:-1], weights=track.grip[1:-1] + 0.02)
-    pinched = min(track.grip[0], track.grip[-1]) > 0.1  # Hands bear on both ends, so it cannot be taller.
+    pinched = min(track.grip[:2].sum(), track.grip[-2:].sum()) > 0.1  # Hands bear on both ends, so it cannot be taller.
     tallest = (1.04 if pinched else TALLEST) * track.extent[1]
     return float(min(track.extent[0] / at_fingers, WIDEST * track.extent[0] / girths.max(), tallest / height))
 
 
 def _held_at(grip: Array) -> float:
     """The level that stays in place, from -1 (the base, if a hand bears it) to 1."""
-    middle = grip @ np.linspace(-1, 1, GRIP_BANDS)
-    return float(middle + (-1 - middle) * ramp(grip[0], 0.2, 0.35))
+    middle = grip @ ((np.arange(GRIP_BANDS) + 0.5) * 2 / GRIP_BANDS - 1)
+    return float(middle + (-1 - middle) * ramp(grip[0], 0.15, 0.28))
 
 
 def _towards_hand(track: Track, half_sides: Array) -> Array:

@@ -1,0 +1,75 @@
+"""Knowing a side of the object again by its print."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
+from mvhoi.geometry.solver import Fit
+from mvhoi.priors.rigid.guess import Reading, about_up, yaw
+from mvhoi.types import Array, Poses, upright_axes
+
+RECOGNISED = 8  # Matches that agree, for a side to count as one seen before.
+# Read as less than this, a return to the same print may be half a turn of a package that is alike on both sides.
+FULL_TURN = np.radians((225, 470))
+
+
+def view_angles(rotations: Array) -> Array:
+    """(N, N): the angle between the directions from which two pictures see the object."""
+    return np.arccos(np.clip(rotations[:, 2] @ rotations[:, 2].T, -1, 1))
+
+
+def agreeing_spots(fit: Fit, glimpses: Sequence[Glimpse], probes: int) -> tuple[Array, Array]:
+    """For each of the first `probes` pictures: how many spots of the nearest other view turn up, all shifted alike.
+
+    Also gives the change of yaw that would explain each shift.
+    """
+    nearest = probes + view_angles(fit.poses.rotation)[:probes, probes:].argmin(1)
+    wanted = np.zeros((len(glimpses),) * 2, bool)
+    wanted[nearest, np.arange(probes)] = True
+    points = pick_points(glimpses, np.unique(nearest).tolist())
+    fit = on_loft(fit, points, glimpses)
+    matches = match(fit, points, glimpses, wanted, far=True)
+    sureness = np.linalg.svd(matches.sureness, compute_uv=False)
+    at_corner = sureness[:, 1] > 0.5 * sureness[:, 0]  # Edges would match any side of a box.
+    shifts = replace(matches, sureness=np.broadcast_to(np.eye(2), matches.sureness.shape))(fit).values
+    votes, turns, across = (
+        np.zeros(probes, int),
+        np.zeros(probes),
+        upright_axes(fit.poses.rotation @ fit.loft.turn)[:, 0],
+    )
+    for probe in np.unique(matches.picture[at_corner]).tolist():
+        its = shifts[(matches.picture == probe) & at_corner]
+        alike = np.linalg.norm(its[:, None] - its, axis=2) < 3 * glimpses[probe].pixel
+        group = its[alike[alike.sum(1).argmax()]]
+        votes[probe] = len(group) - 1
+        turns[probe] = np.median(group @ across[probe]) / (fit.poses.scale[probe] * fit.loft.extent[::2].mean())
+    return votes, turns
+
+
+def with_full_turn(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> Reading | None:
+    """If a side comes round again, the reading with its turns stretched to make that exactly one full turn.
+
+    Over plain sides the encoder can lose a quarter of a turn, which is more than matching can pull back.
+    """
+    keys, poses = reading.keys, fit.poses[reading.keys]
+    upright = poses.rotation @ fit.loft.turn
+    yaws, found = np.unwrap(yaw(upright)), []
+    for host in np.unique(np.abs(np.abs(yaws - yaws[0]) - np.radians([[0], [40], [80]])).argmin(1)):
+        apart = np.abs(yaws - yaws[host])
+        probes = np.flatnonzero((apart > FULL_TURN[0]) & (apart < FULL_TURN[1]) & (keys > keys[host]))
+        if len(probes):
+            alike = upright[probes] @ about_up(yaws[probes] - yaws[host]) @ fit.loft.turn.T
+            trial = replace(fit, poses=Poses.join([replace(poses[probes], rotation=alike), poses[host]]))
+            votes, off = agreeing_spots(trial, [glimpses[key] for key in keys[[*probes, host]].tolist()], len(probes))
+            found.append((votes.max(), host, probes[votes.argmax()], off[votes.argmax()]))
+    most, first, last, beyond = max(found, default=(0, 0, 0, 0))
+    if most < RECOGNISED:
+        return None
+    read = yaws[last] - yaws[first]
+    stretch = (np.sign(read) * 2 * np.pi + beyond) / read
+    start, end = np.searchsorted(keys, reading.turns.pairs).T
+    extra = (yaws[end.clip(first, last)] - yaws[start.clip(first, last)]) * (stretch - 1)
+    turns = reading.turns.turns - upright[start, :, 1] * extra[:, None]
+    return replace(reading, turns=replace(reading.turns, turns=turns))

@@ -1,0 +1,1 @@
+"""Getting one whole object out of SAM."""

@@ -1,0 +1,126 @@
+"""From a click to the whole object.
+
+SAM rates a logo or a cap above the thing that bears it, and its masks from one point are ragged. So it is asked many
+times, with boxes of several sizes round the click, and the answer most like one whole thing in a hand wins.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from mvhoi.crops import LEAST_SIDE, MARGIN, recrop, window_round
+from mvhoi.imaging import (
+    grow,
+)
+from mvhoi.sam import INSIDE, Sam
+from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
+from mvhoi.selection.wholes import NEARLY, completed, completes
+from mvhoi.types import WINDOW, Array, Box
+
+ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.
+LEAST_THINGNESS = 3.95  # Walls score below it.
+LEAST_IN_BOX = 3.0
+
+
+def _proposals(sam: Sam, view: View, clicks: Array, boxes: list[Array]) -> list[Selection]:
+    """The masks that the clicks and some rough boxes suggest, each asked for again by its own box."""
+    points = view.box.to_crop(clicks)
+    rough = [view.mask(guess) for guess in sam.prompt(view.features, points, [INSIDE] * len(points))]
+    rough += [by_box(sam, view, box.clip(0, WINDOW), clicks).mask for box in boxes]
+    tight: list[Array] = []
+    for corners in (corners_of(mask) for mask in rough if mask.sum() > 30):
+        if all(np.abs(corners - other).max() > 4 for other in tight):
+            tight.append(corners)
+    return [by_box(sam, view, corners, clicks) for corners in tight]
+
+
+def _boxes_round(point: Array, side: float) -> list[Array]:
+    """Upright boxes that hold a point in their middle, or towards one side or corner."""
+    half = side / 2 * np.array([0.75, 1])
+    return [point + half * shift + np.outer((-1, 1), half) for shift in product((-0.6, 0, 0.6), repeat=2)]
+
+
+def _stretched(corners: Array) -> list[Array]:
+    """A box with each side in turn pushed out, then its top and bottom, then all four."""
+    pushes = np.vstack([np.diag([-1, -1, 1, 1]), (0, -0.8, 0, 0.8), (-0.4, -0.8, 0.4, 0.8)]).reshape(-1, 2, 2)
+    return [corners + reach * np.ptp(corners, axis=0).max() * push for push in pushes for reach in (0.35, 0.8)]
+
+
+def _heldness(found: Selection, click: Array) -> float:
+    """Higher for a mask that is large, has a hand round it and has none in it."""
+    skin, ring = found.view.skin, grow(found.mask, 6) & ~grow(found.mask, 2)
+    flesh = skin[found.mask].mean()
+    y, x = np.nonzero(found.mask & (skin > 0.5))
+    offsets = np.c_[x, y] - found.view.box.to_crop(click)
+    sectors = np.histogram(np.arctan2(*offsets.T), 12, (-np.pi, np.pi))[0]
+    # A hand comes from one side. Skin colour on every side of the click is the package's own, such as brown card.
+    if (sectors > 0.15 * sectors.mean()).all():
+        flesh = min(flesh, 0.25)
+    return float(0.25 * np.log(found.area) + 1.2 * min(skin[ring].mean(), 0.4) - 1.5 * flesh)
+
+
+def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selection, float] | None:
+    """The candidate most like a whole held object, and its thingness."""
+    rated = [(one, thingness(sam, one)) for one in candidates if one.mask.sum() > 60 and one.holds(clicks)]
+    best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
+    if best is None:
+        return None
+    rated = [pair for pair in rated if pair[1] > best[1] - NEARLY]
+    while wholes := [pair for pair in rated if pair[0].area > best[0].area and completes(sam, pair[0], best[0])]:
+        best = max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area))
+    return best
+
+
+def _refitted(sam: Sam, frame: Picture, found: Selection, clicks: Array) -> Selection:
+    """The same object in its own window, with sharper edges if it was found from afar."""
+    view = View.of(sam, frame, window_round(found.mask, found.view.box))
+    mask = found.seen_in(view)
+    again = by_box(sam, view, corners_of(mask), clicks)
+    same = not grow(again.mask ^ mask, -max(2, 1.5 * found.view.box.width / view.box.width)).any()
+    return again if same else Selection(view, again.guess, mask)
+
+
+def select_by_clicks(sam: Sam, frame: Picture, clicks: Array, zooms: tuple[float, ...] = ZOOMS) -> Selection | None:
+    """The object at these pixels, in a window that fits it, if there is one."""
+    candidates = []
+    for zoom in zooms:
+        side = max(zoom * max(frame.size), MARGIN * np.ptp(clicks, axis=0).max())
+        view = View.of(sam, frame, Box.square(clicks.mean(0), side))
+        candidates += _proposals(sam, view, clicks, _boxes_round(np.full(2, WINDOW / 2), 0.42 * WINDOW))
+    best = _best(sam, candidates, clicks)
+    for _ in range(3):
+        if best is None:
+            break
+        # Look again from the right distance, where the edges are sharp and a missed cap or side shows.
+        found = best[0]
+        fitting = window_round(found.mask, found.view.box)
+        view = View.of(sam, frame, Box.square(fitting.centre, 1.3 * fitting.width))
+        corners = corners_of(found.seen_in(view))
+        best = _best(sam, [found, *_proposals(sam, view, clicks, [corners, *_stretched(corners)])], clicks)
+        if best and best[0].area < 1.15 * found.area:
+            break
+    if best is None or best[1] < LEAST_THINGNESS:
+        return None
+    return completed(sam, _refitted(sam, frame, best[0], clicks))
+
+
+def select_by_box(sam: Sam, frame: Picture, corners: Array) -> Selection | None:
+    view, no_clicks = (
+        View.of(sam, frame, Box.square(corners.mean(0), max(MARGIN * np.ptp(corners, axis=0).max(), LEAST_SIDE))),
+        np.empty((0, 2)),
+    )
+    found = by_box(sam, view, view.box.to_crop(corners), no_clicks)
+    if found.mask.sum() < 200 or thingness(sam, found) < LEAST_IN_BOX:
+        return None
+    fits = 0.8 < window_round(found.mask, view.box).width / view.box.width < 1.1
+    return found if fits else _refitted(sam, frame, found, no_clicks)
+
+
+def select_by_mask(sam: Sam, frame: Picture, mask: Array) -> Selection | None:
+    """`mask` spans the whole picture, at any size."""
+    whole = Box(0, 0, *frame.size)
+    view = View.of(sam, frame, window_round(mask, whole))
+    mask = recrop(mask.astype(np.float32), whole, view.box, WINDOW, outside=0) > 0.5
+    return (
+        Selection(view, by_box(sam, view, corners_of(mask), np.empty((0, 2))).guess, mask) if mask.sum() > 30 else None
+    )
