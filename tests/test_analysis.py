@@ -129,3 +129,19 @@ def test_a_real_box_shows_its_back_and_its_front_again():
     facing = np.cos(np.radians(turned_left("long1", (196, 530))))
     assert (facing[120:161] < -np.cos(np.pi / 4)).all()
     assert facing[190] > np.cos(np.pi / 4)
+
+
+def test_a_plain_object_that_no_hand_holds_is_swapped(job, tmp_path):
+    picture = np.full((240, 320, 3), 200, np.uint8)
+    picture[80:170, 130:190] = (20, 60, 160)
+    video = write_pictures(tmp_path / "video.mp4", [np.roll(picture, 2 * index, 1) for index in range(4)])
+    mvhoi.swap(video, job.product, tmp_path / "out.mkv", click=(160, 120))
+    assert changed(pictures(video)[3], pictures(tmp_path / "out.mkv")[3])[85:165, 141:191].mean() > 0.95
+
+
+def test_a_click_just_after_a_cut_and_a_return_in_the_last_frames(job, tmp_path):
+    shown = [False, True, True, True, False, False, True]
+    dark = np.zeros_like(job.scene.shot(0).picture)
+    frames = [job.scene.shot(index // 3).picture if show else dark for index, show in enumerate(shown)]
+    track = mvhoi.analyse_clip(write_pictures(tmp_path / "video.mp4", frames), click=job.scene.click(), at=1)
+    assert track.seen.tolist() == shown

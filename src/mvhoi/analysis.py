@@ -99,7 +99,7 @@ class _Analysis:
         self._plates = {self._at: self._plates[self._at], run[-1].index: plate}
 
     def _smoothed(self, values: Array) -> Array:
-        """In time, within each stretch in which the object is seen."""
+        """In time, so that no step shows between runs, but not across a gap in which the object is unseen."""
         stretches = np.split(values, np.flatnonzero(np.diff(self._seen)) + 1)
         return np.concatenate([gaussian_filter1d(part, 7, axis=0, mode="nearest") for part in stretches])
 
@@ -115,9 +115,7 @@ class _Analysis:
             extent=extent,
             grip=self._contacts / max(self._contacts.sum(), 1),
             grip_side=self._smoothed(self._sides),
-            look=Look(
-                *map(self._smoothed, vars(self._look).values())
-            ),  # Runs are measured apart, and a step would show.
+            look=Look(*map(self._smoothed, vars(self._look).values())),
             layers=self._layers,
         )
 

@@ -1,6 +1,6 @@
 """SAM 2.1 on a small window, with its memory in the caller's hands.
 
-The stock video session works at 1024 pixels and keeps every frame. Calling the network's parts directly lets one
+The stock video tracker works at 1024 pixels and keeps every frame. Calling the network's parts directly lets one
 encoder pass serve the object and the hands, and keeps memory flat.
 """
 

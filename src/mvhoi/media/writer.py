@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
-from mvhoi.errors import InputError
+from mvhoi.errors import InputError, MvhoiError
 from mvhoi.media.clip import Clip, open_video
 from mvhoi.media.colour import BT709, FULL, LIMITED, Colour
 from mvhoi.types import Array
@@ -139,12 +139,17 @@ class _Companions:
             self._output.mux(stream.encode(None))
 
 
-def _create(path: Path, container: str) -> OutputContainer:
+@contextmanager
+def _create(path: Path, container: str) -> Iterator[OutputContainer]:
     # By default, sound that starts before zero, as AAC does, would shift every timestamp.
     options = {"avoid_negative_ts": "disabled"}
     if container != "matroska":
         options |= {"movflags": "+faststart", "movie_timescale": "720000"}
-    return av.open(f"file:{path.absolute()}", "w", format=container, container_options=options)
+    try:
+        with av.open(f"file:{path.absolute()}", "w", format=container, container_options=options) as output:
+            yield output
+    except av.FFmpegError as error:
+        raise MvhoiError(f"could not write a video in {path.parent}: {error.strerror}") from error
 
 
 def write_edited(clip: Clip, frames: Iterable[av.VideoFrame], path: Path, container: str) -> list[str]:

@@ -73,9 +73,7 @@ class Tracker:
         for frame in frames:
             previous, thumbnail = thumbnail, frame.thumbnail()
             if cv2.absdiff(previous, thumbnail).mean() > CUT:
-                yield from self._close(masks is not None)
-                self._missed.clear()
-                self._failures = 0
+                yield from self._end_shot(masks is not None)
             if masks:
                 yield from self._take(frame, next(masks))
             elif frame.index in self.prompts:
@@ -83,11 +81,11 @@ class Tracker:
             elif self._run:
                 yield from self._advance(frame)
             if not self._run and not masks:
-                self._search(frame)
+                self._miss(frame)
             if len(self._run) >= RUN_LENGTH and self._run[-1].is_key:
                 yield self._finished()
                 self._run, self._continues = self._run[-1:], True
-        yield from self._close(masks is not None)
+        yield from self._end_shot(masks is not None)
 
     def _finished(self) -> Run:
         if not self._continues and not self._prompted:
@@ -157,6 +155,7 @@ class Tracker:
         else:
             yield from self._close()
             self._run = [sighting]
+            self._missed.clear()
 
     def _take(self, frame: Frame, mask: Array) -> Iterator[Run]:
         """Use the user's mask. Key frames still serve the hands and the poses."""
@@ -172,12 +171,23 @@ class Tracker:
             self.follower.encode(sighting)
         self._run = self._run or [sighting]
 
-    def _search(self, frame: Frame) -> None:
-        """Look for a lost object every few frames; once it is found, go back over the frames that were skipped."""
+    def _end_shot(self, masks_given: bool) -> Iterator[Run]:
+        if self._missed and not self._run:  # It may have come back since the last search.
+            self._search()
+        yield from self._close(masks_given)
+        self._missed.clear()
+        self._failures = 0
+
+    def _miss(self, frame: Frame) -> None:
+        """A lost object is sought every few frames, and less often once it has been gone for long."""
         self._missed.append(frame)
         self._failures += 1
-        if self._failures > 1 and self._failures % (SEARCH_EVERY if self._failures < 50 else 2 * SEARCH_EVERY):
-            return
+        if self._failures == 1 or self._failures % (SEARCH_EVERY if self._failures < 50 else 2 * SEARCH_EVERY) == 0:
+            self._search()
+
+    def _search(self) -> None:
+        """Look in the latest frame; if the object is there, go back over the frames that were skipped."""
+        frame = self._missed[-1]
         windows = self.follower.likely_windows(frame)[:1]
         if self._failures == 1 and self._last_window:
             windows.append(self._last_window)
