@@ -19,7 +19,7 @@ def first_frame(tmp_path, picture):
     return Clip.open(write_pictures(tmp_path / "frame.mkv", [picture])).frame(0)
 
 
-@pytest.mark.parametrize("seed", [0, 2, 4, 10])  # A bottle, a box and two toys, all of several colours.
+@pytest.mark.parametrize("seed", [0, 2, 4, 10, 1011])  # A bottle, a box, two toys, and a box under flat fingers.
 def test_one_click_selects_the_whole_object(sam, tmp_path, seed):
     scene = make_scene(seed)
     shot = scene.shot(0)

@@ -1,5 +1,7 @@
 """Telling the rest of an object from what merely touches it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mvhoi.imaging import (
@@ -7,6 +9,7 @@ from mvhoi.imaging import (
     colour_bins,
     grow,
     outline,
+    pieces,
     solidity,
     touching,
 )
@@ -58,6 +61,19 @@ def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
     return False
 
 
+def _without_fingers(found: Selection) -> Selection:
+    """SAM takes fingers that lie flat on a face for print. Unlike print, their colour carries on outside the object."""
+    mask, bins = found.mask, colour_bins(found.view.picture)
+    skin = grow(grow(found.view.skin > 0.5, -3), 3)
+    labels, areas = pieces(skin & grow(mask, -2))
+    for label in np.flatnonzero((areas > 0.06 * mask.sum()) & (areas < 0.5 * mask.sum())):
+        piece = labels == label
+        beyond = touching(skin, piece) & grow(piece, 25) & ~grow(found.mask, 2)
+        if beyond.sum() > 100 and Palette().add(bins[piece]).likeness(Palette().add(bins[beyond])) > 0.7:
+            mask = mask & ~(grow(piece, 4) & (found.view.skin > 0.3))
+    return replace(found, mask=mask)
+
+
 def completed(sam: Sam, found: Selection) -> Selection:
     """Take in a handle, or a face that has turned into view. Shown only a box's front, SAM follows that alone."""
     view, points = found.view, spread_points(found.mask)
@@ -84,5 +100,5 @@ def completed(sam: Sam, found: Selection) -> Selection:
             and completes(sam, whole, found)
             and thingness(sam, whole) > max(thingness(sam, found) - NEARLY, SURELY)
         ):
-            return whole
-    return found
+            return _without_fingers(whole)
+    return _without_fingers(found)
