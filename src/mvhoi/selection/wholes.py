@@ -45,7 +45,8 @@ def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
         Palette().add(picture[added]).likeness(Palette().add(picture[region])) for region in (around, inner)
     )
     stands_out = like_around < 0.45
-    flesh = view.skin[added].mean() * (like_part < 0.5)  # An orange mug's handle is no hand.
+    # An orange mug's handle is no hand.
+    flesh = view.skin[added].mean() * (like_part < 0.6 or added.sum() > 0.15 * inner.sum())
     if not (stands_out and its_edge.any() and view.edges[y, x][its_edge].mean() > 0.6 and flesh < 0.65):
         return False
     if flesh > 0.3 and view.skin[around].mean() > 0.15 and added.sum() > 0.15 * inner.sum():
@@ -66,10 +67,10 @@ def _without_fingers(found: Selection) -> Selection:
     mask, bins = found.mask, colour_bins(found.view.picture)
     skin = grow(grow(found.view.skin > 0.5, -3), 3)
     labels, areas = pieces(skin & grow(mask, -2))
-    for label in np.flatnonzero((areas > 0.06 * mask.sum()) & (areas < 0.5 * mask.sum())):
+    for label in np.flatnonzero((areas > 0.12 * mask.sum()) & (areas < 0.5 * mask.sum())):
         piece = labels == label
         beyond = touching(skin, piece) & grow(piece, 25) & ~grow(found.mask, 2)
-        if beyond.sum() > 100 and Palette().add(bins[piece]).likeness(Palette().add(bins[beyond])) > 0.7:
+        if beyond.sum() > 100 and Palette().add(bins[piece]).likeness(Palette().add(bins[beyond])) > 0.75:
             mask = mask & ~(grow(piece, 4) & (found.view.skin > 0.3))
     return replace(found, mask=mask)
 
