@@ -9,8 +9,10 @@ import numpy as np
 
 from mvhoi.crops import inside_picture, recrop
 from mvhoi.imaging import (
+    Palette,
     blur,
     bounds,
+    colour_bins,
     depth_inside,
     grow,
     outline,
@@ -47,6 +49,13 @@ class View:
         return cls(box, picture, sam.encode(picture), inside_picture(box, frame.size))
 
     @cached_property
+    def bins(self) -> Array:
+        return colour_bins(self.picture)
+
+    def palette(self, region: Array) -> Palette:
+        return Palette().add(self.bins[region])
+
+    @cached_property
     def skin(self) -> Array:
         return skin_likeness(self.picture)
 
@@ -70,6 +79,17 @@ class Selection:
     @cached_property
     def area(self) -> float:
         return float(self.mask.sum() * (self.view.box.width / WINDOW) ** 2)
+
+    @cached_property
+    def flesh(self) -> Array:
+        """From 0 to 1: whether a pixel has the colour of the skin beside the mask.
+
+        Card, salmon and orange all pass for somebody's skin, but seldom for that of the hand that holds them.
+        """
+        view = self.view
+        beside = grow(view.skin > 0.5, -2) & (depth_inside(~self.mask) > 4) & (depth_inside(~self.mask) < 60)
+        share = view.palette(beside & view.inside).density()
+        return view.skin * blur(ramp(np.log10(share + 1e-9), -4.3, -3.3)[view.bins], 1)
 
     def holds(self, clicks: Array) -> bool:
         x, y = np.rint(self.view.box.to_crop(clicks)).astype(int).clip(0, WINDOW - 1).T

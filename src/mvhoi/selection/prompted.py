@@ -9,9 +9,7 @@ from itertools import product
 import numpy as np
 
 from mvhoi.crops import LEAST_SIDE, MARGIN, recrop, window_round
-from mvhoi.imaging import (
-    grow,
-)
+from mvhoi.imaging import grow
 from mvhoi.sam import INSIDE, Sam
 from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
 from mvhoi.selection.wholes import NEARLY, completed, completes
@@ -46,23 +44,18 @@ def _stretched(corners: Array) -> list[Array]:
     return [corners + reach * np.ptp(corners, axis=0).max() * push for push in pushes for reach in (0.35, 0.8)]
 
 
-def _heldness(found: Selection, click: Array) -> float:
+def _heldness(found: Selection) -> float:
     """Higher for a mask that is large, has a hand round it and has none in it."""
-    skin, ring = found.view.skin, grow(found.mask, 6) & ~grow(found.mask, 2)
-    flesh = skin[found.mask].mean()
-    y, x = np.nonzero(found.mask & (skin > 0.5))
-    offsets = np.c_[x, y] - found.view.box.to_crop(click)
-    sectors = np.histogram(np.arctan2(*offsets.T), 12, (-np.pi, np.pi))[0]
-    # A hand comes from one side. Skin colour on every side of the click is the package's own, such as brown card.
-    if (sectors > 0.15 * sectors.mean()).all():
-        flesh = min(flesh, 0.25)
-    return float(0.25 * np.log(found.area) + 1.2 * min(skin[ring].mean(), 0.4) - 1.5 * flesh)
+    ring = grow(found.mask, 6) & ~grow(found.mask, 2)
+    held, flesh = min(found.view.skin[ring].mean(), 0.4), found.flesh[found.mask].mean()
+    # Where most of it has the hand's colour, that colour is its own.
+    return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * min(flesh, max(0.25, 1 - flesh)))
 
 
 def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selection, float] | None:
     """The candidate most like a whole held object, and its thingness."""
     rated = [(one, thingness(sam, one)) for one in candidates if one.mask.sum() > 60 and one.holds(clicks)]
-    best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
+    best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0]), default=None)
     if best is None:
         return None
     rated = [pair for pair in rated if pair[1] > best[1] - NEARLY]

@@ -4,15 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mvhoi.imaging import (
-    Palette,
-    colour_bins,
-    grow,
-    outline,
-    pieces,
-    solidity,
-    touching,
-)
+from mvhoi.imaging import grow, outline, pieces, solidity, touching
 from mvhoi.sam import INSIDE, Guess, Sam
 from mvhoi.selection.candidates import Selection, View, by_box, corners_of, spread_points, thingness
 from mvhoi.types import WINDOW, Array
@@ -22,8 +14,7 @@ SURELY = 4.3  # The thingness that products reach.
 
 
 def _same_colours(view: View, added: Array, inner: Array) -> bool:
-    bins = colour_bins(view.picture)
-    return bool((Palette().add(bins[inner]).density()[bins[added]] > 5e-4).mean() > 0.5)
+    return bool((view.palette(inner).density()[view.bins[added]] > 5e-4).mean() > 0.5)
 
 
 def _takes_in(view: View, guess: Guess, sought: Array, whole: Array) -> bool:
@@ -40,13 +31,8 @@ def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
         return False
     x, y = outline(whole.mask).T
     its_edge = grow(added, 2)[y, x]
-    picture, around = colour_bins(view.picture), grow(added, 12) & ~grow(whole.mask, 3)
-    like_around, like_part = (
-        Palette().add(picture[added]).likeness(Palette().add(picture[region])) for region in (around, inner)
-    )
-    stands_out = like_around < 0.45
-    # An orange mug's handle is no hand.
-    flesh = view.skin[added].mean() * (like_part < 0.6 or added.sum() > 0.15 * inner.sum())
+    around = grow(added, 12) & ~grow(whole.mask, 3)
+    stands_out, flesh = view.palette(added).likeness(view.palette(around)) < 0.45, whole.flesh[added].mean()
     if not (stands_out and its_edge.any() and view.edges[y, x][its_edge].mean() > 0.6 and flesh < 0.65):
         return False
     if flesh > 0.3 and view.skin[around].mean() > 0.15 and added.sum() > 0.15 * inner.sum():
@@ -64,14 +50,14 @@ def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
 
 def _without_fingers(found: Selection) -> Selection:
     """SAM takes fingers that lie flat on a face for print. Unlike print, their colour carries on outside the object."""
-    mask, bins = found.mask, colour_bins(found.view.picture)
-    skin = grow(grow(found.view.skin > 0.5, -3), 3)
+    mask, view = found.mask, found.view
+    skin = grow(grow(found.flesh > 0.5, -3), 3)
     labels, areas = pieces(skin & grow(mask, -2))
     for label in np.flatnonzero((areas > 0.12 * mask.sum()) & (areas < 0.5 * mask.sum())):
         piece = labels == label
         beyond = touching(skin, piece) & grow(piece, 25) & ~grow(found.mask, 2)
-        if beyond.sum() > 100 and Palette().add(bins[piece]).likeness(Palette().add(bins[beyond])) > 0.75:
-            mask = mask & ~(grow(piece, 4) & (found.view.skin > 0.3))
+        if beyond.sum() > 100 and view.palette(piece).likeness(view.palette(beyond)) > 0.75:
+            mask = mask & ~(grow(piece, 4) & (found.flesh > 0.3))
     return replace(found, mask=mask)
 
 
@@ -83,8 +69,7 @@ def completed(sam: Sam, found: Selection) -> Selection:
     echoes = [view.mask(guess) for guess in sam.prompt(view.features, points, [INSIDE] * len(points))]
     boxes = [wider.clip(0, WINDOW), *(corners_of(echo) for echo in echoes if 1.05 < echo.sum() / found.mask.sum() < 3)]
     wholes = [by_box(sam, view, box, view.box.from_crop(points)) for box in boxes]
-    bins = colour_bins(view.picture)
-    own = Palette().add(bins[found.mask]).odds(Palette().add(bins[~found.mask]))[bins] > 1.5
+    own = view.palette(found.mask).odds(view.palette(~found.mask))[view.bins] > 1.5
     attached = touching(grow(grow(own & ~grow(found.mask, 1), -2), 2), grow(found.mask, 4))
     if 0.04 < attached.sum() / found.mask.sum() < 0.5:
         both = np.vstack([points, spread_points(attached, 2)])
