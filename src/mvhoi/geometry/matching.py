@@ -24,6 +24,23 @@ LEAST_FACING = 0.25  # Cosine of the steepest view at which print can still be m
 ERROR = 0.6  # Of a good match, in pixels at SIZE.
 
 
+def _streak(up: Array) -> Array:
+    """A blur, at half SIZE, that is long in one direction."""
+    x, y = np.meshgrid(*[np.arange(-24, 25)] * 2)
+    along, across = x * up[0] + y * up[1], y * up[0] - x * up[1]
+    return np.exp(-((along / 10) ** 2 + (across / 1.2) ** 2) / 2).astype(np.float32)
+
+
+def _shading(grey: Array, visible: Array, up: Array | None) -> Array:
+    """A highlight on a bottle runs along it and stays put while the print turns, so it must not be matched."""
+    size = SIZE // (4 if up is None else 2)
+    grey, visible = resize(grey, size).astype(np.float32), resize(visible, size)
+    if up is None:
+        return resize(local_mean(grey, visible, 2.5), SIZE)
+    total, weight = (cv2.filter2D(values, -1, _streak(up)) for values in (grey * visible, visible))
+    return resize(total / np.maximum(weight, 1e-2), SIZE)
+
+
 @dataclass(frozen=True, eq=False)
 class Glimpse:
     """What fitting needs of one picture."""
@@ -34,11 +51,11 @@ class Glimpse:
     fingered: Array  # (K,) 0 to 1, how much skin is beside each corner
 
     @classmethod
-    def of(cls, window: Array, mask: Array, box: Box) -> Self:
-        """From the square crop of a box, and the object's mask in it."""
+    def of(cls, window: Array, mask: Array, box: Box, up: Array | None = None) -> Self:
+        """From the square crop of a box, the object's mask in it, and a unit step in pixels along the object."""
         grey = resize(cv2.cvtColor(window, cv2.COLOR_RGB2GRAY), SIZE)
         visible = grow(resize(mask.astype(np.float32), SIZE) > 0.5, -2).astype(np.float32)
-        shading = resize(local_mean(resize(grey, SIZE // 4).astype(np.float32), resize(visible, SIZE // 4), 2.5), SIZE)
+        shading = _shading(grey, visible, up)
         levels = [
             cv2.merge([np.clip(128 + (grey - shading) * visible, 0, 255).astype(np.uint8), np.uint8(255 * visible)])
         ]

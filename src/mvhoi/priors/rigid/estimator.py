@@ -6,6 +6,7 @@ drifts, however long the clip.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +19,10 @@ from mvhoi.motion import MotionEncoder
 from mvhoi.priors.rigid import guess
 from mvhoi.priors.rigid.guess import Reading, about_up, yaw
 from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, view_angles, with_full_turn
+from mvhoi.priors.rigid.spin import with_seen_spin
 from mvhoi.priors.rigid.terms import smooth_motion
 from mvhoi.tracking.sighting import Sighting
-from mvhoi.types import Array, Poses
+from mvhoi.types import Array, Poses, upright_axes
 
 USUAL_FOCAL = 1.2  # Times the picture's longer side.
 KEPT_VIEWS, KEPT_APART = 40, np.radians(12)
@@ -28,6 +30,8 @@ KEPT_WEIGHT = 6  # Each stands for many frames, and stops a few poor ones from c
 WIDEST_MATCH = np.radians(50)
 OUTLINE_ERROR = 1.0  # Pixels of a glimpse.
 HIDDEN, STICKING_OUT = (1.2, 0.35), 2.5  # Tolerances, in those errors; the first away from skin and beside it.
+ROUND = 0.55  # The least roundness of a thing that is no box.
+FIRM = 3.0  # How much more the encoder is trusted until print has been matched.
 SURFACE_ERROR = 0.025  # Units of the object, which is about two long.
 LEAST_TO_RESHAPE = 8  # Clear frames, for a later run to have a say in the shape.
 RAGGED = 3.5  # The misfit of an outline that is no package's, in those errors.
@@ -62,7 +66,8 @@ class PoseEstimator:
     def solve(self, run: Sequence[Sighting], first: Poses | None) -> tuple[Poses, Loft]:
         """Fit a run of sightings. `first` is the pose of the first, if an earlier run has settled it."""
         frames, reading = len(run), Reading.of(self._encoder, run)
-        own = [Glimpse.of(sighting.picture, sighting.mask, sighting.box) for sighting in run]
+        ups = upright_axes(reading.rotations(None))[:, 1]
+        own = [Glimpse.of(one.picture, one.mask, one.box, up) for one, up in zip(run, ups, strict=True)]
         glimpses = own + [glimpse for glimpse, _ in self._kept]
         hosts = np.r_[reading.keys, np.arange(frames, len(glimpses))]
         points, outlines = pick_points(glimpses, hosts.tolist()), self._outlines(glimpses, reading)
@@ -74,19 +79,26 @@ class PoseEstimator:
             held = np.r_[LENS, pose_columns(settled).ravel()]
             if len(reading.clear) < LEAST_TO_RESHAPE:
                 held = np.r_[held, np.arange(lofts.COUNT)]
-        fits = self._guesses(reading, own, first)
-        if closed := with_full_turn(reading, fits[0], own):
-            reading, fits = closed, self._guesses(closed, own, first)
 
         def improve(fit: Fit, matches: Matches | None, rounds: int) -> tuple[Fit, float]:
-            terms: list[Term] = [outlines, *self._terms(fit, frames, reading)]
+            # Outlines alone would turn a wrongly guessed shape any way, so only print may overrule the encoder.
+            turns = reading.turns if matches else replace(reading.turns, trust=FIRM * reading.turns.trust)
+            terms: list[Term] = [outlines, turns, *self._terms(fit, reading)]
             return solve(fit, [*terms, matches, OnSurface(points, SURFACE_ERROR)] if matches else terms, held, rounds)
 
         def rematch(fit: Fit, revisit: bool, far: bool) -> Matches:
             return match(fit, points, glimpses, _pairs_to_match(fit.poses.rotation, frames, hosts, revisit), far)
 
-        ranked = sorted((improve(fit, None, 5) for fit in fits), key=lambda pair: pair[1])
-        fits = [on_loft(fit, points, glimpses) for fit, _ in ranked]
+        def by_outlines() -> list[Fit]:
+            tried = (improve(fit, None, 5) for fit in self._guesses(reading, own, first))
+            return [fit for fit, _ in sorted(tried, key=lambda pair: pair[1])]
+
+        fits, as_read = by_outlines(), reading
+        if fits[0].loft.roundness > ROUND and frames > 2 and self._stays_upright(fits[0]):
+            reading = with_seen_spin(reading, fits[0], own)
+        closed = with_full_turn(reading, self._guesses(reading, own, first)[0], own)
+        reading = closed or reading
+        fits = [on_loft(fit, points, glimpses) for fit in (fits if reading is as_read else by_outlines())]
         matches = rematch(fits[0], revisit=closed is not None, far=True)
         fit = min((improve(fit, matches, 7) for fit in fits), key=lambda pair: pair[1])[0]
         for far in (True, False):
@@ -99,6 +111,11 @@ class PoseEstimator:
             self._misfit = float(np.percentile(np.abs(outlines(fit).values[free]), 75))
         self._remember(fit, run, glimpses, reading)
         return fit.poses[:frames], fit.loft
+
+    @staticmethod
+    def _stays_upright(fit: Fit) -> bool:
+        """Whether it is never seen from near its top or bottom, where a spin cannot be told from a roll."""
+        return bool(np.abs((fit.poses.rotation @ fit.loft.turn)[:, 2, 1]).max() < 0.8)
 
     def _outlines(self, glimpses: Sequence[Glimpse], reading: Reading) -> Outlines:
         weight, fingered = np.full((len(glimpses), len(WAYS)), 0.4), np.zeros((len(glimpses), len(WAYS)))
@@ -115,14 +132,13 @@ class PoseEstimator:
         hidden[np.setdiff1d(np.arange(len(reading.path)), reading.clear)] = min(HIDDEN)
         return Outlines(reach, OUTLINE_ERROR * pixel, weight, hidden, STICKING_OUT)
 
-    def _terms(self, fit: Fit, frames: int, reading: Reading) -> list[Term]:
+    def _terms(self, fit: Fit, reading: Reading) -> list[Term]:
         up = (fit.poses.rotation[reading.keys] @ fit.loft.turn)[..., 1]
         stances = reading.stances.up * np.sign((reading.stances.up * up).sum(1, keepdims=True))
         return [
-            reading.turns,
             up_axes(reading.keys, stances, np.array([0.08, 0.12, 0.12]) / reading.trust[:, None], 1.5),
             usual_lens(float(np.exp(np.log(fit.poses.scale).mean())) / (USUAL_FOCAL * self._size.max()), 0.12),
-            *smooth_motion(frames),
+            *smooth_motion(reading.rotations(None)),
             *usual_shape(fit.loft, 4),
         ]
 
@@ -188,5 +204,5 @@ class PoseEstimator:
     def _has_faces(self, loft: Loft) -> bool:
         """Whether the shape alone shows which way it faces, as a box's or a flat bottle's does and a toy's does not."""
         return bool(
-            self._misfit < RAGGED and (loft.roundness < 0.55 or loft.extent[::2].min() < 0.8 * loft.extent[::2].max())
+            self._misfit < RAGGED and (loft.roundness < ROUND or loft.extent[::2].min() < 0.8 * loft.extent[::2].max())
         )

@@ -1,7 +1,7 @@
 """First guesses at a run's poses and at the object's shape, from the motion encoder and the outlines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from mvhoi.tracking.sighting import Sighting, step_of
 from mvhoi.types import WINDOW, Y_UP, Array, Poses, upright_axes
 
 UP = np.array([0.0, 1, 0])
+SURE_TURN = np.radians(40)  # The encoder reads a larger turn of a narrow object as next to none.
 
 
 def about_up(angle: Array | float) -> Array:
@@ -43,7 +44,7 @@ class Reading:
     @classmethod
     def of(cls, encoder: MotionEncoder, run: Sequence[Sighting]) -> Self:
         keys = np.flatnonzero([sighting.is_key for sighting in run])
-        sightings = [sighting for sighting in run if sighting.is_key]
+        sightings = [run[key] for key in keys]
         masks, pixel = [one.mask for one in sightings], np.array([one.box.width / WINDOW for one in sightings])
         sizes = np.array([bounds(mask)[1].max() for mask in masks]) * pixel
         sides = 1.15 * gaussian_filter1d(percentile_filter(sizes, 100, 3, mode="nearest"), 1, mode="nearest")
@@ -55,6 +56,9 @@ class Reading:
         )
         pairs = np.array([(i, i + gap) for gap in (1, 2) for i in range(0, len(keys) - gap, gap)], int).reshape(-1, 2)
         stances, turns = read_motion(encoder, crops, pairs)
+        reached = np.r_[0, np.linalg.norm(turns[: len(keys) - 1], axis=1).cumsum()]
+        sure = (np.diff(pairs)[:, 0] == 1) | (np.diff(reached[pairs])[:, 0] < SURE_TURN)
+        pairs, turns = pairs[sure], turns[sure]
         trust = np.clip(sizes / (0.85 * np.median(sizes)), 0.3, 1) ** 3
         trust *= [1 if one.in_full_view else 0.1 for one in sightings]
         clear = np.array([sighting.in_full_view for sighting in run])
@@ -92,6 +96,12 @@ class Reading:
         return Slerp(self.keys, Rotation.concatenate([chain[key] for key in sorted(chain)]))(
             np.arange(self.keys[-1] + 1)
         ).as_matrix()
+
+    def spun_further(self, extra: Array, up: Array) -> "Reading":
+        """With (K,) radians added to the object's spin at each key, about its up axes (K, 3)."""
+        start, end = np.searchsorted(self.keys, self.turns.pairs).T
+        turns = self.turns.turns + up[start] * (extra[end] - extra[start])[:, None]
+        return replace(self, turns=replace(self.turns, turns=turns))
 
     def facing(self, rotations: Array) -> float:
         """The turn about the up axis that squares a box's faces with the stances."""

@@ -69,7 +69,4 @@ def with_full_turn(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> R
         return None
     read = yaws[last] - yaws[first]
     stretch = (np.sign(read) * 2 * np.pi + beyond) / read
-    start, end = np.searchsorted(keys, reading.turns.pairs).T
-    extra = (yaws[end.clip(first, last)] - yaws[start.clip(first, last)]) * (stretch - 1)
-    turns = reading.turns.turns - upright[start, :, 1] * extra[:, None]
-    return replace(reading, turns=replace(reading.turns, turns=turns))
+    return reading.spun_further(yaws[np.arange(len(keys)).clip(first, last)] * (1 - stretch), upright[..., 1])

@@ -16,9 +16,10 @@ def turn_between(first: Array, second: Array) -> Array:
     return Rotation.from_matrix(second @ first.mT, assume_valid=True).as_rotvec() if len(first) else np.empty((0, 3))
 
 
-def smooth_motion(frames: int) -> list[Term]:
-    """The first `frames` pictures follow each other, and nothing in them speeds up suddenly."""
-    middle = np.arange(1, frames - 1)
+def smooth_motion(rough: Array) -> list[Term]:
+    """The first pictures, whose rotations are roughly these, follow each other, and nothing speeds up suddenly."""
+    frames, middle = len(rough), np.arange(1, len(rough) - 1)
+    briskness = np.linalg.norm(turn_between(rough[:-2], rough[2:]), axis=1) / 2
 
     def errors(speeds: Array, part: slice, sigma: Array | float, tolerance: float) -> Errors:
         slope = np.eye(speeds.shape[1]) / np.reshape(sigma, (-1, 1, 1))
@@ -27,7 +28,7 @@ def smooth_motion(frames: int) -> list[Term]:
 
     def turning(fit: Fit) -> Errors:
         rotation = fit.poses.rotation[:frames]
-        return errors(turn_between(rotation[:-1], rotation[1:]), TURN, np.radians(0.5), 3)
+        return errors(turn_between(rotation[:-1], rotation[1:]), TURN, np.radians(0.5) + 0.08 * briskness, 3)
 
     def moving(fit: Fit) -> Errors:
         poses = fit.poses[:frames]

@@ -1,0 +1,87 @@
+"""How fast a round object spins, from its print alone.
+
+Its outline says nothing, the encoder falls short on narrow and half-covered objects, and matched spots lock on to the
+wrong line of text. So its wall is unrolled in every frame, every speed is tried, and the best smooth course is taken.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from mvhoi.geometry import loft as lofts
+from mvhoi.geometry.matching import SIZE, Glimpse
+from mvhoi.geometry.solver import Fit
+from mvhoi.imaging import blur, sample
+from mvhoi.priors.rigid.guess import Reading, about_up, yaw
+from mvhoi.types import Array, Poses
+
+STEP = np.radians(1.5)  # Of the unrolled wall's columns, and so of the speeds.
+REACH = 20  # The fastest speed, in steps a frame.
+AROUND, ALONG = np.arange(-46, 47) * STEP, np.linspace(-0.95, 0.95, 80)
+USUAL_JOLT = np.radians(2)  # A brisk hand's change of speed from one frame to the next.
+NOISE = 2.5  # In grey levels; fainter print counts for less.
+EVIDENCE = 14.0  # The worth of a perfect match of strong print, against the costs below.
+DOUBT = 1.5  # The cost of a speed that is far from the encoder's.
+
+
+def _unrolled(fit: Fit, glimpses: Sequence[Glimpse]) -> tuple[Array, Array]:
+    """(N, rows, columns): the print on the near wall, and how well each place shows."""
+    loft, frames = fit.loft, len(glimpses)
+    radii = np.interp(ALONG, lofts.LEVELS, np.minimum(loft.numbers[lofts.WIDTHS], loft.numbers[lofts.DEPTHS]))[:, None]
+    heights = ALONG[:, None] * loft.extent[1]
+    wall = np.stack(np.broadcast_arrays(radii * np.sin(AROUND), heights, radii * np.cos(AROUND)), -1)
+    upright = fit.poses[:frames].of_part(loft.turn, loft.origin)
+    facing = upright.rotation @ about_up(yaw(upright.rotation))
+    poses = Poses(facing, upright.centre, upright.scale, upright.perspective)
+    strips = []
+    for i, glimpse in enumerate(glimpses):
+        at = poses[i].in_crop(glimpse.box, SIZE).project(wall.reshape(-1, 3))[0, :, :2]
+        strips.append(sample(blur(glimpse.levels[0], 0.7), at.reshape(*wall.shape[:2], 2), outside=0))
+    grey, visible = np.moveaxis(np.array(strips), -1, 0)
+    weight = (visible > 250) * np.cos(AROUND).astype(np.float32)
+    # What stays put for a while is a shadow or a highlight, or else the object is at rest.
+    staying = gaussian_filter1d(grey * weight, 3, axis=0) / (gaussian_filter1d(weight, 3, axis=0) + 1e-6)
+    moving = grey - staying
+    return moving - (moving * weight).sum(2, keepdims=True) / (weight.sum(2, keepdims=True) + 1e-6), weight
+
+
+def _likeness(grey: Array, weight: Array, gap: int) -> Array:
+    """(N - gap, speeds): the correlation of each strip with a later one, moved back by each speed."""
+    length = 2 * len(AROUND)
+
+    def shifted_sums(first: Array, second: Array) -> Array:
+        spectra = np.fft.rfft(first[:-gap], length).conj() * np.fft.rfft(second[gap:], length)
+        return np.fft.irfft(spectra.sum(1), length)[:, gap * np.arange(-REACH, REACH + 1)]
+
+    energy = (grey**2 + NOISE**2) * weight
+    scale = np.maximum(shifted_sums(energy, weight), 0) * np.maximum(shifted_sums(weight, energy), 0)
+    return shifted_sums(grey * weight, grey * weight) / np.sqrt(scale + (100 * NOISE**2) ** 2)
+
+
+def _smoothest(costs: Array) -> Array:
+    """The course through costs (N, speeds) that costs least, changes of speed included."""
+    steps = np.arange(costs.shape[1])
+    jolts = 4 * np.log1p(((steps[:, None] - steps) * STEP / (2 * USUAL_JOLT)) ** 2)
+    total, choices = costs[0], []
+    for cost in costs[1:]:
+        choices.append((total[:, None] + jolts).argmin(0))
+        total = (total[:, None] + jolts).min(0) + cost
+    course = [total.argmin()]
+    for choice in choices[::-1]:
+        course.append(choice[course[-1]])
+    return np.array(course[::-1])
+
+
+def with_seen_spin(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> Reading:
+    """The reading with the spin that the print shows, given a fit of the outlines."""
+    grey, weight = _unrolled(fit, glimpses)
+    further = np.pad(_likeness(grey, weight, 2), ((1, 1), (0, 0)), "edge")
+    evidence = _likeness(grey, weight, 1) + (further[:-1] + further[1:]) / 4
+    rotations = reading.rotations(None)
+    speeds, read = np.arange(-REACH, REACH + 1) * STEP, -np.diff(np.unwrap(yaw(rotations)))
+    off = (speeds - read[:, None]) / (STEP + 0.4 * np.abs(read[:, None]))
+    seen = speeds[_smoothest(DOUBT * off**2 / (1 + off**2) - EVIDENCE * np.maximum(evidence, 0))]
+    # The encoder seldom reads too much, and it is the finer of the two on slow turns.
+    extra = (seen - read) * (np.abs(seen - read) > STEP) * ((seen * read < 0) | (np.abs(seen) > np.abs(read)))
+    return reading.spun_further(np.r_[0, extra.cumsum()][reading.keys], rotations[reading.keys, :, 1])
