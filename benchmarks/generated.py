@@ -14,7 +14,7 @@ import numpy as np
 import mvhoi
 from mvhoi.data.scenes import make_scene
 from mvhoi.media.clip import Clip
-from mvhoi.metrics import painted_over, rotation_errors
+from mvhoi.metrics.swap import painted_over, rotation_errors
 
 FINGER_STRIDE = 3  # Drawing the true swap takes as long as swapping, so fingers are scored in every third frame.
 

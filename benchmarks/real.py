@@ -15,7 +15,7 @@ import mvhoi
 from mvhoi.crops import crop
 from mvhoi.imaging import resize
 from mvhoi.media.clip import Clip
-from mvhoi.priors.rigid.guess import yaw
+from mvhoi.turns import yaw
 from mvhoi.types import Box
 
 COLUMNS, TILE = 8, 256

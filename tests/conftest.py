@@ -4,6 +4,7 @@ import pytest
 import torch
 from helpers import SMALL
 from hypothesis import settings
+from layouts import write_layout
 
 import mvhoi
 from mvhoi.data.scenes import make_scene
@@ -28,3 +29,8 @@ def job(tmp_path_factory):
     scene.write_photos(photos)
     track, product = mvhoi.analyse_clip(video, click=scene.click()), mvhoi.build_product(photos)
     return SimpleNamespace(scene=scene, video=video, photos=photos, track=track, product=product)
+
+
+@pytest.fixture(scope="session")
+def layout(tmp_path_factory):
+    return write_layout(tmp_path_factory.mktemp("layout"))

@@ -9,9 +9,9 @@ import mvhoi
 from mvhoi.crops import recrop
 from mvhoi.data.scenes import make_scene
 from mvhoi.imaging import grow
-from mvhoi.metrics import changed, rotation_errors
-from mvhoi.priors.rigid.guess import yaw
+from mvhoi.metrics.swap import changed, rotation_errors
 from mvhoi.tracking import tracker
+from mvhoi.turns import yaw
 from mvhoi.types import Box
 
 

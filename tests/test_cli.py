@@ -8,7 +8,7 @@ from helpers import SMALL, pictures
 from PIL import Image
 
 from mvhoi import cli, pipeline
-from mvhoi.metrics import changed
+from mvhoi.metrics.swap import changed
 
 
 def test_help_loads_nothing_heavy():

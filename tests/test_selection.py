@@ -16,14 +16,11 @@ def selected(sam, frame, prompt):
 
 
 def first_frame(tmp_path, picture):
-    return Clip.open(write_pictures(tmp_path / "frame.mkv", [picture])).frame(0)
+    return Clip.open(write_pictures(tmp_path / "frame.mp4", [picture])).frame(0)
 
 
-HEAD_ONLY = pytest.mark.xfail(reason="known fault: a click on this toy's head selects the head alone")
-
-
-# A bottle, a box, two toys, and a box under flat fingers.
-@pytest.mark.parametrize("seed", [0, 2, pytest.param(4, marks=HEAD_ONLY), 10, 1011])
+# A bottle, a box, two toys, a box under flat fingers, and a cup that could pass for skin.
+@pytest.mark.parametrize("seed", [0, 2, 4, 10, 1011, 2008])
 def test_one_click_selects_the_whole_object(sam, tmp_path, seed):
     scene = make_scene(seed)
     shot = scene.shot(0)

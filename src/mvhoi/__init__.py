@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mvhoi.anchors import write_anchors
     from mvhoi.errors import InputError, MvhoiError
     from mvhoi.pipeline import Report, analyse_clip, build_product, swap
     from mvhoi.storage import load_product, load_track, save
@@ -21,11 +22,12 @@ __all__ = [
     "load_track",
     "save",
     "swap",
+    "write_anchors",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'mvhoi' has no attribute {name!r}")
-    modules = (import_module(f"mvhoi.{module}") for module in ("errors", "types", "storage", "pipeline"))
+    modules = (import_module(f"mvhoi.{module}") for module in ("errors", "types", "storage", "pipeline", "anchors"))
     return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
-from pathlib import Path
 
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
 
 from mvhoi.fill import Plate, behind_object, fill_run, hole_for
-from mvhoi.geometry.loft import FACES
+from mvhoi.geometry.loft import FACES, Loft
 from mvhoi.geometry.raster import rasterise
 from mvhoi.imaging import blur, resize, to_bytes
 from mvhoi.look import measure_look
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
-from mvhoi.motion import load_motion_encoder
+from mvhoi.motion.loading import Encoder, light_encoder
 from mvhoi.priors.rigid.estimator import PoseEstimator
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
@@ -34,10 +33,10 @@ class _Analysis:
     """Gathers the results of a clip's runs."""
 
     def __init__(
-        self, clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress
+        self, clip: Clip, prompts: Prompts, device: torch.device, encoder: Encoder | None, progress: Progress
     ) -> None:
         self._clip, self._at, self._progress, count = clip, prompts.at, progress, len(clip)
-        self._estimator = PoseEstimator(load_motion_encoder(device, motion_encoder), clip.size)
+        self._estimator = PoseEstimator(light_encoder(device, encoder), clip.size)
         self._hands = HandFinder(load_sam(device))
         self._seen, self._windows, self._layers = np.zeros(count, bool), np.zeros((count, 4)), LayerStore()
         self._poses = Poses(np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 2)), np.ones(count), np.zeros(count))
@@ -50,13 +49,13 @@ class _Analysis:
         start = sightings[0].index
         settled = bool(self._seen[start])
         with timed("poses"):
-            poses, self._loft = self._estimator.solve(sightings, self._poses[start] if settled else None)
+            poses, loft = self._estimator.solve(sightings, self._poses[start] if settled else None)
         with timed("hands"):
-            regions = self._regions(sightings, poses)
+            regions = self._regions(sightings, poses, loft)
             fronts = in_front(sightings, regions)
-            contacts, sides = measure_grip(sightings, regions, poses, self._loft)
+            contacts, sides = measure_grip(sightings, regions, poses, loft)
         with timed("look"):
-            look = measure_look(sightings, poses, self._loft)
+            look = measure_look(sightings, poses, loft)
         with timed("fill"):
             self._store_layers(sightings, poses, regions, fronts)
         frames = [sighting.index for sighting in sightings]
@@ -67,9 +66,9 @@ class _Analysis:
         self._seen[frames], self._sides[frames] = True, sides
         self._contacts += contacts
 
-    def _regions(self, run: Sequence[Sighting], poses: Poses) -> list[Regions]:
+    def _regions(self, run: Sequence[Sighting], poses: Poses, loft: Loft) -> list[Regions]:
         outlines = [
-            rasterise(self._loft.vertices, FACES, poses[i].in_crop(one.box), (WINDOW, WINDOW)).covered
+            rasterise(loft.vertices, FACES, poses[i].in_crop(one.box), (WINDOW, WINDOW)).covered
             for i, one in enumerate(run)
         ]
         small = [resize(full.astype(np.float32), HALF) > 0.5 for full in outlines]
@@ -138,11 +137,9 @@ def _runs(
         yield from Tracker(follower, prompts.by_frame).follow(first, counted(frames), masks)
 
 
-def analyse(
-    clip: Clip, prompts: Prompts, device: torch.device, motion_encoder: Path | None, progress: Progress
-) -> Track:
+def analyse(clip: Clip, prompts: Prompts, device: torch.device, encoder: Encoder | None, progress: Progress) -> Track:
     with progress.timed("select"):
-        analysis = _Analysis(clip, prompts, device, motion_encoder, progress)
+        analysis = _Analysis(clip, prompts, device, encoder, progress)
         follower = Follower(load_sam(device))
         first = follower.prompted(clip.frame(prompts.at), prompts.by_frame[prompts.at])
     with progress.bar("Tracking", 2 * len(clip)) as advance:

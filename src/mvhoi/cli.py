@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -13,8 +15,15 @@ from typer import Argument, Option
 from mvhoi.errors import InputError, MvhoiError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+training = typer.Typer(help="Train the paper's networks.", rich_markup_mode=None)
+app.add_typer(training, name="train")
 
+RunFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the weights, curves and state.")]
+Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. May repeat.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing outputs.")]
+Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:1, ...  [default: a GPU if any]")]
+Mdop = Annotated[str | None, Option(metavar="CKPT", help="Other MDOP weights: a file, a folder or a hub name.")]
+MotionEncoder = Annotated[str | None, Option(metavar="CKPT", help="Other motion encoder weights, likewise.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")]
 
 
@@ -58,15 +67,16 @@ def swap(
     at: Annotated[
         int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")
     ] = None,
-    prior: Annotated[str, Option(metavar="rigid", help="What poses the product.")] = "rigid",
+    prior: Annotated[str, Option(metavar="rigid|mdop|combined", help="What poses the product.")] = "rigid",
     renderer: Annotated[str, Option(metavar="composite", help="What paints it.")] = "composite",
     turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
     scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
     offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
     keep: Annotated[Path | None, Option(metavar="DIR", help="Also write masks, anchors and a report here.")] = None,
     overwrite: Overwrite = False,
-    device: Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:1, ...  [default: a GPU if any]")] = None,
-    motion_encoder: Annotated[Path | None, Option(metavar="CKPT", help="Other weights for the motion encoder.")] = None,
+    device: Device = None,
+    mdop: Mdop = None,
+    motion_encoder: MotionEncoder = None,
     quiet: Quiet = False,
 ) -> None:
     """Put the product of PHOTOS into the hand in VIDEO."""
@@ -91,6 +101,7 @@ def swap(
         keep=keep,
         overwrite=overwrite,
         device=device,
+        mdop=mdop,
         motion_encoder=motion_encoder,
         progress=not quiet,
     )
@@ -110,6 +121,50 @@ def demo(
     output = output or next(name for name in names if overwrite or not name.exists())
     run_demo(output, overwrite, progress=not quiet)
     typer.echo(typer.format_filename(output))
+
+
+@app.command()
+def anchors(
+    table: Annotated[Path, Argument(metavar="TEST.csv", help="Cases in the MVHOI authors' layout.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Gets a video for each case.")],
+    prior: Annotated[str, Option(metavar="mdop|rigid", help="What draws the anchors.")] = "mdop",
+    overwrite: Overwrite = False,
+    device: Device = None,
+    mdop: Mdop = None,
+    motion_encoder: MotionEncoder = None,
+    quiet: Quiet = False,
+) -> None:
+    """Run the first stage alone: each case's object, on white, follows its driving clip."""
+    from mvhoi.anchors import write_anchors
+
+    networks = {"device": device, "mdop": mdop, "motion_encoder": motion_encoder}
+    for path in write_anchors(table, output, prior=prior, overwrite=overwrite, progress=not quiet, **networks):
+        typer.echo(typer.format_filename(path))
+
+
+@contextmanager
+def _extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MvhoiError(
+            f"this needs {error.name}; install mvhoi with its extra, as in `pip install '.[{name}]'`"
+        ) from error
+
+
+@training.command("mdop")
+def train_mdop(
+    config: Annotated[str, Argument(metavar="CONFIG", help="compact, tiny, paper, or a TOML file.")],
+    output: RunFolder,
+    changes: Changes = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train the first stage, or resume the run in DIR."""
+    with _extra("train"):
+        from mvhoi.train.config import parsed_setting
+        from mvhoi.train.mdop import command
+
+    command.train_mdop(config, output, dict(map(parsed_setting, changes or ())), progress=not quiet)
 
 
 def _fail(message: str, status: int) -> None:

@@ -3,11 +3,12 @@
 import cv2
 import numpy as np
 
-from mvhoi.imaging import bounds
-from mvhoi.types import WINDOW, Array, Box
+from mvhoi.imaging import bounds, to_bytes
+from mvhoi.types import WINDOW, Array, Box, Cutout
 
 MARGIN = 1.8  # A window's side over its object's: room for the hand, and for a larger product.
 LEAST_SIDE = 48
+BLANK = np.array([255, 255, 255, 0], np.uint8)  # An empty pixel of RGBA on white; XOR with it makes that 0.
 
 
 def crop(
@@ -40,6 +41,28 @@ def recrop(
     across, down = picture.shape[1] / old.width, picture.shape[0] / old.height
     within = Box((new.x - old.x) * across, (new.y - old.y) * down, new.width * across, new.height * down)
     return crop(picture, within, size, outside, cubic)
+
+
+def on_white(cutout: Cutout, box: Box, size: int) -> Array:
+    """uint8 RGBA of a box round an object, with everything else made white."""
+    ink = cv2.merge([*cv2.split(255 - cutout.picture), np.full(cutout.mask.shape, 255, np.uint8)])
+    small = crop(cv2.copyTo(ink, cutout.mask.astype(np.uint8)), box, size, outside=0)
+    return small ^ BLANK
+
+
+def layer_on_white(layer: Array) -> Array:
+    """Premultiplied float RGBA to uint8 RGBA on white."""
+    return to_bytes(np.dstack([layer[..., :3] + 1 - layer[..., 3:], layer[..., 3]]))
+
+
+def tight_box(mask: Array) -> Box:
+    """The square that the paper crops round an object."""
+    centre, size = bounds(mask)
+    return Box.square(centre, 1.1 * size.max())
+
+
+def tight_on_white(cutout: Cutout, size: int) -> Array:
+    return on_white(cutout, tight_box(cutout.mask), size)
 
 
 def window_round(mask: Array, box: Box, previous: Box | None = None, least: float = LEAST_SIDE) -> Box:

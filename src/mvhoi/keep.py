@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from mvhoi.crops import recrop
-from mvhoi.imaging import to_bytes
+from mvhoi.crops import layer_on_white, recrop
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.media.writer import picture_writer
-from mvhoi.render.composite.draw import Painter
+from mvhoi.shape.draw import Painter
 from mvhoi.types import Anchors, Box, Patch, Product, Track
 
 SOURCE_MASK, EDIT_MASK, ANCHORS, REPORT = FILES = "source_mask.mkv", "edit_mask.mkv", "anchors.png", "report.json"
@@ -52,7 +51,7 @@ class Keeper:
             pose = anchors.poses[frame]
             framed = pose.in_crop(Box.square(pose.centre[0], 2.15 * radius * pose.scale[0]), TILE)
             layer = painter.draw(framed, Box(0, 0, TILE, TILE), self._track.look.light[frame])
-            tile = Image.fromarray(to_bytes(layer[..., :3] + 1 - layer[..., 3:]))
+            tile = Image.fromarray(layer_on_white(layer)[..., :3])
             ImageDraw.Draw(tile).text((4, 4), str(frame), "black")
             sheet.paste(tile, (place % COLUMNS * TILE, place // COLUMNS * TILE))
         sheet.save(self._paths[ANCHORS], "PNG")

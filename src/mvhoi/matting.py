@@ -1,6 +1,7 @@
 """Cutting a product out of its photo."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import ndimage
 
 from mvhoi.crops import crop, recrop
 from mvhoi.edges import snap
+from mvhoi.errors import InputError
 from mvhoi.imaging import (
     blur,
     bounds,
@@ -23,7 +25,7 @@ from mvhoi.imaging import (
 )
 from mvhoi.sam import BOTTOM_RIGHT, TOP_LEFT, Sam
 from mvhoi.selection.prompted import select_by_clicks
-from mvhoi.types import WINDOW, Array, Box
+from mvhoi.types import WINDOW, Array, Box, Cutout
 
 FRAMING = 1.1  # A cut-out's side over its product's.
 FRINGE = 0.011  # Of the product's size: the rim that old backgrounds tint.
@@ -97,11 +99,39 @@ def _on_plain(sam: Sam, photo: _Photo, background: Array) -> Array:
     return without_specks(touching(blur(mask, slack / 3) > 0.5, solid), 0.05)
 
 
+def _by_alpha(alpha: Array) -> Array | None:
+    """Where a photo is transparent round its product, what is more opaque than a baked-in shadow."""
+    return without_specks(alpha > 0.75 * alpha.max(), 0.02) if (alpha < 32).mean() > 0.02 else None
+
+
+def _unlike(colour: Array, background: Array | float) -> Array:
+    """What differs from a plain background, with those of its holes that are not quite bare."""
+    apart = np.abs(colour.astype(np.float32) - background).max(-1)
+    differs = (apart > 10) & (apart > 0.3 * cv2.dilate(apart, np.ones((3, 3))))
+    holes = ndimage.binary_fill_holes(differs) & ~differs
+    return without_specks(differs | holes & ~touching(holes, grow(apart < 3, -2)), 0.01)
+
+
+def alpha_on_white(colour: Array) -> Array:
+    """uint8 alpha for a uint8 picture of an object on white."""
+    return to_bytes(blur(_unlike(colour, 255), 0.7))
+
+
+def plain_cutout(rgba: Array, path: Path) -> Cutout:
+    """The object in a picture that is transparent or plain round it, as renders are. It needs no network."""
+    colour, mask = np.ascontiguousarray(rgba[..., :3]), _by_alpha(rgba[..., 3])
+    if mask is None and (background := _plain_background(colour)) is not None:
+        mask = _unlike(colour, background)
+    if mask is None or not mask.any():
+        raise InputError(f"{path} must show the object on a plain or transparent background")
+    return Cutout(colour, mask)
+
+
 def find_product(sam: Sam, rgba: Array) -> Array:
     """The product's mask in a uint8 RGBA photo. It is empty if there is none."""
     photo, alpha = _Photo(np.ascontiguousarray(rgba[..., :3])), rgba[..., 3]
-    if (alpha < 32).mean() > 0.02:
-        return without_specks(alpha > 0.75 * alpha.max(), 0.02)  # Above a baked-in shadow's.
+    if (opaque := _by_alpha(alpha)) is not None:
+        return opaque
     background = _plain_background(photo.colour)
     if background is not None:
         return _on_plain(sam, _Photo(photo.colour, float(background.mean())), background)

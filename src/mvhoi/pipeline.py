@@ -10,7 +10,6 @@ from typing import Any
 
 import av
 import cv2
-import numpy as np
 
 from mvhoi import keep as kept
 from mvhoi.analysis import analyse
@@ -19,16 +18,19 @@ from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_output, pictures_in, whole_file
 from mvhoi.media.photos import find_photos
 from mvhoi.media.writer import container_for, write_edited
+from mvhoi.motion.loading import load_encoder
+from mvhoi.priors.mdop.checkpoints import load_networks
+from mvhoi.priors.mdop.prior import MdopPrior, mdop_anchors
 from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
 from mvhoi.render.composite.renderer import CompositeRenderer
 from mvhoi.tracking.prompts import Click, Prompts
-from mvhoi.types import Product, Track
+from mvhoi.types import Product, Track, stretches
 from mvhoi.weights import pick_device
 
 File = str | PathLike[str]
-PRIORS = {"rigid": rigid_anchors}
+PRIORS = "rigid", "mdop", "combined"
 RENDERERS = {"composite": CompositeRenderer}
 
 
@@ -68,7 +70,8 @@ def analyse_clip(
     """Find the held object's masks and poses, the hands and the background. The result serves any product."""
     clip = Clip.open(Path(video))
     prompts = Prompts.check(clip, click, box, _optional(mask), at)
-    return analyse(clip, prompts, pick_device(device), _optional(motion_encoder), Progress(progress))
+    processor = pick_device(device)
+    return analyse(clip, prompts, processor, load_encoder(processor, motion_encoder), Progress(progress))
 
 
 def build_product(photos: File | Sequence[File], *, device: str | None = None, progress: bool = False) -> Product:
@@ -83,11 +86,6 @@ def _check_track(track: Track, clip: Clip) -> None:
         > 4  # A graded or re-encoded copy passes.
     ):
         raise InputError(f"the track was made from another video than {clip.path}")
-
-
-def _stretches(seen: np.ndarray) -> list[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(seen, prepend=False, append=False)).reshape(-1, 2)
-    return [(int(first), int(end) - 1) for first, end in edges]
 
 
 def _edited_frames(
@@ -120,6 +118,7 @@ def swap(
     keep: File | None = None,
     overwrite: bool = False,
     device: str | None = None,
+    mdop: File | None = None,
     motion_encoder: File | None = None,
     progress: bool = False,
 ) -> Report:
@@ -128,21 +127,18 @@ def swap(
     Point the object out with `click`, `box` or `mask`, or pass a `track` from `analyse_clip`. `photos` may be a
     product from `build_product`. The other names are those of `mvhoi swap`'s options.
     """
-    video, output, mask, keep, encoder = (
-        Path(video),
-        Path(output),
-        _optional(mask),
-        _optional(keep),
-        _optional(motion_encoder),
-    )
+    video, output, mask, keep = Path(video), Path(output), _optional(mask), _optional(keep)
     for kind, name, known in (("prior", prior, PRIORS), ("renderer", renderer, RENDERERS)):
         if name not in known:
             raise InputError(f"there is no {kind} {name!r}; choose from: {', '.join(known)}")
     if track is not None and any(prompt is not None for prompt in (click, box, mask, at)):
         raise InputError("a track already says where the object is; leave out click, box, mask and at")
+    if mdop is not None and prior == "rigid":
+        raise InputError("--mdop needs --prior mdop or --prior combined")
     adjustments, container, log = Adjustments(turn, scale, offset), container_for(output), Progress(progress)
     files = [] if isinstance(photos, Product) else _photo_files(photos)
-    inputs = [video, *files, *filter(None, (mask, encoder)), *(pictures_in(mask) if mask and mask.is_dir() else ())]
+    inputs = [video, *files, *map(Path, filter(None, (mask, mdop, motion_encoder)))]
+    inputs += pictures_in(mask) if mask and mask.is_dir() else []
     outputs = [output, *(keep / name for name in kept.FILES)] if keep else [output]
     if len({path.resolve() for path in outputs}) < len(outputs) or (
         keep and keep.resolve().is_relative_to(output.resolve())
@@ -157,10 +153,15 @@ def swap(
             prompts = Prompts.check(clip, click, box, mask, at)
         else:
             _check_track(track, clip)
+        networks = None if prior == "rigid" else load_networks(processor, mdop, motion_encoder)
+        encoder = networks.encoder if networks else load_encoder(processor, motion_encoder)
     product = photos if isinstance(photos, Product) else make_product(files, processor, log)
     track = track or analyse(clip, prompts, processor, encoder, log)
-    anchors = PRIORS[prior](track, product, adjustments)
-    if unseen := _stretches(~track.seen):
+    anchors = rigid_anchors(track, product, adjustments)
+    if networks:
+        with log.timed("anchors"):
+            anchors = mdop_anchors(MdopPrior(networks, product), clip, track, anchors, prior == "combined", log)
+    if unseen := stretches(~track.seen):
         ranges = ", ".join(f"{first}-{last}" for first, last in unseen[:12]) + ", ..." * (len(unseen) > 12)
         log.note(f"the object was not seen in frames {ranges}, which are unchanged")
 
@@ -175,7 +176,7 @@ def swap(
         settings |= {"prior": prior, "renderer": renderer, **asdict(adjustments), "device": str(processor)}
         seconds = {stage: round(spent, 2) for stage, spent in log.seconds.items()}
         weights = anchors.photo_weights.round(3).tolist()
-        report = Report(settings, len(clip), _stretches(track.seen), seconds, log.notes, list(product.names), weights)
+        report = Report(settings, len(clip), stretches(track.seen), seconds, log.notes, list(product.names), weights)
         if keeper:
             keeper.write_anchors(product, anchors)
             keeper.write_report(json.dumps(asdict(report), default=lambda array: array.tolist()))

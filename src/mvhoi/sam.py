@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from mvhoi.types import WINDOW, Array
+from mvhoi.vit import IMAGENET_STATISTICS, standardised
 from mvhoi.weights import hub_folder
 
 MODEL = "facebook/sam2.1-hiera-tiny"
-MEAN, STD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 NO_POINT, OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = -1, 0, 1, 2, 3  # SAM's point labels
 GRID = WINDOW // 16
 
@@ -61,7 +61,7 @@ class Sam:
 
     @torch.inference_mode()
     def encode(self, window: Array) -> Features:
-        pixels = torch.from_numpy((window / np.float32(255) - MEAN) / STD).permute(2, 0, 1)[None]
+        pixels = standardised(torch.from_numpy(window).permute(2, 0, 1)[None] / 255, *IMAGENET_STATISTICS)
         encoded = self._model.get_image_features(pixels.to(self._device), return_dict=True)
         self._position = encoded.fpn_position_encoding[-1]
         return [

@@ -15,6 +15,8 @@ Array = NDArray[Any]
 
 WINDOW = 384  # Side, in pixels, at which the square round the object is analysed.
 GRIP_BANDS = 10
+ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
+UP = np.array([0.0, 1, 0])
 Y_UP = np.array([1.0, -1.0])  # Turns a step in pixels into one in space, and back.
 
 
@@ -90,11 +92,26 @@ class Poses:
         return Poses(self.rotation @ turn, centre[:, :2], self.scale * zoom, self.perspective * zoom)
 
 
+def stretches(flags: Array) -> list[tuple[int, int]]:
+    """The first and the last place of each run of True."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    return [(int(first), int(end) - 1) for first, end in edges]
+
+
 def upright_axes(rotation: Array) -> Array:
     """(N, 2, 2): for rotations (N, 3, 3), unit steps in pixels across the object to the right, and along it upwards."""
     up = rotation[:, :2, 1] * Y_UP + (0, -1e-6)
     up /= np.linalg.norm(up, axis=1, keepdims=True)
     return np.stack([up[:, ::-1] * (-1, 1), up], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    """An object in one picture."""
+
+    picture: Array  # (H, W, 3) uint8
+    mask: Array  # (H, W) bool, not empty
+    pixel: float = 1  # the size of its pixels, where that differs between the pictures of a clip
 
 
 @dataclass(frozen=True, eq=False)

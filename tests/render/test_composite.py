@@ -8,7 +8,7 @@ from helpers import pictures, write_pictures
 import mvhoi
 from mvhoi.imaging import blur, grow, to_bytes
 from mvhoi.media.clip import Clip
-from mvhoi.metrics import changed, painted_over
+from mvhoi.metrics.swap import changed, painted_over
 from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
 from mvhoi.render.composite.renderer import CompositeRenderer
 

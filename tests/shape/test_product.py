@@ -9,7 +9,7 @@ from mvhoi.data.products import KINDS, make_model, photograph
 from mvhoi.imaging import blur, bounds, grow, to_bytes
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
-from mvhoi.render.composite.draw import Painter
+from mvhoi.shape.draw import Painter
 from mvhoi.shape.sides import guess_angles
 from mvhoi.shape.views import camera_angles, camera_rotations
 from mvhoi.types import Box, Poses

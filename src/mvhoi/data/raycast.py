@@ -104,7 +104,7 @@ def _surface(kind: int, taper: float, x: float, y: float, z: float) -> tuple[flo
 @njit(cache=True)
 def _draw(
     parts: Array, inverses: Array, origins: Array, spans: Array, tiles: Array, xs: Array, ys: Array, lamp: Array
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     depth, nearest = np.full((len(ys), len(xs)), np.inf), np.full((len(ys), len(xs)), -1)
     for p in range(len(parts)):
         m, o, kind, taper = inverses[p], origins[p], parts[p].kind, parts[p].taper
@@ -143,11 +143,11 @@ def _draw(
                     colour = (upper * (i + 1 - v) + lower * (v - i)) / 255
                 picture[row, column, c] = min((colour * shade + shine) * lamp[4 + c], 1.0)
             picture[row, column, 3], role[row, column] = 1, part.role
-    return picture, role
+    return picture, role, depth
 
 
-def draw(parts: Array, tiles: Array, light: Light, size: tuple[int, int], focal: float) -> tuple[Array, Array]:
-    """One ray a pixel. Returns premultiplied RGBA (H, W, 4) and each pixel's role (H, W)."""
+def draw(parts: Array, tiles: Array, light: Light, size: tuple[int, int], focal: float) -> tuple[Array, Array, Array]:
+    """One ray a pixel. Returns premultiplied RGBA (H, W, 4), and each pixel's role and depth (H, W)."""
     box = corners(parts)
     pixels = np.array(size) / 2 + focal * box[..., :2] * (1, -1) / np.maximum(-box[..., 2:], 1e-3)
     spans = np.clip(np.c_[np.floor(pixels.min(1)), np.ceil(pixels.max(1))], 0, size * 2).astype(np.int64)

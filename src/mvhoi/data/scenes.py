@@ -86,7 +86,7 @@ class Scene:
         tiles, fine = (self.target if swapped else self.source).tiles, (2 * self.size[0], 2 * self.size[1])
         moments = frame + self.shutter * np.array([0, -1 / 3, 1 / 3][: 3 if self.shutter else 1])
         drawn = [draw(self._parts(time, swapped), tiles, self.light, fine, 2 * self.focal) for time in moments]
-        layer = np.mean([resize(picture, self.size) for picture, _ in drawn], 0)
+        layer = np.mean([resize(picture, self.size) for picture, *_ in drawn], 0)
         product, fingers, arm = (
             resize((drawn[0][1] == role) * np.float32(1), self.size) for role in (PRODUCT, FINGER, ARM)
         )

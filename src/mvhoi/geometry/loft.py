@@ -17,6 +17,7 @@ WIDTHS, DEPTHS = slice(0, RINGS), slice(RINGS, 2 * RINGS)
 HEIGHT, ROUNDNESS = 2 * RINGS, 2 * RINGS + 1
 ORIGIN, TURN = slice(2 * RINGS + 2, 2 * RINGS + 5), slice(2 * RINGS + 5, 2 * RINGS + 8)
 COUNT = 2 * RINGS + 8
+DEFINED = np.r_[HEIGHT, np.arange(ORIGIN.start, COUNT)]  # Size, origin and axes are a first loft's to define.
 _CIRCLE = np.stack([f(np.arange(AROUND) * 2 * np.pi / AROUND) for f in (np.sin, np.cos)], 1).round(12)
 
 
@@ -36,6 +37,18 @@ def section_norm(x: Array, z: Array, roundness: float) -> Array:
     """1 on the outline of the unit cross-section: a circle at roundness 1, a square as it nears 0."""
     larger, smaller = np.maximum(np.abs(x), np.abs(z)) + 1e-9, np.minimum(np.abs(x), np.abs(z))
     return larger * (1 + (smaller / larger) ** (2 / roundness)) ** (roundness / 2)
+
+
+def cross_section(widths: Array, yaws: Array, roundness: float, usual: float, weight: float) -> tuple[Array, float]:
+    """The half width and half depth that best explain the half widths of outlines seen from these yaws, and the misfit.
+
+    Where the yaws hardly differ, the depth is held with some weight to be `usual` times the width.
+    """
+    power = 2 / (2 - roundness)
+    shares = np.abs(np.c_[np.cos(yaws), np.sin(yaws)]) ** power
+    sides = np.linalg.lstsq(np.vstack([shares, (-weight * usual**power, weight)]), np.r_[widths**power, 0])[0]
+    sides = np.maximum(sides, (0.06 * widths.max()) ** power)
+    return sides ** (1 / power), float(np.abs((shares @ sides) ** (1 / power) - widths).mean())
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,14 @@ def check_input(path: Path) -> None:
         raise InputError(f"{path} is empty")
 
 
+def read_text(path: Path) -> str:
+    check_input(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
 def pictures_in(folder: Path) -> list[Path]:
     """A folder's pictures, with 2 before 10, and without the hidden files that systems leave."""
 

@@ -20,7 +20,6 @@ USUAL_ELEVATION, USUAL_PERSPECTIVE = np.radians(6), 0.13
 OVERLAP_SLACK = np.radians(50)
 BOX, TOY = 0.07, 0.85  # Roundness
 STRAIGHT_ENDS, STRAIGHT_WALLS = 0.05, 0.06
-HELD = np.r_[lofts.HEIGHT, np.arange(lofts.ORIGIN.start, lofts.COUNT)]
 
 
 def camera_rotations(angles: Array) -> Array:
@@ -77,14 +76,8 @@ class _Fitter:
         centres, sizes = (np.array(part) for part in zip(*map(bounds, self._bodies), strict=True))
         sizes[:, 1] = sizes[:, 1] if heights is None else heights
         level = np.abs(angles[:, 1]) < 1
-        widths, azimuths, power = (sizes[:, 0] / sizes[:, 1])[level], angles[level, 0], 2 / (2 - roundness)
-        shares = np.vstack(
-            [
-                np.abs(np.c_[np.cos(azimuths), np.sin(azimuths)]) ** power,
-                (-0.05 * (0.4 + 0.6 * roundness) ** power, 0.05),
-            ]
-        )
-        width, depth = np.maximum(np.linalg.lstsq(shares, np.r_[widths**power, 0])[0], 0.03**power) ** (1 / power)
+        widths = (sizes[:, 0] / sizes[:, 1])[level]
+        (width, depth), _ = lofts.cross_section(widths, angles[level, 0], roundness, 0.4 + 0.6 * roundness, 0.05)
         unit = max(width, depth, 1)
         rotations = camera_rotations(
             np.c_[angles[:, 0], angles[:, 1] + USUAL_ELEVATION * (angles[:, 1] == 0), 0 * angles[:, 0]]
@@ -107,12 +100,12 @@ class _Fitter:
 
     def by_outlines(self, angles: Array, roundness: float, loose: float = 1) -> tuple[Fit, float]:
         start = self.start(angles, roundness)
-        return solve(start, self._terms(start, angles, loose), np.r_[HELD, lofts.ROUNDNESS], 25)
+        return solve(start, self._terms(start, angles, loose), np.r_[lofts.DEFINED, lofts.ROUNDNESS], 25)
 
     def as_box(self, angles: Array) -> tuple[Fit, float]:
         """A box's outline widens whichever way it turns from square on, so each way is tried."""
         start = self.start(angles, BOX)
-        terms, held = self._terms(start, angles, 1), np.r_[HELD, lofts.ROUNDNESS]
+        terms, held = self._terms(start, angles, 1), np.r_[lofts.DEFINED, lofts.ROUNDNESS]
 
         def turned(fit: Fit, which: Array | int, azimuth: float, elevation: float = 0) -> tuple[Fit, float]:
             aims = camera_angles(fit.poses.rotation)
@@ -149,7 +142,7 @@ class _Fitter:
         for _ in range(2):
             fit = on_loft(fit, points, self._glimpses)
             matches = match(fit, points, self._glimpses, ~np.eye(len(angles), dtype=bool), far=False)
-            fit = solve(fit, [*self._terms(fit, angles, 0.5), matches, OnSurface(points, 0.01)], HELD)[0]
+            fit = solve(fit, [*self._terms(fit, angles, 0.5), matches, OnSurface(points, 0.01)], lofts.DEFINED)[0]
         return fit
 
 

@@ -15,13 +15,14 @@ from mvhoi.geometry.loft import Loft
 from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
 from mvhoi.geometry.solver import LENS, Fit, Term, pose_columns, solve
 from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, up_axes, usual_lens, usual_shape
-from mvhoi.motion import MotionEncoder
+from mvhoi.motion.light import MotionEncoder
 from mvhoi.priors.rigid import guess
-from mvhoi.priors.rigid.guess import Reading, about_up, yaw
+from mvhoi.priors.rigid.guess import Reading
 from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, view_angles, with_full_turn
 from mvhoi.priors.rigid.spin import with_seen_spin
 from mvhoi.priors.rigid.terms import smooth_motion
 from mvhoi.tracking.sighting import Sighting
+from mvhoi.turns import about_up, yaw
 from mvhoi.types import Array, Poses, upright_axes
 
 USUAL_FOCAL = 1.2  # Times the picture's longer side.
@@ -72,8 +73,7 @@ class PoseEstimator:
         hosts = np.r_[reading.keys, np.arange(frames, len(glimpses))]
         points, outlines = pick_points(glimpses, hosts.tolist()), self._outlines(glimpses, reading)
         if self._loft is None:
-            # Size, origin and axes are the loft's to define.
-            held = np.r_[lofts.HEIGHT, np.arange(lofts.ORIGIN.start, lofts.COUNT)]
+            held = lofts.DEFINED
         else:
             settled = np.r_[np.arange(int(first is not None)), np.arange(frames, len(glimpses))]
             held = np.r_[LENS, pose_columns(settled).ravel()]

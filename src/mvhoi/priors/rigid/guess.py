@@ -6,28 +6,19 @@ from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, percentile_filter
-from scipy.spatial.transform import Rotation, Slerp
+from scipy.spatial.transform import Rotation
 
-from mvhoi.geometry.loft import Loft
+from mvhoi.geometry.loft import Loft, cross_section
 from mvhoi.geometry.matching import Glimpse
 from mvhoi.geometry.solver import Fit
 from mvhoi.imaging import bounds
-from mvhoi.motion import MotionEncoder, Stances, object_crop, read_motion
+from mvhoi.motion.light import MotionEncoder, Stances, chained, read_motion
 from mvhoi.priors.rigid.terms import ReadTurns
 from mvhoi.tracking.sighting import Sighting, step_of
-from mvhoi.types import WINDOW, Y_UP, Array, Poses, upright_axes
+from mvhoi.turns import about_up, in_between, upright, yaw
+from mvhoi.types import WINDOW, Y_UP, Array, Cutout, Poses, upright_axes
 
-UP = np.array([0.0, 1, 0])
 SURE_TURN = np.radians(40)  # The encoder reads a larger turn of a narrow object as next to none.
-
-
-def about_up(angle: Array | float) -> Array:
-    return Rotation.from_rotvec(np.multiply.outer(angle, UP)).as_matrix()
-
-
-def yaw(rotation: Array) -> Array:
-    """How far round from the front the camera stands, in radians; positive is to the viewer's right."""
-    return np.arctan2(rotation[..., 2, 0], rotation[..., 2, 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,18 +35,11 @@ class Reading:
     @classmethod
     def of(cls, encoder: MotionEncoder, run: Sequence[Sighting]) -> Self:
         keys = np.flatnonzero([sighting.is_key for sighting in run])
-        sightings = [run[key] for key in keys]
-        masks, pixel = [one.mask for one in sightings], np.array([one.box.width / WINDOW for one in sightings])
-        sizes = np.array([bounds(mask)[1].max() for mask in masks]) * pixel
-        sides = 1.15 * gaussian_filter1d(percentile_filter(sizes, 100, 3, mode="nearest"), 1, mode="nearest")
-        crops = np.stack(
-            [
-                object_crop(one.picture, mask, side)
-                for one, mask, side in zip(sightings, masks, sides / pixel, strict=True)
-            ]
-        )
+        sightings = [sighting for sighting in run if sighting.is_key]
+        cutouts = [Cutout(one.picture, one.mask, one.box.width / WINDOW) for one in sightings]
+        sizes = np.array([bounds(one.mask)[1].max() * one.pixel for one in cutouts])
         pairs = np.array([(i, i + gap) for gap in (1, 2) for i in range(0, len(keys) - gap, gap)], int).reshape(-1, 2)
-        stances, turns = read_motion(encoder, crops, pairs)
+        stances, turns, _ = read_motion(encoder, encoder.crops(cutouts), pairs)
         reached = np.r_[0, np.linalg.norm(turns[: len(keys) - 1], axis=1).cumsum()]
         sure = (np.diff(pairs)[:, 0] == 1) | (np.diff(reached[pairs])[:, 0] < SURE_TURN)
         pairs, turns = pairs[sure], turns[sure]
@@ -79,23 +63,12 @@ class Reading:
     def rotations(self, first: Array | None) -> Array:
         """Chain the turns, from the first rotation if it is known and else from the first clear stance."""
         start = 0 if first is not None else int(np.argmax(self.trust >= 0.9 * self.trust.max()))
-        up = self.stances.up[start]
-        chain = {start: Rotation.from_matrix(first) if first is not None else Rotation.align_vectors([up], [UP])[0]}
-        for key in (*range(start + 1, len(self.keys)), *range(start - 1, -1, -1)):
-            way = 1 if key > start else -1
-            pair = min(key, key - way)
-            turned = (
-                Rotation.from_rotvec(way * self.turns.turns[pair] * min(1, 2 * self.turns.trust[pair]))
-                * chain[key - way]
-            )
-            now, up = turned.apply(UP), self.stances.up[key]
-            # The stances keep the chain from leaning over, but may take another of a box's axes for up.
-            chain[key] = Rotation.from_rotvec(np.cross(now, up) * 0.2 * self.trust[key] * (now @ up > 0.85)) * turned
-        if len(chain) == 1:
-            return chain[0].as_matrix()[None]
-        return Slerp(self.keys, Rotation.concatenate([chain[key] for key in sorted(chain)]))(
-            np.arange(self.keys[-1] + 1)
-        ).as_matrix()
+        steps, ups = len(self.keys) - 1, self.stances.up
+        turns = self.turns.turns[:steps] * np.minimum(1, 2 * self.turns.trust[:steps, None])
+        origin = upright(ups[start]) if first is None else Rotation.from_matrix(first)
+        later = chained(origin, turns[start:], ups[start + 1 :], self.trust[start + 1 :])
+        earlier = chained(origin, -turns[:start][::-1], ups[:start][::-1], self.trust[:start][::-1])
+        return in_between(self.keys, [*earlier[::-1], origin, *later])
 
     def spun_further(self, extra: Array, up: Array) -> "Reading":
         """With (K,) radians added to the object's spin at each key, about its up axes (K, 3)."""
@@ -132,16 +105,8 @@ def place(loft: Loft, reading: Reading, glimpses: Sequence[Glimpse], rotations: 
     return Fit(Poses(rotations, centre, scale, scale / focal), loft, np.empty(0))
 
 
-def _cross_section(widths: Array, yaws: Array, roundness: float) -> tuple[float, float, float]:
-    """The half width and half depth that explain the outlines' half widths best, and the misfit."""
-    power = 2 / (2 - roundness)
-    shares = np.abs(np.c_[np.cos(yaws), np.sin(yaws)]) ** power
-    # Where the object hardly turns, its depth is taken to be usual for its kind.
-    usual = 0.25 * np.array([[-((0.5 + 0.5 * roundness) ** power), 1]])
-    sides = np.linalg.lstsq(np.vstack([shares, usual]), np.r_[widths**power, 0])[0]
-    sides = np.maximum(sides, (0.1 * widths.max()) ** power)
-    width, depth = sides ** (1 / power)
-    return width, depth, float(np.abs((shares @ sides) ** (1 / power) - widths).mean())
+def _cross_section(widths: Array, yaws: Array, roundness: float) -> tuple[Array, float]:
+    return cross_section(widths, yaws, roundness, 0.5 + 0.5 * roundness, 0.25)
 
 
 def shapes(reading: Reading, glimpses: Sequence[Glimpse], focal: float) -> list[Fit]:
@@ -154,7 +119,7 @@ def shapes(reading: Reading, glimpses: Sequence[Glimpse], focal: float) -> list[
     def best_turn(roundness: float) -> float:
         turns = facing + np.radians(np.arange(-45, 45, 7.5))
         return min(
-            turns, key=lambda turn: _cross_section(widths, yaws - turn, roundness)[2] + 0.01 * abs(turn - facing)
+            turns, key=lambda turn: _cross_section(widths, yaws - turn, roundness)[1] + 0.01 * abs(turn - facing)
         )
 
     guesses = [(0.1, facing), (0.95, best_turn(0.95))]
@@ -163,7 +128,7 @@ def shapes(reading: Reading, glimpses: Sequence[Glimpse], focal: float) -> list[
     fits = []
     for roundness, turn in guesses:
         turn += np.pi / 2 * np.round((yaws[0] - turn) / (np.pi / 2))  # The first frame shows the front.
-        width, depth, _ = _cross_section(widths, yaws - turn, roundness)
+        (width, depth), _ = _cross_section(widths, yaws - turn, roundness)
         sides = [(width, depth)]
         if roundness > 0.5 and 0.55 < min(width, depth) / max(width, depth) < 0.9:  # A handle, or a flat bottle?
             sides.append((min(width, depth),) * 2)

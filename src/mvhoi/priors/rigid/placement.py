@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from mvhoi.errors import InputError
 from mvhoi.imaging import ramp
-from mvhoi.priors.rigid.guess import about_up
+from mvhoi.turns import about_up
 from mvhoi.types import GRIP_BANDS, Y_UP, Anchors, Array, Poses, Product, Track, upright_axes
 
 TALLEST = 1.35  # Times the old object's height; a thin product would otherwise tower over the hand.

@@ -7,7 +7,8 @@ import numpy as np
 
 from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
 from mvhoi.geometry.solver import Fit
-from mvhoi.priors.rigid.guess import Reading, about_up, yaw
+from mvhoi.priors.rigid.guess import Reading
+from mvhoi.turns import about_up, yaw
 from mvhoi.types import Array, Poses, upright_axes
 
 RECOGNISED = 8  # Matches that agree, for a side to count as one seen before.

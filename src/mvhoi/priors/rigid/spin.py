@@ -13,7 +13,8 @@ from mvhoi.geometry import loft as lofts
 from mvhoi.geometry.matching import SIZE, Glimpse
 from mvhoi.geometry.solver import Fit
 from mvhoi.imaging import blur, sample
-from mvhoi.priors.rigid.guess import Reading, about_up, yaw
+from mvhoi.priors.rigid.guess import Reading
+from mvhoi.turns import about_up, yaw
 from mvhoi.types import Array, Poses
 
 STEP = np.radians(1.5)  # Of the unrolled wall's columns, and so of the speeds.

@@ -6,14 +6,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mvhoi.geometry.solver import SHIFT, TURN, ZOOM, Errors, Fit, Slopes, Term, pose_columns
+from mvhoi.turns import turn_between
 from mvhoi.types import Y_UP, Array
 
 SECOND_DIFFERENCE = (1, -2, 1)
-
-
-def turn_between(first: Array, second: Array) -> Array:
-    """Rotation vectors (M, 3), in the viewer's axes."""
-    return Rotation.from_matrix(second @ first.mT, assume_valid=True).as_rotvec() if len(first) else np.empty((0, 3))
 
 
 def smooth_motion(rough: Array) -> list[Term]:

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from mvhoi.crops import recrop
 from mvhoi.imaging import blur, bounds, mix, resize, times, to_float
 from mvhoi.media.frame import Frame
-from mvhoi.render.composite.draw import Painter
+from mvhoi.shape.draw import Painter
 from mvhoi.types import WINDOW, Anchors, Array, Box, Layers, Patch, Product, Track
 
 SHADOW = 0.33  # How dark the product is right beside a finger.

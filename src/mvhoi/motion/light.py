@@ -1,18 +1,18 @@
-"""The motion encoder: how an object turned between two crops, and how it stands in one."""
+"""The light motion encoder: how an object turned between two crops, and how it stands in one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mvhoi.crops import crop
-from mvhoi.imaging import bounds
-from mvhoi.types import Array, Box
-from mvhoi.weights import MOTION_ENCODER, load_into
+from mvhoi.crops import on_white
+from mvhoi.imaging import bounds, to_float
+from mvhoi.types import ANCHOR_STRIDE, LATENT, UP, Array, Box, Cutout
 
 SIZE = 96
 CELLS = SIZE // 4
@@ -43,14 +43,31 @@ def _head(outputs: int) -> list[nn.Module]:
 class MotionEncoder(nn.Module):
     """Takes RGBA crops (B, 4, 96, 96) in 0..1, white outside the mask."""
 
+    STRIDE = ANCHOR_STRIDE  # It sees only the frames at the ends of a step.
+
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Sequential(_stage(4, 32), _stage(32, 64), Residual(64))
         self.match = nn.Conv2d(64, 64, 1)
         stages = _stage(136, 96, 1), _stage(96, 128), _stage(128, 160), _stage(160, 160)
-        self.trunk = nn.Sequential(*stages, *_head(128), nn.LayerNorm(128))
-        self.turn = nn.Linear(128, 3)
+        self.trunk = nn.Sequential(*stages, *_head(LATENT), nn.LayerNorm(LATENT))
+        self.turn = nn.Linear(LATENT, 3)
         self.stance = nn.Sequential(_stage(64, 96), _stage(96, 128), _stage(128, 160), *_head(8))
+
+    @staticmethod
+    def crops(cutouts: Sequence[Cutout]) -> Array:
+        """(N, 4, 96, 96) of an object in successive pictures. The zoom is steady, so that its outline may change."""
+        centres, sizes = zip(*(bounds(one.mask) for one in cutouts), strict=True)
+        pixels = np.array([one.pixel for one in cutouts])
+        largest = maximum_filter1d(np.max(sizes, 1) * pixels, 3, mode="nearest")
+        boxes = map(Box.square, centres, 1.15 * gaussian_filter1d(largest, 1, mode="nearest") / pixels)
+        crops = [on_white(one, box, SIZE) for one, box in zip(cutouts, boxes, strict=True)]
+        return to_float(np.stack(crops)).transpose(0, 3, 1, 2)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        """From crops (B, K + 1, 4, 96, 96), the latents (B, K, 128) that lead from each to the next."""
+        features = self.features(crops.flatten(0, 1)).unflatten(0, crops.shape[:2])
+        return self.latent(features[:, :-1].flatten(0, 1), features[:, 1:].flatten(0, 1)).unflatten(0, (len(crops), -1))
 
     def features(self, crops: Tensor) -> Tensor:
         """(B, 65, 24, 24); the last channel is the mask."""
@@ -68,9 +85,17 @@ class MotionEncoder(nn.Module):
         hints = torch.cat([flow * 8, flow * sureness * 16, sureness * inside, inside, cells.expand_as(flow)], -1)
         return self.trunk(torch.cat([first[:, :-1], second[:, :-1], hints.mT.unflatten(2, (CELLS, CELLS))], 1))
 
+    def stands(self, features: Tensor) -> Tensor:
+        """(B, 5): the up axis, and the cosine and sine of four times the yaw."""
+        return self.stance(features[:, :-1])[:, :5] / 2
+
+    def turn_of(self, latents: Tensor) -> Tensor:
+        """The rotation vectors, in the viewer's axes, that latents stand for."""
+        return self.turn(latents) / 4
+
     def turn_between(self, first: Tensor, second: Tensor) -> Tensor:
-        """Rotation vectors (B, 3) in the viewer's axes. Reading both ways cancels the network's bias."""
-        there, back = (self.turn(self.latent(torch.cat([first, second]), torch.cat([second, first]))) / 4).chunk(2)
+        """Rotation vectors (B, 3) between features. Reading both ways cancels the network's bias."""
+        there, back = self.turn_of(self.latent(torch.cat([first, second]), torch.cat([second, first]))).chunk(2)
         return (there - back) / 2
 
 
@@ -82,29 +107,26 @@ class Stances:
     facing: Array  # (N,) complex: its angle is four times the yaw, and its size how box-like the object looks
 
 
-def object_crop(picture: Array, mask: Array, side: float) -> Array:
-    """(4, 96, 96): the square of this side round a mask, as the encoder takes it."""
-    cut_out = np.dstack([np.where(mask[..., None], 255 - picture, 0), mask * np.uint8(255)])
-    small = crop(cut_out, Box.square(bounds(mask)[0], side), SIZE, outside=0).transpose(2, 0, 1) / np.float32(255)
-    return np.concatenate([1 - small[:3], small[3:]])
-
-
 @torch.inference_mode()
-def read_motion(encoder: MotionEncoder, crops: Array, pairs: Array) -> tuple[Stances, Array]:
-    """Each crop's stance, and the rotation vector from the first to the second crop of each pair (M, 2)."""
+def read_motion(encoder: MotionEncoder, crops: Array, pairs: Array) -> tuple[Stances, Array, Tensor]:
+    """Each crop's stance, the rotation vector from the first to the second crop of each pair (M, 2), and features."""
     device = encoder.turn.weight.device
     features = torch.cat([encoder.features(batch.to(device)) for batch in torch.from_numpy(crops).split(BATCH)])
-    stance = torch.cat([encoder.stance(batch[:, :-1]) for batch in features.split(BATCH)]).cpu().double().numpy() / 2
+    stance = torch.cat([encoder.stands(batch) for batch in features.split(BATCH)]).cpu().double().numpy()
     turns = [np.empty((0, 3))]
     for start in range(0, len(pairs), BATCH // 2):
         first, second = pairs[start : start + BATCH // 2].T
         turns.append(encoder.turn_between(features[first], features[second]).cpu().numpy())
     up = stance[:, :3] / np.linalg.norm(stance[:, :3], axis=1, keepdims=True)
-    return Stances(up, stance[:, 3] + 1j * stance[:, 4]), np.concatenate(turns)
+    return Stances(up, stance[:, 3] + 1j * stance[:, 4]), np.concatenate(turns), features
 
 
-@cache
-def load_motion_encoder(device: torch.device, path: Path | None = None) -> MotionEncoder:
-    encoder = MotionEncoder()
-    load_into(encoder, path or MOTION_ENCODER)
-    return encoder.to(device).eval().requires_grad_(False)
+def chained(first: Rotation, turns: Array, ups: Array, trust: Array) -> list[Rotation]:
+    """The rotation after each of the turns (M, 3), given the up axis (M, 3) that is then read, and the trust in it."""
+    chain = [first]
+    for turn, up, weight in zip(turns, ups, trust, strict=True):
+        turned = Rotation.from_rotvec(turn) * chain[-1]
+        now = turned.apply(UP)
+        # The stances keep the chain from leaning over, but may take another of a box's axes for up.
+        chain.append(Rotation.from_rotvec(np.cross(now, up) * 0.2 * weight * (now @ up > 0.85)) * turned)
+    return chain[1:]

@@ -1,0 +1,104 @@
+"""`mvhoi anchors`: stage 1 alone, on the authors' layout."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mvhoi.analysis import analyse
+from mvhoi.crops import layer_on_white
+from mvhoi.data.layout import Case, read_cases
+from mvhoi.errors import InputError
+from mvhoi.imaging import bounds
+from mvhoi.matting import plain_cutout
+from mvhoi.media.files import check_output, whole_file
+from mvhoi.media.photos import read_photo
+from mvhoi.media.writer import picture_writer
+from mvhoi.motion.drive import read_drive
+from mvhoi.motion.loading import Encoder, load_encoder
+from mvhoi.priors.mdop.checkpoints import Networks, load_networks
+from mvhoi.priors.mdop.transfer import Transfer
+from mvhoi.priors.rigid.lookalike import Lookalike
+from mvhoi.product import make_product
+from mvhoi.progress import Progress
+from mvhoi.shape.draw import Painter
+from mvhoi.shape.sides import guess_angles
+from mvhoi.tracking.prompts import Prompts
+from mvhoi.types import Array, Box, Cutout, Poses
+from mvhoi.weights import Source, pick_device
+
+PRIORS = "mdop", "rigid"
+
+
+def photos_of(case: Case) -> tuple[list[Cutout], Array]:
+    """A case's photos, and their azimuths and elevations."""
+    cutouts = [plain_cutout(read_photo(path), path) for path in case.photos]
+    return cutouts, guess_angles([path.name for path in case.photos])[0]
+
+
+def first_picture(case: Case) -> Cutout:
+    """The first frame if one is given, else that of the object's own clip, else the front photo."""
+    if case.first_frame:
+        return plain_cutout(read_photo(case.first_frame), case.first_frame)
+    if case.truth:
+        return next(case.truth.cutouts())
+    photos, angles = photos_of(case)
+    return photos[np.cos(angles).prod(1).argmax()]
+
+
+def by_mdop(case: Case, networks: Networks) -> Iterator[Array]:
+    """uint8 RGBA on white, for each frame of the driving clip."""
+    transfer = Transfer(networks, *photos_of(case), first_picture(case))
+    drive = read_drive(networks.encoder, case.motion.cutouts())
+    return map(transfer.framed, transfer.frames(drive, len(case.motion.open()[0])))
+
+
+def by_rigid(case: Case, device: torch.device, encoder: Encoder | None = None) -> Iterator[Array]:
+    """Likewise."""
+    clip, first, silent = case.motion.open()[0], first_picture(case), Progress()
+    track = analyse(clip, Prompts.check(clip, None, None, case.motion.mask, None), device, encoder, silent)
+    product = make_product(case.photos, device, silent)
+    lookalike, painter, side = Lookalike(product), Painter(product), 256
+    start = lookalike.rotation(first)
+    drawn, (centre, size) = lookalike.pose(start, side), bounds(first.mask)
+    drawn_at, drawn_size = bounds(lookalike.cutout(start, side).mask)
+    zoom, rotation = np.hypot(*size) / np.hypot(*drawn_size), start
+    for seen, turned in zip(track.seen, track.poses.rotation @ track.poses.rotation[track.at].T, strict=True):
+        rotation = turned @ start if seen else rotation
+        pose = Poses(rotation[None], centre + (drawn.centre - drawn_at) * zoom, drawn.scale * zoom, drawn.perspective)
+        layer = painter.draw(pose, Box(0, 0, *first.mask.shape[::-1]), np.zeros(3))
+        yield layer_on_white(layer)
+
+
+def write_anchors(
+    table: Source,
+    output: Source,
+    *,
+    prior: str = "mdop",
+    mdop: Source | None = None,
+    motion_encoder: Source | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> list[Path]:
+    """Write a video to the folder `output` for each case of a table in the authors' layout, and return their paths."""
+    if prior not in PRIORS:
+        raise InputError(f"there is no prior {prior!r} for anchors; choose from: {', '.join(PRIORS)}")
+    if mdop is not None and prior != "mdop":
+        raise InputError("--mdop needs --prior mdop")
+    cases, processor = read_cases(Path(table)), pick_device(device)
+    paths, inputs = [Path(output, f"{case.name}.mp4") for case in cases], [path for one in cases for path in one.files]
+    for path in paths:
+        check_output(path, inputs, overwrite)
+    networks = load_networks(processor, mdop, motion_encoder) if prior == "mdop" else None
+    encoder = networks.encoder if networks else load_encoder(processor, motion_encoder)
+    clips = [case.motion.open()[0] for case in cases]
+    with Progress(progress).bar("Anchors", sum(map(len, clips))) as advance:
+        for case, clip, path in zip(cases, clips, paths, strict=True):
+            frames = by_mdop(case, networks) if networks else by_rigid(case, processor, encoder)
+            with whole_file(path, overwrite) as partial, picture_writer(partial, "mp4", clip.rate) as write:
+                for frame in frames:
+                    write(np.ascontiguousarray(frame[..., :3]))
+                    advance(1)
+    return paths

@@ -1,0 +1,40 @@
+"""Telling which motion encoder a checkpoint holds, and loading it."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from mvhoi.motion.dismo import DisMo
+from mvhoi.motion.light import MotionEncoder
+from mvhoi.weights import MOTION_FILE, SHIPPED, Source, find_weights, load_whole, read_tensors
+
+Encoder = MotionEncoder | DisMo
+
+
+def encoder_from(tensors: Mapping[str, Tensor], source: Source) -> Encoder:
+    is_dismo = "query_tokens" in tensors and "proj.weight" in tensors and tensors["proj.weight"].ndim == 2
+    encoder = DisMo.shaped_like(tensors) if is_dismo else MotionEncoder()
+    load_whole(encoder, tensors, source)
+    return encoder.eval().requires_grad_(False)
+
+
+@cache
+def _shipped(device: torch.device) -> Encoder:
+    return load_encoder(device, SHIPPED)
+
+
+def load_encoder(device: torch.device, source: Source | None = None) -> Encoder:
+    """The shipped encoder, or the one in a file, a folder or a hub repository."""
+    if source is None:
+        return _shipped(device)
+    path = find_weights(source, (MOTION_FILE, "motion_extractor_large.pt"))
+    return encoder_from(read_tensors(path), path).to(device)
+
+
+def light_encoder(device: torch.device, given: Encoder | None = None) -> MotionEncoder:
+    """The encoder that fits poses. DisMo gives no rotations, so it leaves that to the shipped one."""
+    encoder = given if isinstance(given, MotionEncoder) else _shipped(device)
+    assert isinstance(encoder, MotionEncoder)
+    return encoder

@@ -1,0 +1,1 @@
+"""The paper's first stage: the motion-driven object prior."""

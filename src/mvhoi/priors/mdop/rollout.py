@@ -1,0 +1,91 @@
+"""Anchors one after another, each drawn from the one before."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from mvhoi.imaging import to_bytes
+from mvhoi.matting import alpha_on_white
+from mvhoi.motion.light import MotionEncoder
+from mvhoi.priors.mdop.adapters import LightAdapter
+from mvhoi.priors.mdop.checkpoints import Networks
+from mvhoi.priors.mdop.framing import channels_first
+from mvhoi.priors.mdop.steering import poses_of, steered
+from mvhoi.turns import turn_between
+from mvhoi.types import LATENT, Array
+
+FARTHEST = np.radians(55)  # A larger turn is made in several passes.
+RESTART_AFTER = 2  # Anchors; each pass softens the picture, and after many the shape simplifies and leans.
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    picture: Array  # (side, side, 4) uint8: RGB on white, and alpha
+    rotation: Array | None = None  # (3, 3) of the product, if it is known
+    weights: Array | None = None  # (N,) Eq. 3's, if MDOP drew it
+
+
+# A trustworthy picture of the product near a rotation, if there is one.
+Restart = Callable[[Array], Anchor | None]
+
+
+class Rollout:
+    """MDOP with one product's photos (N, side, side, 3), taken at these azimuths."""
+
+    def __init__(self, networks: Networks, photos: Array, azimuths: Array) -> None:
+        self._mdop, self._encoder, self.config = networks.mdop, networks.encoder, networks.mdop.config
+        self._device = self._mdop.backbone.cls_token.device
+        with torch.inference_mode():
+            pictures, angles = channels_first(photos)[None], torch.from_numpy(azimuths).float()
+            self._references = self._mdop.references(pictures.to(self._device), angles.to(self._device))
+
+    @property
+    def steerable(self) -> bool:
+        """Whether it can be told a turn, as the light form can."""
+        return isinstance(self._mdop.adapter, LightAdapter)
+
+    @torch.inference_mode()
+    def step(self, state: Anchor, latent: Tensor, expected: Array | None = None) -> Anchor:
+        """The paper's step: the anchor that follows a state under a latent (LATENT,)."""
+        pixels = channels_first(state.picture[None, ..., :3]).to(self._device)
+        prediction = self._mdop(pixels, self._references, latent[None].to(self._device))
+        rgb, weights = to_bytes(prediction.rgb[0].movedim(0, -1).cpu().numpy()), prediction.weights[0].cpu().numpy()
+        if prediction.alpha is None:
+            return Anchor(np.dstack([rgb, alpha_on_white(rgb)]), None, weights)
+        expected = next(each for each in (expected, state.rotation, np.eye(3)) if each is not None)
+        alpha = to_bytes(prediction.alpha[0, 0].sigmoid().cpu().numpy())
+        return Anchor(np.dstack([rgb, alpha]), poses_of(prediction, expected[None])[0], weights)
+
+    @torch.inference_mode()
+    def towards(self, state: Anchor, goal: Array, latent: Tensor | None = None) -> Anchor:
+        """The anchor at a rotation. It is led there by the latent if that is given and leads there."""
+        assert isinstance(self._mdop.adapter, LightAdapter)
+        assert isinstance(self._encoder, MotionEncoder)
+        assert state.rotation is not None
+        passes = int(Rotation.from_matrix(goal @ state.rotation.T).magnitude() // FARTHEST) + 1
+        given = torch.zeros(1, LATENT, device=self._device) if latent is None else latent[None]
+        read, forced = self._encoder.turn_of(given).double().cpu().numpy(), latent is None or passes > 1
+        for left in range(passes, 0, -1):
+            assert state.rotation is not None
+            needed = turn_between(state.rotation[None], goal[None]) / left
+            expected = Rotation.from_rotvec(needed[0]).as_matrix() @ state.rotation
+            state = self.step(state, steered(self._mdop.adapter, given, read, needed, forced)[0], expected)
+        return state
+
+    def run(self, first: Anchor, latents: Tensor, goals: Array | None, restart: Restart) -> Iterator[Anchor]:
+        """An anchor for each of the latents (K, LATENT), held to the rotations (K, 3, 3) if it can be."""
+        state, age = first, 0
+        for i, latent in enumerate(latents):
+            if goals is None or not self.steerable:
+                state = self.step(state, latent)
+            else:
+                assert state.rotation is not None
+                lost = i > 0 and Rotation.from_matrix(goals[i - 1] @ state.rotation.T).magnitude() > FARTHEST / 2
+                if (age >= RESTART_AFTER or lost) and (fresh := restart(goals[i])):
+                    state, age = fresh, 0
+                state, age = self.towards(state, goals[i], latent), age + 1
+            yield state

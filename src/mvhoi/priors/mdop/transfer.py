@@ -1,0 +1,92 @@
+"""Stage 1 alone: one object follows another's motion, from its photos and a first picture, with no fitted shape."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from mvhoi.crops import BLANK, on_white, recrop
+from mvhoi.imaging import bounds
+from mvhoi.motion.drive import Drive
+from mvhoi.priors.mdop.checkpoints import Networks
+from mvhoi.priors.mdop.framing import chosen_photos, reference_picture, whole_box
+from mvhoi.priors.mdop.rollout import FARTHEST, Anchor, Rollout
+from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout
+
+
+def _rolled(known: Anchor, goal: Array) -> Anchor:
+    """A state turned in the picture's plane, as near to a rotation as that can bring it."""
+    assert known.rotation is not None
+    rest, side = goal @ known.rotation.T, len(known.picture)
+    roll = np.arctan2(rest[1, 0] - rest[0, 1], rest[0, 0] + rest[1, 1])
+    matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, np.degrees(roll), 1)
+    picture = cv2.warpAffine(known.picture, matrix, (side, side), borderValue=(255, 255, 255, 0))
+    return Anchor(picture, Rotation.from_rotvec((0, 0, roll)).as_matrix() @ known.rotation)
+
+
+class Transfer:
+    """Given photos at azimuths and elevations (N, 2), and the picture that the object starts as."""
+
+    def __init__(self, networks: Networks, photos: Sequence[Cutout], angles: Array, first: Cutout) -> None:
+        config, chosen = networks.mdop.config, chosen_photos(angles) if len(photos) else np.empty(0, int)
+        pictures = np.array([reference_picture(photos[i], config) for i in chosen], np.uint8)
+        self.rollout = Rollout(networks, pictures.reshape(-1, config.side, config.side, 3), angles[chosen, 0])
+        self._first, self._photos = first, [photos[i] for i in chosen]
+        self._aims = [Rotation.from_euler("y", -azimuth).as_matrix() for azimuth in angles[chosen, 0]]
+        self._photo_state = cache(lambda i: self._settled(self._photos[i], self._aims[i])[0])
+        self.start, self.window = self._settled(first, np.eye(3))
+
+    def _settled(self, cutout: Cutout, aim: Array) -> tuple[Anchor, Box]:
+        """A picture as a state, and that state's box in it. Asked to keep it still, MDOP shows its pose and size."""
+        side, (centre, size) = self.rollout.config.side, bounds(cutout.mask)
+        box = Box.square(centre, 1.08 * np.hypot(*size)) if self.rollout.config.coordinates else whole_box(cutout)
+        if not self.rollout.steerable:
+            return Anchor(on_white(cutout, box, side)), box
+        still = self.rollout.towards(Anchor(on_white(cutout, box, side), aim), aim)
+        drawn_at, drawn_size = bounds(still.picture[..., 3] > 127)
+        if drawn_size.min() > 0:
+            pixel = np.hypot(*size) / np.hypot(*drawn_size)
+            box = Box.square(centre - (drawn_at - (side - 1) / 2) * pixel, side * pixel)
+        return Anchor(on_white(cutout, box, side), still.rotation, still.weights), box
+
+    def _restart(self, goal: Array) -> Anchor | None:
+        """The first picture or the photo that was taken from nearest a rotation's line of sight."""
+        assert self.start.rotation is not None
+        # The first picture's pose is surer than a photo's.
+        nearness = np.array([aim[2] @ goal[2] - 0.05 for aim in self._aims] + [self.start.rotation[2] @ goal[2]])
+        if nearness.max() < np.cos(FARTHEST):
+            return None
+        best = int(nearness.argmax())
+        return _rolled(self.start if best == len(self._aims) else self._photo_state(best), goal)
+
+    def _course(self, drive: Drive) -> Array | None:
+        return None if drive.course is None or self.start.rotation is None else drive.course @ self.start.rotation
+
+    def anchors(self, drive: Drive) -> Iterator[Anchor]:
+        """One for every fourth frame, from frame 0."""
+        course = self._course(drive)
+        yield self.start
+        goals = None if course is None else course[ANCHOR_STRIDE::ANCHOR_STRIDE]
+        yield from self.rollout.run(self.start, drive.latents, goals, self._restart)
+
+    def frames(self, drive: Drive, count: int) -> Iterator[Anchor]:
+        """One for every frame. Between anchors it turns the nearest one a little if it can, and else holds it."""
+        course, anchors = self._course(drive), enumerate(self.anchors(drive))
+        place, nearest = next(anchors)
+        for frame in range(count):
+            if frame - ANCHOR_STRIDE * place > ANCHOR_STRIDE // 2:
+                place, nearest = next(anchors)
+            yield (
+                nearest
+                if course is None or frame % ANCHOR_STRIDE == 0
+                else self.rollout.towards(nearest, course[frame])
+            )
+
+    def framed(self, anchor: Anchor) -> Array:
+        """uint8 RGBA on white, framed like the first picture."""
+        first, size = self._first, (self._first.mask.shape[1], self._first.mask.shape[0])
+        if anchor is self.start:
+            return np.where(first.mask[..., None], cv2.cvtColor(first.picture, cv2.COLOR_RGB2RGBA), BLANK)
+        return recrop(anchor.picture ^ BLANK, self.window, Box(0, 0, *size), size, outside=0, cubic=True) ^ BLANK

@@ -1,0 +1,1 @@
+"""Training MDOP and its motion encoder."""

@@ -1,0 +1,49 @@
+"""`mvhoi train mdop`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mvhoi.errors import InputError
+from mvhoi.motion.light import MotionEncoder
+from mvhoi.motion.loading import load_encoder
+from mvhoi.priors.mdop.checkpoints import Networks, is_da3, load_networks, start_from_da3
+from mvhoi.priors.mdop.config import PRESETS
+from mvhoi.priors.mdop.model import Mdop
+from mvhoi.train.config import read_settings
+from mvhoi.train.loop import train
+from mvhoi.train.mdop.episodes import Episodes
+from mvhoi.train.mdop.settings import MdopSettings
+from mvhoi.train.mdop.task import MdopTask
+from mvhoi.train.run import Run
+from mvhoi.weights import SHIPPED
+
+
+def _starting_networks(settings: MdopSettings) -> Networks:
+    cpu, config = torch.device("cpu"), PRESETS[settings.preset]
+    start = SHIPPED if settings.start == "shipped" else settings.start
+    if settings.start != "random" and not is_da3(start):
+        networks = load_networks(cpu, start, settings.motion_encoder)
+        if (networks.mdop.config.form, networks.mdop.config.width) != (config.form, config.width):
+            raise InputError(f"start = {settings.start} is not of the preset {settings.preset}")
+        return networks
+    if config.form == "authors" and settings.motion_encoder is None:
+        raise InputError('this preset needs motion_encoder = "CompVis/DisMo", whose weights are non-commercial')
+    encoder = load_encoder(cpu, settings.motion_encoder or SHIPPED)
+    if isinstance(encoder, MotionEncoder) != (config.form == "light"):
+        raise InputError(f"{settings.motion_encoder} is not the motion encoder of the preset {settings.preset}")
+    torch.manual_seed(settings.seed)
+    mdop = Mdop(config)
+    if settings.start != "random":
+        start_from_da3(mdop, start)
+    return Networks(mdop, encoder)
+
+
+def train_mdop(config: str, folder: Path, changes: Mapping[str, Any], progress: bool = False) -> None:
+    settings = read_settings(MdopSettings, "mdop", config, changes)
+    run = Run(folder, "mdop", settings)
+    run.check()
+    networks = _starting_networks(settings)
+    train(run, lambda _: MdopTask(settings, networks), Episodes.of(settings, networks.mdop.config), progress)

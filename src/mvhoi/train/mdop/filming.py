@@ -1,0 +1,85 @@
+"""Made-up motion, and an object in it as a tracker would cut it out of real footage."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.transform import Rotation
+
+from mvhoi.data.hands import DARK_SKIN, LIGHT_SKIN
+from mvhoi.data.raycast import Light
+from mvhoi.imaging import blur, bounds, mix, resize, times, to_bytes
+from mvhoi.train.mdop.subjects import Subject
+from mvhoi.turns import turn_between
+from mvhoi.types import ANCHOR_STRIDE, UP, Array, Cutout
+
+FILMED_SIDE = 160
+
+
+def random_pose(rng: Generator) -> Rotation:
+    """Mostly about upright, facing any way."""
+    upright = Rotation.from_euler("yxz", [rng.uniform(0, 2 * np.pi), rng.normal(0.1, 0.3), rng.normal(0, 0.3)])
+    return Rotation.from_rotvec(rng.normal(0, 1.3, 3) * (rng.random() < 0.15)) * upright
+
+
+def random_course(rng: Generator, first: Rotation, steps: int) -> Rotation:
+    """Poses one anchor apart. Like a hand, it mostly spins the object about its own axis, and keeps going."""
+    poses = [first]
+    for step in range(steps):
+        if step == 0 or rng.random() < 0.25:
+            spinning, wobble = rng.random() < 0.65, rng.normal(0, 1, 3)
+            speed = rng.choice([-1, 1]) * rng.random() * rng.choice([0, 0.3, 0.85, 1.25], p=[0.05, 0.3, 0.45, 0.2])
+        axis = poses[-1].apply(UP) + 0.1 * wobble if spinning else wobble
+        poses.append(Rotation.from_rotvec(axis / np.linalg.norm(axis) * speed * rng.uniform(0.8, 1.1)) * poses[-1])
+    return Rotation.concatenate(poses)
+
+
+def random_light(rng: Generator, spread: float = 0.5) -> Light:
+    lamp = rng.normal((-0.2, 0.4, 0.9), spread * np.array([1, 0.7, 0.4]))
+    lamp[2] = abs(lamp[2])
+    return Light(lamp / np.linalg.norm(lamp), rng.uniform(0.4, 0.95), np.ones(3))
+
+
+def _fingers(rng: Generator, mask: Array) -> Array:
+    """Capsules (F, 5) over a mask: the two ends, and a thickness. Some objects have none."""
+    centre, size = bounds(mask)
+    angle = rng.choice([0, np.pi, np.pi / 2]) + rng.normal(0, 0.3)
+    out, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+    thickness, reach, edge = size.max() * rng.uniform(0.08, 0.15), rng.uniform(0.2, 1.2), np.abs(out) @ size / 2
+    offsets = (np.arange(rng.integers(1, 5)) - rng.uniform(0, 3)) * thickness * rng.uniform(1, 1.6)
+    tips = centre + np.outer(1 - reach * rng.uniform(0.7, 1.1, len(offsets)), edge * out) + np.outer(offsets, across)
+    tips = np.vstack([tips, centre - edge * out * rng.uniform(0.6, 1.3) + across * rng.normal(0, 0.2 * size.max())])
+    roots = tips + np.outer([*np.ones(len(offsets)), -1], size.max() * out)
+    return np.c_[tips, roots, np.full(len(tips), thickness)][: len(tips) * (rng.random() < 0.8)]
+
+
+def _covered(fingers: Array, size: int) -> Array:
+    cover = np.zeros((size, size), np.uint8)
+    for x0, y0, x1, y1, thickness in np.rint(fingers).astype(int).tolist():
+        cv2.line(cover, (x0, y0), (x1, y1), 1, max(thickness, 1))
+    return cover.astype(np.float32)
+
+
+def filmed(rng: Generator, subject: Subject, rotations: Array, stride: int, size: int = FILMED_SIDE) -> list[Cutout]:
+    """The subject in these poses, `stride` frames apart, behind fingers, blurred, and with a rough mask."""
+    distance, light, fingers = rng.uniform(3.5, 14), random_light(rng), None
+    skin = (LIGHT_SKIN + (DARK_SKIN - LIGHT_SKIN) * rng.random()).astype(np.float32)
+    glow = resize(rng.normal(rng.uniform(0.65, 1.1), 0.08, (4, 4)).astype(np.float32), size)
+    haze, softness, noise, shutter = rng.uniform(0, (0.12, 1.5, 0.03, 0.6))
+    swallowed, fidget, roughness = rng.random() < 0.12, rng.choice([0.3, 1, 4]), rng.uniform(0.5, 2.5)
+    spin = turn_between(rotations[:-1], rotations[1:]) / stride
+    cutouts = []
+    for rotation, turn in zip(rotations, [spin[0], *spin], strict=True):
+        layer = subject.draw(rotation, distance, light, size)[0]
+        fingers = _fingers(rng, layer[..., 3] > 0) if fingers is None else fingers
+        fingers[:, :4] += rng.normal(0, fidget * np.sqrt(stride / ANCHOR_STRIDE), (len(fingers), 4))
+        width, height = 1 + (np.abs(turn[1::-1]) * shutter * 0.25 * size).astype(int)
+        cover, alpha = _covered(fingers, size), layer[..., 3]
+        colour = cv2.blur(layer[..., :3] + (1 - layer[..., 3:]) * skin[::-1], (width, height))
+        colour = mix(times(colour, 1 - 0.4 * blur(cover, 3)), np.broadcast_to(skin, colour.shape), cover)
+        colour = blur(times(colour, glow) + haze, softness + 0.3) + noise * rng.standard_normal(
+            colour.shape, np.float32
+        )
+        ragged = resize(rng.normal(0, 0.1, (9, 9)).astype(np.float32), size)
+        mask = blur(alpha * (1 - cover * (not swallowed)), roughness) + ragged > 0.5
+        cutouts.append(Cutout(to_bytes(colour), mask if mask.sum() > 0.3 * alpha.sum() else alpha > 0))
+    return cutouts

@@ -1,0 +1,44 @@
+"""The settings of `mvhoi train mdop`."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from mvhoi.priors.mdop.config import MAX_REFERENCES, PRESETS
+from mvhoi.train.config import LoopSettings
+
+
+class MdopSettings(LoopSettings, frozen=True):
+    preset: str  # the network's size
+    start: str = "random"  # or "shipped", an MDOP checkpoint, or Depth Anything 3 by path or hub name
+    motion_encoder: str | None = None  # by default the starting checkpoint's, or the shipped one
+    learn: list[Literal["mdop", "motion"]] = Field(["mdop"], min_length=1)
+
+    generated: float = Field(1, ge=0)  # the weight of generated objects among the data
+    meshes: Path | None = None  # a folder of textured meshes, of weight 1
+    clips: Path | None = None  # a table in the authors' layout, of weight 1
+    designs: int = Field(4000, ge=1)  # of generated objects, each varied anew whenever it is drawn
+    references: tuple[int, int] = (1, MAX_REFERENCES)  # the least and the most photos; half of all batches have four
+    rollout: int = Field(4, ge=1)  # anchors in each sample, each drawn from the one before, and each one update
+
+    l2: float = Field(8, ge=0)  # Eq. 5's three weights
+    lpips: float = Field(0.3, ge=0)
+    ssim: float = Field(0.3, ge=0)
+    alpha: float = Field(0.3, ge=0)  # the weights of the extra heads' losses
+    coordinates: float = Field(1, ge=0)
+    views: float = Field(0.1, ge=0)  # the weight of a loss that points Eq. 3's weights at the nearest photo
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.preset not in PRESETS:
+            raise ValueError(f"preset must be one of {', '.join(PRESETS)}")
+        if not 0 <= self.references[0] <= self.references[1] <= MAX_REFERENCES:
+            raise ValueError(f"references must be two rising numbers from 0 to {MAX_REFERENCES}")
+        if not (self.generated or self.meshes or self.clips):
+            raise ValueError("there is no data; set generated, meshes or clips")
+        if "motion" in self.learn and PRESETS[self.preset].form != "light":
+            raise ValueError("DisMo stays frozen, so only the light presets can learn motion")
+        if "mdop" not in self.learn and self.clips:
+            raise ValueError("clips hold no known rotations, so they cannot teach the motion encoder alone")
+        return self

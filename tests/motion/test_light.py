@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from scipy.spatial.transform import Rotation
+
+from mvhoi.data.products import make_model, photograph
+from mvhoi.errors import InputError
+from mvhoi.motion.drive import read_drive
+from mvhoi.motion.light import read_motion
+from mvhoi.motion.loading import load_encoder
+from mvhoi.types import Cutout
+from mvhoi.weights import MOTION_FILE, SHIPPED
+
+CPU = torch.device("cpu")
+BOX = make_model(np.random.default_rng(0), "box")
+
+
+def seen(azimuth, roll=0):
+    photo = photograph(BOX, azimuth, 10, roll, size=96)
+    return Cutout(photo[..., :3], photo[..., 3] > 127)
+
+
+def test_the_shipped_encoder_reads_a_turn_and_a_lean():
+    encoder = load_encoder(CPU)
+    stances, turns, _ = read_motion(encoder, encoder.crops([seen(10), seen(35), seen(10, 20)]), np.array([[0, 1]]))
+    np.testing.assert_allclose(np.degrees(turns[0]), (0, -25, -4), atol=6)
+    np.testing.assert_allclose(stances.up[2, :2], (-np.sin(0.35), np.cos(0.35)), atol=0.08)
+
+
+@pytest.mark.parametrize(("frames", "latents"), [(1, 0), (2, 1), (5, 1), (6, 2), (38, 10)])
+def test_a_drive_has_a_latent_for_every_four_frames_and_follows_the_turn(frames, latents):
+    drive = read_drive(load_encoder(CPU), (seen(5 * frame) for frame in range(frames)))
+    assert (drive.latents.shape, len(drive.course)) == ((latents, 128), 4 * latents + 1)
+    lean = Rotation.from_euler("x", 10, degrees=True)
+    true = lean * Rotation.from_euler("y", -5 * (frames - 1), degrees=True) * lean.inv()
+    assert np.degrees((Rotation.from_matrix(drive.course[-1]) * true.inv()).magnitude()) < 15
+
+
+def test_weights_that_do_not_fit_are_refused_by_name_and_shape(tmp_path):
+    save_file(load_file(SHIPPED / MOTION_FILE) | {"turn.bias": torch.zeros(4)}, tmp_path / "other.safetensors")
+    with pytest.raises(InputError, match=r"turn.bias is \(4,\) and should be \(3,\)"):
+        load_encoder(CPU, tmp_path / "other.safetensors")

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+import torch
+
+from mvhoi.crops import crop, window_round
+from mvhoi.data.scenes import make_scene
+from mvhoi.metrics.swap import rotation_errors
+from mvhoi.motion.loading import load_encoder
+from mvhoi.priors.rigid.estimator import PoseEstimator
+from mvhoi.tracking.follower import distance_map
+from mvhoi.tracking.sighting import Sighting, link
+from mvhoi.types import WINDOW, Box
+
+
+# A bottle whose highlight is stronger than its print, and a narrow one that turns too fast for the encoder.
+@pytest.mark.parametrize("seed", [1013, 2029])
+def test_a_fast_spin_of_a_round_object_is_not_lost(seed):
+    scene, run = make_scene(seed), []
+    for frame in range(22):
+        shot = scene.shot(frame)
+        box = window_round(shot.product, Box(0, 0, *scene.size), run[-1].box if run else None)
+        mask = crop(shot.product.astype(np.float32), box, WINDOW) > 0.5
+        key = [] if frame % 3 == 0 else None
+        run.append(Sighting(frame, box, crop(shot.picture, box, WINDOW), np.ones_like(mask), distance_map(mask), key))
+        if frame:
+            link(*run[-2:])
+    estimator = PoseEstimator(load_encoder(torch.device("cpu")), scene.size)
+    poses = estimator.facing_forwards(estimator.solve(run, None)[0], 0)[0]
+    assert np.degrees(np.ptp(scene.spin[:22])) > 200
+    assert np.percentile(rotation_errors(poses.rotation, scene.rotation[:22]), 85) < 15
