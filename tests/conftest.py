@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -34,3 +35,18 @@ def job(tmp_path_factory):
 @pytest.fixture(scope="session")
 def layout(tmp_path_factory):
     return write_layout(tmp_path_factory.mktemp("layout"))
+
+
+@pytest.fixture(scope="session")
+def tiny_wan(tmp_path_factory):
+    """A random Wan-VACE with the public ones' strides and channels, for 32-pixel windows and 9-frame segments."""
+    from wan_check import SHAPES
+
+    from mvhoi.render.wan.blank import write_blank_model
+
+    folder = tmp_path_factory.mktemp("wan")
+    write_blank_model(folder, *SHAPES["tiny"])
+    config = json.loads((folder / "vae/config.json").read_text())
+    config |= {"latents_mean": [0.1 * i - 0.5 for i in range(16)], "latents_std": [0.5 + 0.1 * i for i in range(16)]}
+    (folder / "vae/config.json").write_text(json.dumps(config))
+    return folder

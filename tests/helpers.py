@@ -12,8 +12,13 @@ from mvhoi.media.writer import picture_writer
 
 CASES = Path(__file__).parents[2] / "shared/cases"
 needs_cases = pytest.mark.skipif(not CASES.is_dir(), reason="the real cases are not beside this checkout")
+ROUNDING = 5e-6  # Between two float32 runs of the tiny Wan; the worst measured is 2e-6.
 SMALL = (288, 384)
 PATCHES = np.array([[(200, 40, 60), (40, 170, 90)], [(50, 80, 210), (180, 180, 180)]], np.uint8)
+
+
+def apart(first, second):
+    return np.abs(first - second).mean()
 
 
 def iou(first, second):

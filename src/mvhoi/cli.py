@@ -2,17 +2,16 @@
 
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from mvhoi.errors import InputError, MvhoiError
+from mvhoi.errors import MvhoiError, needing_extra
+from mvhoi.parsing import parse_click, parse_numbers
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 training = typer.Typer(help="Train the paper's networks.", rich_markup_mode=None)
@@ -24,22 +23,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing outputs
 Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:1, ...  [default: a GPU if any]")]
 Mdop = Annotated[str | None, Option(metavar="CKPT", help="Other MDOP weights: a file, a folder or a hub name.")]
 MotionEncoder = Annotated[str | None, Option(metavar="CKPT", help="Other motion encoder weights, likewise.")]
+Model = Annotated[str | None, Option(metavar="NAME_OR_DIR", help="wan: a diffusers Wan-VACE.  [default: the 1.3B]")]
+Size = Annotated[int | None, Option(metavar="PIXELS", help="wan: the generated side.  [default: the model's]")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")]
-
-
-def _numbers(text: str, option: str, form: str) -> tuple[float, ...]:
-    try:
-        numbers = tuple(map(float, text.split(",")))
-    except ValueError:
-        numbers = ()
-    if len(numbers) != len(form.split(",")):
-        raise InputError(f"{option} takes {form}, not {text!r}")
-    return numbers
-
-
-def _click(text: str) -> tuple[float, ...]:
-    place, marked, frame = text.partition("@")
-    return _numbers(place, "--click", "X,Y") + (_numbers(frame, "--click", "a frame number after @") if marked else ())
 
 
 @app.callback(invoke_without_command=True)
@@ -68,7 +54,7 @@ def swap(
         int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")
     ] = None,
     prior: Annotated[str, Option(metavar="rigid|mdop|combined", help="What poses the product.")] = "rigid",
-    renderer: Annotated[str, Option(metavar="composite", help="What paints it.")] = "composite",
+    renderer: Annotated[str, Option(metavar="composite|wan", help="What paints it.")] = "composite",
     turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
     scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
     offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
@@ -77,12 +63,38 @@ def swap(
     device: Device = None,
     mdop: Mdop = None,
     motion_encoder: MotionEncoder = None,
+    model: Model = None,
+    lora: Annotated[
+        list[str] | None, Option(metavar="L", help="wan: a LoRA, a fine-tune, or four-step. May repeat.")
+    ] = None,
+    text: Annotated[str | None, Option(metavar="T", help="wan: the prompt.")] = None,
+    guidance: Annotated[float | None, Option(metavar="G", help="wan: the prompt's weight.  [default: 5]")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="wan: sampling steps.  [default: 30]")] = None,
+    noise: Annotated[
+        float | None, Option(metavar="S", help="wan: noise over the composite; 1 is noise alone.  [default: 0.7]")
+    ] = None,
+    alpha: Annotated[float | None, Option(metavar="A", help="wan: attention enhancement.  [default: 1]")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="wan: the noise's seed.  [default: 0]")] = None,
+    size: Size = None,
+    references: Annotated[int | None, Option(metavar="N", help="wan: the most photos shown.  [default: 8]")] = None,
+    full_frame: Annotated[bool, Option("--full-frame", help="wan: generate the frame, not a window.")] = False,
+    no_restore: Annotated[bool, Option("--no-restore", help="wan: take no fine detail from the photos.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Put the product of PHOTOS into the hand in VIDEO."""
-    clicks = [_click(text) for text in click] if click else None
-    corners = None if box is None else _numbers(box, "--box", "X0,Y0,X1,Y1")
-    right, down = _numbers(offset, "--offset", "X,Y")
+    clicks = [parse_click(text) for text in click] if click else None
+    corners = None if box is None else parse_numbers(box, "--box", "X0,Y0,X1,Y1")
+    right, down = parse_numbers(offset, "--offset", "X,Y")
+    wan: dict[str, Any] = {
+        "model": model,
+        "lora": lora,
+        "text": text,
+        "guidance": guidance,
+        "steps": steps,
+        "noise": noise,
+    }
+    wan |= {"alpha": alpha, "seed": seed, "size": size, "references": references}
+    wan |= {"full_frame": full_frame or None, "restore": False if no_restore else None}
     from mvhoi import pipeline
 
     pipeline.swap(
@@ -104,6 +116,7 @@ def swap(
         mdop=mdop,
         motion_encoder=motion_encoder,
         progress=not quiet,
+        **{name: value for name, value in wan.items() if value is not None},
     )
     typer.echo(typer.format_filename(output))
 
@@ -142,16 +155,6 @@ def anchors(
         typer.echo(typer.format_filename(path))
 
 
-@contextmanager
-def _extra(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise MvhoiError(
-            f"this needs {error.name}; install mvhoi with its extra, as in `pip install '.[{name}]'`"
-        ) from error
-
-
 @training.command("mdop")
 def train_mdop(
     config: Annotated[str, Argument(metavar="CONFIG", help="compact, tiny, paper, or a TOML file.")],
@@ -160,11 +163,45 @@ def train_mdop(
     quiet: Quiet = False,
 ) -> None:
     """Train the first stage, or resume the run in DIR."""
-    with _extra("train"):
+    with needing_extra("train"):
         from mvhoi.train.config import parsed_setting
         from mvhoi.train.mdop import command
 
     command.train_mdop(config, output, dict(map(parsed_setting, changes or ())), progress=not quiet)
+
+
+@training.command("video")
+def train_video(
+    config: Annotated[str, Argument(metavar="CONFIG", help="lora, paper, small, or a TOML file.")],
+    output: RunFolder,
+    changes: Changes = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train the second stage on prepared samples, or resume the run in DIR."""
+    with needing_extra("train"):
+        from mvhoi.train.config import parsed_setting
+        from mvhoi.train.video import command
+
+    command.train_video(config, output, dict(map(parsed_setting, changes or ())), progress=not quiet)
+
+
+@app.command()
+def prepare(
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the samples.")],
+    videos: Annotated[Path | None, Argument(metavar="[FOLDER]", help="Videos, and a clicks.csv.")] = None,
+    generated: Annotated[int, Option(metavar="N", min=0, help="Also make this many generated scenes.")] = 0,
+    model: Model = None,
+    size: Size = None,
+    mdop_only: Annotated[bool, Option("--mdop-only", help="Write only what `train mdop` needs.")] = False,
+    device: Device = None,
+    quiet: Quiet = False,
+) -> None:
+    """Turn videos into samples for training both stages. A rerun carries on where it stopped."""
+    with needing_extra("train"):
+        from mvhoi.train.prepare import command
+
+    command.prepare(videos, output, generated, model, size, mdop_only, device, progress=not quiet)
+    typer.echo(typer.format_filename(output))
 
 
 def _fail(message: str, status: int) -> None:

@@ -1,5 +1,8 @@
 """The errors that are meant for users."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class MvhoiError(Exception):
     """Something the user can put right. The message is one line and names the cause."""
@@ -7,3 +10,12 @@ class MvhoiError(Exception):
 
 class InputError(MvhoiError, ValueError):
     """A file or an option cannot be used."""
+
+
+@contextmanager
+def needing_extra(name: str) -> Iterator[None]:
+    """Round the import of a part that a plain install cannot run."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MvhoiError(f"this needs {error.name}; install mvhoi with `pip install '.[{name}]'`") from error

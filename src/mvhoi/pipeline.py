@@ -1,7 +1,7 @@
 """The public calls: analyse a clip, build a product, and swap one into the other."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -13,9 +13,10 @@ import cv2
 
 from mvhoi import keep as kept
 from mvhoi.analysis import analyse
-from mvhoi.errors import InputError
+from mvhoi.errors import InputError, needing_extra
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_output, pictures_in, whole_file
+from mvhoi.media.frame import Frame
 from mvhoi.media.photos import find_photos
 from mvhoi.media.writer import container_for, write_edited
 from mvhoi.motion.loading import load_encoder
@@ -25,13 +26,14 @@ from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
 from mvhoi.render.composite.renderer import CompositeRenderer
+from mvhoi.render.wan.options import WanOptions
 from mvhoi.tracking.prompts import Click, Prompts
-from mvhoi.types import Product, Track, stretches
+from mvhoi.types import Patch, Product, Track, stretches
 from mvhoi.weights import pick_device
 
 File = str | PathLike[str]
 PRIORS = "rigid", "mdop", "combined"
-RENDERERS = {"composite": CompositeRenderer}
+RENDERERS = "composite", "wan"
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,11 @@ def _check_track(track: Track, clip: Clip) -> None:
 
 
 def _edited_frames(
-    clip: Clip, track: Track, renderer: CompositeRenderer, keeper: kept.Keeper | None, progress: Progress
+    clip: Clip, track: Track, render: Callable[[Frame], Patch], keeper: kept.Keeper | None, progress: Progress
 ) -> Iterator[av.VideoFrame]:
     with progress.bar("Rendering", len(clip)) as advance:
         for frame in clip.frames():
-            patch = renderer.render(frame) if track.seen[frame.index] else None
+            patch = render(frame) if track.seen[frame.index] else None
             if keeper:
                 keeper.add(frame, patch)
             yield frame.edited(patch) if patch else frame.stored
@@ -121,11 +123,13 @@ def swap(
     mdop: File | None = None,
     motion_encoder: File | None = None,
     progress: bool = False,
+    **wan: Any,
 ) -> Report:
     """Write `video` to `output` with the product of `photos` in place of the held object.
 
     Point the object out with `click`, `box` or `mask`, or pass a `track` from `analyse_clip`. `photos` may be a
-    product from `build_product`. The other names are those of `mvhoi swap`'s options.
+    product from `build_product`. The other names are those of `mvhoi swap`'s options; `wan` takes those of the wan
+    renderer, which are the fields of `WanOptions`.
     """
     video, output, mask, keep = Path(video), Path(output), _optional(mask), _optional(keep)
     for kind, name, known in (("prior", prior, PRIORS), ("renderer", renderer, RENDERERS)):
@@ -135,9 +139,12 @@ def swap(
         raise InputError("a track already says where the object is; leave out click, box, mask and at")
     if mdop is not None and prior == "rigid":
         raise InputError("--mdop needs --prior mdop or --prior combined")
+    options = WanOptions(**wan)
+    if wan and renderer != "wan":
+        raise InputError(f"--{next(iter(wan)).replace('_', '-')} needs --renderer wan")
     adjustments, container, log = Adjustments(turn, scale, offset), container_for(output), Progress(progress)
     files = [] if isinstance(photos, Product) else _photo_files(photos)
-    inputs = [video, *files, *map(Path, filter(None, (mask, mdop, motion_encoder)))]
+    inputs = [video, *files, *map(Path, filter(None, (mask, mdop, motion_encoder, *options.loras)))]
     inputs += pictures_in(mask) if mask and mask.is_dir() else []
     outputs = [output, *(keep / name for name in kept.FILES)] if keep else [output]
     if len({path.resolve() for path in outputs}) < len(outputs) or (
@@ -155,29 +162,42 @@ def swap(
             _check_track(track, clip)
         networks = None if prior == "rigid" else load_networks(processor, mdop, motion_encoder)
         encoder = networks.encoder if networks else load_encoder(processor, motion_encoder)
+        model = None
+        if renderer == "wan":
+            with needing_extra("wan"):
+                from mvhoi.render.wan.model import WanModel
+                from mvhoi.segments import SegmentedRenderer, waiting_room
+            model = WanModel(options, clip.size, processor, log)
     product = photos if isinstance(photos, Product) else make_product(files, processor, log)
     track = track or analyse(clip, prompts, processor, encoder, log)
     anchors = rigid_anchors(track, product, adjustments)
-    if networks:
+    if follower := networks and MdopPrior(networks, product):
         with log.timed("anchors"):
-            anchors = mdop_anchors(MdopPrior(networks, product), clip, track, anchors, prior == "combined", log)
+            anchors = mdop_anchors(follower, clip, track, anchors, prior == "combined", log)
     if unseen := stretches(~track.seen):
         ranges = ", ".join(f"{first}-{last}" for first, last in unseen[:12]) + ", ..." * (len(unseen) > 12)
         log.note(f"the object was not seen in frames {ranges}, which are unchanged")
+    if segments := model and SegmentedRenderer(model, track, product, anchors, follower, waiting_room(output)):
+        with log.timed("generating"):
+            segments.generate(clip, log)
+    render = (segments or CompositeRenderer(track, product, anchors)).render
 
     with ExitStack() as stack:
         partial = stack.enter_context(whole_file(output, overwrite))
         keeper = kept.Keeper(stack, keep, clip, track, overwrite) if keep else None
         with log.timed("rendering"):
-            frames = _edited_frames(clip, track, RENDERERS[renderer](track, product, anchors), keeper, log)
+            frames = _edited_frames(clip, track, render, keeper, log)
             for dropped in write_edited(clip, frames, partial, container):
                 log.note(f"{dropped} does not fit in a {output.suffix} file and is left out")
         settings = {"video": video.name, "click": click, "box": box, "mask": mask and mask.name, "at": track.at}
         settings |= {"prior": prior, "renderer": renderer, **asdict(adjustments), "device": str(processor)}
+        settings |= model.settings if model else {}
         seconds = {stage: round(spent, 2) for stage, spent in log.seconds.items()}
         weights = anchors.photo_weights.round(3).tolist()
         report = Report(settings, len(clip), stretches(track.seen), seconds, log.notes, list(product.names), weights)
         if keeper:
             keeper.write_anchors(product, anchors)
             keeper.write_report(json.dumps(asdict(report), default=lambda array: array.tolist()))
+    if segments:
+        segments.tidy()
     return report

@@ -6,6 +6,7 @@ pixel centres. Space has x right, y up and z towards the viewer; an object's fro
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ WINDOW = 384  # Side, in pixels, at which the square round the object is analyse
 GRIP_BANDS = 10
 ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
 UP = np.array([0.0, 1, 0])
+CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
 Y_UP = np.array([1.0, -1.0])  # Turns a step in pixels into one in space, and back.
 
 
@@ -172,6 +174,10 @@ class Product:
     plain: Array  # (V, 3) float32 in 0..1, the colour of the share that no view gives
     extent: Array  # (3,) half its width, height and depth, without a handle or a tail
 
+    @property
+    def cutouts(self) -> list[Cutout]:
+        return [Cutout(photo[..., :3], photo[..., 3] > 127) for photo in self.photos]
+
 
 @dataclass(frozen=True, eq=False)
 class Anchors:
@@ -179,6 +185,16 @@ class Anchors:
 
     poses: Poses
     photo_weights: Array  # (T, N), how near each photo is to the side in view; rows sum to 1, or 0 where unseen
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """What a prior tells the video model of T successive frames."""
+
+    frames: range
+    anchors: list[Array]  # each (S, S, 4) uint8, the product on white
+    boxes: list[Box]  # the part of the frame that each covers
+    weights: Array  # (T, N), of the photos that the model sees; rows sum to 1
 
 
 @dataclass(frozen=True, eq=False)

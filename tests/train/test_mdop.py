@@ -1,7 +1,3 @@
-import os
-import socket
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -9,8 +5,8 @@ import pytest
 import torch
 import trimesh
 from PIL import Image
+from runs import curve, curves, on_two_processes
 from safetensors.torch import load_file, save_file
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from upstream import needs_upstream, seeded
 
 from mvhoi.errors import InputError
@@ -26,19 +22,6 @@ from mvhoi.weights import SHIPPED
 QUICK = {"steps": 2, "batch": 1, "designs": 3, "warmup": 0}
 
 
-def curves(folder):
-    return EventAccumulator(str(folder / "curves")).Reload()
-
-
-def curve(folder, name):
-    return [event.value for event in curves(folder).Scalars(name)]
-
-
-def command(folder, **changes):
-    options = [f"--set={name}={value}" for name, value in (QUICK | changes).items()]
-    return ["-m", "mvhoi", "train", "mdop", "tiny", "-o", str(folder), *options]
-
-
 def test_the_tiny_preset_learns(tmp_path):
     train_mdop("tiny", tmp_path, QUICK | {"steps": 25, "batch": 3})
     assert np.mean(curve(tmp_path, "psnr")[-8:]) > curve(tmp_path, "psnr")[0] + 1.5
@@ -48,19 +31,8 @@ def test_the_tiny_preset_learns(tmp_path):
 
 def test_two_processes_that_are_killed_resume_exactly(tmp_path):
     def launched(folder):
-        arguments = command(folder, steps=8, save_every=2, learn='["mdop","motion"]', references=[0, 8])
-        ranks = [
-            os.environ
-            | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
-            | {"RANK": rank, "LOCAL_RANK": rank, "CUDA_VISIBLE_DEVICES": ""}
-            for port in [str(free_port())]
-            for rank in "01"
-        ]
-        return [subprocess.Popen([sys.executable, *arguments], env=env) for env in ranks]
-
-    def free_port():
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            return server.getsockname()[1]
+        changes = {"steps": 6, "save_every": 2, "learn": '["mdop","motion"]', "references": [0, 8]}
+        return on_two_processes("mdop", "tiny", folder, QUICK | changes)
 
     doomed = launched(tmp_path / "killed")
     while not (tmp_path / "killed/state.pt").exists():
@@ -69,7 +41,7 @@ def test_two_processes_that_are_killed_resume_exactly(tmp_path):
     for process in doomed:
         process.kill()
         process.wait()
-    assert torch.load(tmp_path / "killed/state.pt", weights_only=True)["step"] < 8
+    assert torch.load(tmp_path / "killed/state.pt", weights_only=True)["step"] < 6
     for name in ("killed", "whole"):
         assert [process.wait() for process in launched(tmp_path / name)] == [0, 0]
     killed, whole = (torch.load(tmp_path / name / "state.pt", weights_only=True) for name in ("killed", "whole"))

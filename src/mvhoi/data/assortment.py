@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from mvhoi.data.labels import ink, package_print
 from mvhoi.data.products import KINDS, Model, make_model
-from mvhoi.data.raycast import BALL, BOX, CONE, CORNERS, moved, part
+from mvhoi.data.raycast import BALL, BOX, CONE, moved, part
 from mvhoi.imaging import mix, resize
-from mvhoi.types import Array
+from mvhoi.types import CUBE, Array
 
 TILE = 96
 SHARES = {"box": 0.24, "can": 0.16, "bottle": 0.2, "cup": 0.08, "toy": 0.1, "gadget": 0.22}
@@ -54,7 +54,7 @@ def _design(seed: int) -> Model:
 def _hull(parts: Array) -> Array:
     def unit(one: Array) -> Array:
         rims = np.vstack([_RING - (0, 1, 0), _RING * one["taper"] + (0, 1, 0)])
-        return {BOX: CORNERS, CONE: rims, BALL: _SPHERE}[int(one["kind"])]
+        return {BOX: CUBE, CONE: rims, BALL: _SPHERE}[int(one["kind"])]
 
     return np.concatenate([unit(one) @ one["axes"].T + one["centre"] for one in parts])
 

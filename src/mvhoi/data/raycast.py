@@ -5,12 +5,11 @@ the origin, looking along -z.
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from numba import njit
 
-from mvhoi.types import Array
+from mvhoi.types import CUBE, Array
 
 BOX, CONE, BALL = range(3)
 NOTHING, PRODUCT, FINGER, ARM = range(4)
@@ -26,7 +25,6 @@ PART = np.dtype(
         ("gloss", "f8"),
     ]
 )
-CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +44,7 @@ def moved(parts: Array, rotation: Array, position: Array, scale: float = 1.0) ->
 def corners(parts: Array) -> Array:
     """(P, 8, 3): a box round each part."""
     wide = np.where((parts["kind"] == CONE)[:, None], np.maximum(parts["taper"], 1)[:, None] ** [1, 0, 1], 1)
-    return (CORNERS * wide[:, None]) @ parts["axes"].mT + parts["centre"][:, None]
+    return (CUBE * wide[:, None]) @ parts["axes"].mT + parts["centre"][:, None]
 
 
 @njit(cache=True)

@@ -26,9 +26,10 @@ class LoopSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     workers: int | None = Field(None, ge=0)  # processes that make batches; by default none on a CPU
     save_every: int = Field(200, ge=1)
     compile: bool = False
+    fsdp: bool = False  # shard the weights over the processes, instead of giving each a copy
 
 
-FREE_TO_CHANGE = {"workers", "save_every", "compile"}
+FREE_TO_CHANGE = {"workers", "save_every", "compile", "fsdp"}
 Settings = TypeVar("Settings", bound=LoopSettings)
 
 

@@ -19,6 +19,8 @@ from accelerate.utils import send_to_device
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.distributed.checkpoint.state_dict import StateDictOptions, get_state_dict, set_state_dict
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
 
@@ -32,7 +34,7 @@ from mvhoi.train.run import Run
 class Outcome:
     loss: Tensor
     figures: dict[str, Tensor]  # scalars to plot
-    pictures: Tensor | None = None  # (rows, columns, 3, H, W) in 0..1
+    pictures: Callable[[], Tensor] | None = None  # makes a sheet (rows, columns, 3, H, W) in 0..1
     carry: Any = None  # if set, the task wants another update on the same batch, and gets this back
 
 
@@ -43,7 +45,8 @@ class Task(nn.Module):
         """Write the weights in the form that users load, given the trained values by their names in this task."""
         raise NotImplementedError
 
-    def compile_blocks(self) -> None:
+    def blocks(self) -> list[nn.Module]:
+        """The repeated parts, which are compiled and sharded one by one."""
         raise NotImplementedError
 
 
@@ -93,11 +96,18 @@ class _Trainer:
         )
         torch.manual_seed(settings.seed)
         self.task = make_task(self.accelerator.device)
-        if settings.compile:
-            self.task.compile_blocks()
+        for block in self.task.blocks() if settings.compile else ():
+            block.compile()
+        if sharded := settings.fsdp and self.accelerator.num_processes > 1:
+            # Each block moves to the device only as its share, so the whole need never fit there.
+            mesh = init_device_mesh(self.accelerator.device.type, (self.accelerator.num_processes,))
+            for part in (*self.task.blocks(), self.task):
+                fully_shard(part, mesh=mesh)
+        else:
+            self.task.to(self.accelerator.device)
         trained = [parameter for parameter in self.task.parameters() if parameter.requires_grad]
-        optimiser = torch.optim.AdamW(trained, betas=(0.9, 0.95), weight_decay=settings.weight_decay, fused=True)
-        self.model, self.optimiser = self.accelerator.prepare(self.task, optimiser)
+        self.optimiser = torch.optim.AdamW(trained, betas=(0.9, 0.95), weight_decay=settings.weight_decay, fused=True)
+        self.model = self.task if sharded else self.accelerator.prepare(self.task)
 
     def resume(self) -> int:
         """Load the saved state, if there is one, and return the step that comes next."""
@@ -105,12 +115,12 @@ class _Trainer:
             return 0
         options = StateDictOptions(full_state_dict=True, strict=False)
         saved = {"model_state_dict": state["weights"], "optim_state_dict": state["optimiser"]}
-        set_state_dict(self.model, self.optimiser.optimizer, **saved, options=options)
+        set_state_dict(self.model, self.optimiser, **saved, options=options)
         return int(state["step"])
 
     def save(self, step: int) -> None:
         options = StateDictOptions(full_state_dict=True, cpu_offload=True, ignore_frozen_params=True)
-        weights, optimiser = get_state_dict(self.model, self.optimiser.optimizer, options=options)
+        weights, optimiser = get_state_dict(self.model, self.optimiser, options=options)
         if self.accelerator.is_main_process:
             tensors = {name: value for name, value in weights.items() if isinstance(value, Tensor)}
             if not all(value.isfinite().all() for value in tensors.values()):
@@ -126,9 +136,10 @@ class _Trainer:
             group["lr"] = _rate(settings, step)
         batch, outcomes = send_to_device(batch, accelerator.device, non_blocking=True), list[Outcome]()
         while not outcomes or outcomes[-1].carry is not None:
-            outcomes.append(self.model(batch, outcomes[-1].carry if outcomes else None))
+            with accelerator.autocast():
+                outcomes.append(self.model(batch, outcomes[-1].carry if outcomes else None))
             accelerator.backward(outcomes[-1].loss)
-            accelerator.clip_grad_norm_(self.model.parameters(), settings.gradient_limit)
+            nn.utils.clip_grad_norm_(self.model.parameters(), settings.gradient_limit)
             self.optimiser.step()
             self.optimiser.zero_grad(set_to_none=False)
         return outcomes
@@ -142,7 +153,7 @@ def _plot(curves: SummaryWriter, outcomes: list[Outcome], step: int, with_pictur
     for name, values in figures.items():
         curves.add_scalar(name, torch.stack(values).mean(), step)
     if with_pictures and (pictures := outcomes[-1].pictures) is not None:
-        sheet = pictures.detach().float().clamp(0, 1).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)
+        sheet = pictures().detach().float().clamp(0, 1).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)
         curves.add_image("samples", sheet, step)
 
 

@@ -31,12 +31,12 @@ def reference_picture(photo: Cutout, config: MdopConfig) -> Array:
     return on_white(photo, tight_box(photo.mask) if config.coordinates else whole_box(photo), config.side)[..., :3]
 
 
-def chosen_photos(angles: Array) -> Array:
+def chosen_photos(angles: Array, most: int = MAX_REFERENCES) -> Array:
     """Which of the photos at these azimuths and elevations (N, 2) MDOP gets: the most spread of those from the side."""
     level = np.flatnonzero(np.abs(angles[:, 1]) <= max(STEEP, np.abs(angles[:, 1]).min()))
     closeness = np.cos(angles[level, :1] - angles[level, 0])
     chosen = [int(np.cos(angles[level, 0]).argmax())]
-    while len(chosen) < min(len(level), MAX_REFERENCES):
+    while len(chosen) < min(len(level), most):
         nearest = closeness[:, chosen].max(1)
         nearest[chosen] = np.inf
         chosen.append(int(nearest.argmin()))

@@ -7,18 +7,17 @@ from itertools import islice
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mvhoi.crops import layer_on_white
 from mvhoi.media.clip import Clip
 from mvhoi.motion.drive import Drive, read_drive
 from mvhoi.priors.mdop.checkpoints import Networks
-from mvhoi.priors.mdop.framing import DISTANCE, HALF_SIDE, chosen_photos, reference_picture
+from mvhoi.priors.mdop.framing import chosen_photos, reference_picture
 from mvhoi.priors.mdop.rollout import Anchor, Rollout
 from mvhoi.priors.rigid.lookalike import Lookalike
+from mvhoi.priors.states import States
 from mvhoi.progress import Progress
-from mvhoi.shape.draw import Painter
 from mvhoi.shape.views import camera_angles
 from mvhoi.turns import in_between
-from mvhoi.types import ANCHOR_STRIDE, WINDOW, Anchors, Array, Box, Cutout, Poses, Product, Track, stretches
+from mvhoi.types import ANCHOR_STRIDE, WINDOW, Anchors, Array, Cutout, Product, Track, stretches
 
 
 def source_cutouts(clip: Clip, track: Track, frames: range) -> Iterator[Cutout]:
@@ -35,20 +34,12 @@ class MdopPrior:
     def __init__(self, networks: Networks, product: Product) -> None:
         angles = camera_angles(product.views.rotation[: len(product.photos)])
         self._chosen, self._count, config = chosen_photos(angles), len(product.photos), networks.mdop.config
-        cutouts = [Cutout(photo[..., :3], photo[..., 3] > 127) for photo in product.photos[self._chosen]]
-        photos = np.stack([reference_picture(cutout, config) for cutout in cutouts])
+        photos = np.stack([reference_picture(product.cutouts[i], config) for i in self._chosen])
         self._rollout, self._encoder = Rollout(networks, photos, angles[self._chosen, 0]), networks.encoder
-        self._painter, self._lookalike = Painter(product), Lookalike(product)
-        self.middle = (product.vertices.min(0) + product.vertices.max(0)) / 2
-        self.radius = float(np.linalg.norm(product.vertices - self.middle, axis=1).max())
+        self._states, self._lookalike = States(product), Lookalike(product)
 
     def drawn(self, rotation: Array) -> Anchor:
-        """The product's own shape and photos as a state."""
-        side = self._rollout.config.side
-        ball = np.full((1, 2), (side - 1) / 2), np.array([side / 2 / HALF_SIDE]), np.array([1 / DISTANCE])
-        pose = Poses(rotation[None], *ball).of_part(np.eye(3), -self.middle / self.radius, 1 / self.radius)
-        layer = self._painter.draw(pose, Box(0, 0, side, side), np.zeros(3))
-        return Anchor(layer_on_white(layer), rotation)
+        return Anchor(self._states.drawn(rotation, self._rollout.config.side), rotation)
 
     def drive(self, clip: Clip, track: Track, frames: range) -> Drive:
         return read_drive(self._encoder, source_cutouts(clip, track, frames))

@@ -22,7 +22,8 @@ from mvhoi.media.photos import read_photo
 from mvhoi.motion.dismo import DisMo
 from mvhoi.motion.light import MotionEncoder
 from mvhoi.priors.mdop.config import MdopConfig
-from mvhoi.priors.mdop.framing import DISTANCE, channels_first, chosen_photos, reference_picture, whole_box
+from mvhoi.priors.mdop.framing import DISTANCE, channels_first, reference_picture, whole_box
+from mvhoi.priors.mdop.model import NEAR_SIDE
 from mvhoi.shape.sides import guess_angles
 from mvhoi.train.mdop.filming import FILMED_SIDE, filmed, random_course, random_light, random_pose
 from mvhoi.train.mdop.settings import MdopSettings
@@ -159,14 +160,18 @@ class Episodes:
         states = np.stack(
             [on_white(*pair, self.config.side) for pair in zip(truth, boxes, strict=True)][::ANCHOR_STRIDE]
         )
-        # A batch shares its azimuths, so each side gets the photo nearest to it.
         angles, azimuths = guess_angles([path.name for path in case.photos])[0], np.arange(count) * np.pi / 2
-        level = chosen_photos(angles)
-        paths = [case.photos[level[np.cos(angles[level, 0] - azimuth).argmax()]] for azimuth in azimuths]
-        photos = [reference_picture(plain_cutout(read_photo(path), path), self.config) for path in paths]
+        photos = np.full((count, *states.shape[1:3], 3), 255, np.uint8)
+        # A batch shares its azimuths, so each side gets the photo nearest to it, or stays blank.
+        for photo, nearness in zip(
+            photos, np.cos(azimuths[:, None] - angles[:, 0]) * np.cos(angles[:, 1]), strict=True
+        ):
+            if nearness.max() > NEAR_SIDE:
+                path = case.photos[nearness.argmax()]
+                photo[:] = reference_picture(plain_cutout(read_photo(path), path), self.config)
         unknown = torch.empty(0)
         target = Following(
-            channels_first(np.array(photos, np.uint8).reshape(count, *states.shape[1:3], 3)),
+            channels_first(photos),
             torch.from_numpy(azimuths).float(),
             _spoilt(rng, states[0]),
             channels_first(states[1:]),

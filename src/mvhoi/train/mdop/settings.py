@@ -39,6 +39,8 @@ class MdopSettings(LoopSettings, frozen=True):
             raise ValueError("there is no data; set generated, meshes or clips")
         if "motion" in self.learn and PRESETS[self.preset].form != "light":
             raise ValueError("DisMo stays frozen, so only the light presets can learn motion")
+        if self.fsdp:
+            raise ValueError("fsdp is for the video model; MDOP fits on one GPU")
         if "mdop" not in self.learn and self.clips:
             raise ValueError("clips hold no known rotations, so they cannot teach the motion encoder alone")
         return self

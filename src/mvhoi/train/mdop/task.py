@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from mvhoi.media.files import whole_file
@@ -72,9 +72,8 @@ class MdopTask(Task):
         self.encoder = networks.encoder.eval().requires_grad_("motion" in settings.learn)
         self.lpips = Lpips() if settings.lpips and "mdop" in settings.learn else None
 
-    def compile_blocks(self) -> None:
-        for block in self.mdop.backbone.blocks:
-            block.compile()
+    def blocks(self) -> list[nn.Module]:
+        return list(self.mdop.backbone.blocks)
 
     def export(self, trained: Mapping[str, Tensor], folder: Path) -> None:
         with whole_file(folder / MDOP_FILE, overwrite=True) as partial:
@@ -137,4 +136,6 @@ class MdopTask(Task):
         state = prediction.rgb.detach().clamp(0, 1)
         pictures = torch.cat([target.photos, torch.stack([target.first, carry.state, state, truth], 1)], 1)[:8]
         poses = None if goal is None else poses_of(prediction, goal)
-        return Outcome(loss, figures, pictures, Progression(step + 1, state, poses, carry.latents) if more else None)
+        return Outcome(
+            loss, figures, lambda: pictures, Progression(step + 1, state, poses, carry.latents) if more else None
+        )

@@ -1,0 +1,1 @@
+"""The paper's second stage, on diffusers' Wan-VACE."""

@@ -1,0 +1,157 @@
+"""A Wan-VACE model with its LoRAs, ready to generate a segment."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvhoi.errors import InputError, MvhoiError
+from mvhoi.progress import Progress
+from mvhoi.render.wan.attention import EnhancedAttention, view_bias
+from mvhoi.render.wan.conditions import signed
+from mvhoi.render.wan.folder import Folder, precision
+from mvhoi.render.wan.lora import FINE_TUNE_FILE, habits_in, merge
+from mvhoi.render.wan.options import WanOptions
+from mvhoi.render.wan.sampling import Schedule
+from mvhoi.types import Array
+from mvhoi.weights import Source, find_weights, read_tensors
+
+FOUR_STEP = "lightx2v/Wan2.1-Distill-Loras/wan2.1_t2v_14b_lora_rank64_lightx2v_4step.safetensors"
+DISTILLED = re.compile(r"4.?step|distill|self.?forcing|dmd|lightx2v|causvid", re.IGNORECASE)
+FEW_STEPS = 8
+FULL_FRAME_PIXELS = {False: 480 * 832, True: 720 * 1280}  # by whether the model is large
+VAE_BYTES = 3 * 2**30  # What it needs when it works in tiles.
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One segment of T frames. Pictures are uint8."""
+
+    stream: Array  # (T, H, W, 3), masked
+    masks: Array  # (T, H, W) bool, where to generate
+    references: Array  # (N, H, W, 3)
+    weights: Array  # (T, N), Eq. 3's w
+    start: Array  # (T, H, W, 3), what a noised start is made from
+    seed: int
+
+
+def needs_offloading(free: int, weights: int, tokens: int, width: int, hints: int) -> bool:
+    """Whether a transformer's blocks must visit the GPU one at a time. Sizes are in bytes, at two for a value."""
+    # The context branch's hints are all held at once, beside about 24 tensors of a block's own.
+    return weights + max(2 * tokens * width * (hints + 24), VAE_BYTES) > free
+
+
+def _lora_file(source: Source, folder: Folder) -> Path:
+    if source == "four-step" and not folder.is_large:
+        raise InputError("no four-step LoRA of a clear licence is known for this model; name a file with --lora")
+    return find_weights(FOUR_STEP if source == "four-step" else source, (FINE_TUNE_FILE,))
+
+
+class WanModel:
+    def __init__(self, options: WanOptions, frame_size: tuple[int, int], device: torch.device, log: Progress) -> None:
+        self.options, self._device, folder = options, device, Folder.find(options.model)
+        files = [_lora_file(source, folder) for source in options.loras]
+        self.codec, self._attention = folder.codec(device), EnhancedAttention()
+        self._experts = [folder.transformer(part, precision(device)) for part in folder.experts]
+        for file in files:
+            tensors = read_tensors(file)
+            for expert in self._experts:
+                merge(expert, tensors, file)
+        own = {file: habits_in(file) for file in files}
+        self.habits = habits = next(filter(None, reversed(own.values())), folder.habits)
+        foreign = [file.name for file, its in own.items() if its is None]
+        steps = int(options.steps or (4 if any(map(DISTILLED.search, foreign)) else habits.steps))
+        self.schedule = Schedule(folder.scheduler(), steps, options.noise, bool(foreign) and steps <= FEW_STEPS)
+        usual_guidance = 1 if self.schedule.distilled else habits.guidance
+        self.guidance = usual_guidance if options.guidance is None else options.guidance
+        text = habits.text if options.text is None else options.text
+        self._texts = folder.text_states([text, ""], habits.text_tokens, device).to(precision(device))
+        self._boundary = 1000 * (folder.index.get("boundary_ratio") or 0)
+        self.size = self._size(folder, frame_size)
+        self._place()
+
+        chosen = {"text": text, "steps": steps, "guidance": self.guidance, "size": self.size}
+        self.settings = (
+            asdict(options) | chosen | {"model": Path(options.model).name, "lora": [it.name for it in files]}
+        )
+        weights = [*sorted(folder.path.glob("*/*.safetensors")), *files]
+        stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
+        self._identity = repr((stamps, chosen, options.noise, options.alpha)).encode()
+        if folder.habits.random:
+            log.note(f"{options.model} has random weights, so the result is noise")
+        if device.type == "cpu":
+            log.note("the wan renderer is running on a CPU, where the public models take hours for a few seconds")
+
+    def _size(self, folder: Folder, frame_size: tuple[int, int]) -> tuple[int, int]:
+        """The width and height that are generated."""
+        side, unit = self.options.size or self.habits.size, self.codec.space * self._experts[0].config.patch_size[1]
+        wanted = np.full(2, side or folder.usual_size)
+        if self.options.full_frame:
+            pixels = side**2 if side else FULL_FRAME_PIXELS[folder.is_large]
+            wanted = np.array(frame_size) * np.sqrt(pixels / np.prod(frame_size))
+        width, height = np.maximum(np.rint(wanted / unit), 1).astype(int) * unit
+        return int(width), int(height)
+
+    def _place(self) -> None:
+        config, device, offloading = self._experts[0].config, self._device, False
+        if device.type == "cuda":
+            torch.cuda.empty_cache()
+            free, patch = torch.cuda.mem_get_info(device)[0], self.codec.space * config.patch_size[1]
+            tokens = (
+                np.prod(self.size) // patch**2 * (self.habits.frames // self.codec.time + 1 + self.options.references)
+            )
+            weights = sum(parameter.nbytes for expert in self._experts for parameter in expert.parameters())
+            width = config.num_attention_heads * config.attention_head_dim
+            offloading = needs_offloading(free, weights, int(tokens), width, len(config.vace_layers))
+            if free < weights * (not offloading) + VAE_BYTES * np.prod(self.size) / 256**2:
+                self.codec.vae.enable_tiling()
+        for expert in self._experts:
+            self._attention.install(expert)
+            if offloading:
+                expert.enable_group_offload(device, num_blocks_per_group=1, use_stream=True, low_cpu_mem_usage=True)
+            else:
+                expert.to(device)
+
+    def fingerprint(self, request: Request) -> str:
+        """The same for two requests only if this model would answer them alike."""
+        digest = hashlib.sha256(self._identity + repr((request.seed, request.stream.shape)).encode())
+        for array in (request.stream, request.masks, request.references, request.weights.round(2), request.start):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:32]
+
+    def _velocity(self, control: Tensor, latents: Tensor, timestep: Tensor) -> Tensor:
+        expert: Any = self._experts[-1 if timestep < self._boundary else 0]
+
+        def given(text: Tensor) -> Tensor:
+            inputs = latents.to(text.dtype), timestep[None], text[None]
+            return expert(*inputs, control_hidden_states=control.to(text.dtype)).sample.float()
+
+        told = given(self._texts[0])
+        return told if self.guidance <= 1 else torch.lerp(given(self._texts[1]), told, float(self.guidance))
+
+    @torch.no_grad()
+    def generate(self, request: Request, advance: Callable[[float], None] = lambda _: None) -> Array:
+        """(T, H, W, 3) float32 in 0..1."""
+        codec, alpha = self.codec, self.options.alpha
+        stream, masks, start = (torch.from_numpy(it)[None] for it in (request.stream, request.masks, request.start))
+        try:
+            references = codec.references(request.references)
+            control = codec.control(stream, masks, references)
+            clean = control[:, : references.shape[1]]
+            if self.schedule.noise < 1:
+                clean = torch.cat([references, codec.encode(signed(start))], 2)
+            weights = codec.by_latent_frame(torch.from_numpy(request.weights).to(clean))
+            self._attention.bias = view_bias(weights, alpha) if alpha else None
+            latents = self.schedule.run(lambda *at: self._velocity(control, *at), clean, request.seed, advance)
+            video = codec.decode(latents[:, :, len(request.references) :])
+        except torch.OutOfMemoryError as error:
+            raise MvhoiError("the GPU ran out of memory; try a smaller --size") from error
+        if not video.isfinite().all():
+            raise MvhoiError("the video model gave values that are not numbers; check its weights and LoRAs")
+        return (video[0].movedim(0, -1) / 2 + 0.5).cpu().numpy()

@@ -1,0 +1,81 @@
+"""What the user asks of the `wan` renderer, and what a model was trained for."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from typing import Self
+
+from mvhoi.errors import InputError
+
+DEFAULT_MODEL = "Wan-AI/Wan2.1-VACE-1.3B-diffusers"
+DEFAULT_TEXT = "A hand holds a product and shows it to the camera."
+HABITS_FILE, HABITS_VERSION = "mvhoi.json", 1
+
+
+@dataclass(frozen=True)
+class WanOptions:
+    model: str | PathLike[str] = DEFAULT_MODEL
+    lora: str | PathLike[str] | Sequence[str | PathLike[str]] = ()
+    text: str | None = None
+    guidance: float | None = None
+    steps: int | None = None
+    noise: float = 0.7  # the share of noise in the starting composite; 1 starts from noise alone
+    alpha: float = 1.0  # Eq. 3's
+    seed: int = 0
+    full_frame: bool = False
+    size: int | None = None  # the side at which the window is generated
+    references: int = 8  # the most photos that the model sees
+    restore: bool = True
+    cross_iterate: bool = True  # MDOP starts each segment from the generated product
+
+    def __post_init__(self) -> None:
+        ranges = {"guidance": (0, 50), "noise": (0.01, 1), "alpha": (0, 20)}
+        whole = {"steps": (1, 500), "seed": (0, 2**62), "size": (16, 2048), "references": (1, 8)}
+        for name, (least, most) in (ranges | whole).items():
+            value = getattr(self, name)
+            if value is not None and not (least <= value <= most and (name in ranges or value == math.floor(value))):
+                kind = "a whole number " * (name in whole)
+                raise InputError(f"--{name} must be {kind}from {least:g} to {most:g}, not {value}")
+
+    @property
+    def loras(self) -> list[str | PathLike[str]]:
+        return [self.lora] if isinstance(self.lora, str | PathLike) else list(self.lora)
+
+
+@dataclass(frozen=True)
+class Habits:
+    """A model's own defaults. Our fine-tunes carry them, and so may a model's folder."""
+
+    size: int | None = None  # by default it follows from the model's width
+    frames: int = 81  # in a segment
+    steps: int = 30
+    guidance: float = 5.0
+    text: str = DEFAULT_TEXT
+    text_tokens: int = 512
+    anchors: bool = True  # False for the ablation that was trained without
+    random: bool = False  # its weights were never trained
+
+    @property
+    def overlap(self) -> int:
+        """The frames at the start of a segment that the one before has generated."""
+        return 5 if self.frames > 20 else 1
+
+    def dumps(self) -> str:
+        return json.dumps({"version": HABITS_VERSION, **asdict(self)})
+
+    @classmethod
+    def loads(cls, text: str, source: object) -> Self:
+        try:
+            values = json.loads(text)
+            version, habits = values.pop("version"), None
+            habits = cls(**values) if version <= HABITS_VERSION else None
+            sound = habits is None or (habits.frames >= 5 and habits.frames % 4 == 1)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            sound = False
+        if not sound:
+            raise InputError(f"the settings in {source} are damaged")
+        if habits is None:
+            raise InputError(f"{source} was saved by a later mvhoi; upgrade to use it")
+        return habits

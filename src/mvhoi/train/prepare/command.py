@@ -1,0 +1,142 @@
+"""`mvhoi prepare`. Each source gets a folder of its own, which appears only when it is whole."""
+
+import csv
+import shutil
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from PIL import Image
+
+from mvhoi.crops import tight_box, tight_on_white
+from mvhoi.errors import InputError
+from mvhoi.imaging import bounds
+from mvhoi.media.files import whole_file
+from mvhoi.media.writer import picture_writer
+from mvhoi.progress import Progress
+from mvhoi.render.wan.conditions import Codec, hoi_masks, reference_pictures, signed
+from mvhoi.render.wan.folder import Folder
+from mvhoi.render.wan.options import DEFAULT_MODEL, Habits, WanOptions
+from mvhoi.train.prepare.sources import Opened, Scene, Source, Take, read_videos
+from mvhoi.train.samples import RECORD, SAMPLES, Prepared, Sample
+from mvhoi.types import Array
+from mvhoi.weights import pick_device
+
+STATE, UNFINISHED = "source.txt", ".unfinished"
+SIDES = "front", "front-right", "right", "back-right", "back", "back-left", "left", "front-left"
+MDOP_SIZE = 384
+
+
+def _with_another_object(rng: Generator, objects: Array) -> Array:
+    """In use the mask also holds an old object of another shape, so here it must not fit the new one either."""
+    stretch, shift, both = rng.uniform(0.6, 1.4, 2), rng.normal(0, 0.08, 2), objects.astype(np.uint8)
+    for mask in both:
+        centre, size = bounds(mask)
+        cv2.rectangle(mask, *(centre + size * shift + np.outer((-0.5, 0.5), size * stretch)).round().astype(int), 1, -1)
+    return both > 0
+
+
+def make_sample(rng: Generator, take: Take, references: torch.Tensor, codec: Codec, overlap: int) -> Sample:
+    hoi = hoi_masks(_with_another_object(rng, take.objects))
+    masks = hoi & ~(take.hands & ~take.objects)
+    masks[: overlap * (rng.random() < 0.5)] = False
+    pictures = torch.from_numpy(take.pictures)[None]
+    latents = codec.encode(signed(pictures)), codec.outside(pictures, torch.from_numpy(masks)[None]), references
+    return Sample(take.pictures, take.objects, hoi, masks, *(each[0].half().cpu().numpy() for each in latents))
+
+
+def _write(opened: Opened, folder: Path, prepared: Prepared, codec: Codec | None, rng: Generator) -> int:
+    """Write a source's takes, and return how many it had."""
+    (folder / "views").mkdir(parents=True)
+    for number, (photo, azimuth) in enumerate(zip(opened.photos, opened.azimuths, strict=True)):
+        cut_out = tight_on_white(photo, int(np.clip(tight_box(photo.mask).width, 32, 512)))
+        Image.fromarray(cut_out).save(folder / f"views/{number}-{SIDES[round(azimuth / (np.pi / 4)) % 8]}.png")
+    references, count = codec and codec.references(reference_pictures(opened.photos, (prepared.size,) * 2)), 0
+    for count, take in enumerate((take for take in opened.takes if take.objects[0].any()), 1):
+        for name, frames in (("clip", take.pictures), ("mask", take.objects * np.uint8(255))):
+            with picture_writer(folder / f"{count}.{name}.mkv", "matroska") as write:
+                for frame in frames:
+                    write(frame)
+        if codec is not None and references is not None:
+            sample = make_sample(rng, take, references, codec, Habits(frames=prepared.frames).overlap)
+            sample.save(folder / f"{count}.safetensors")
+    return count
+
+
+def _write_table(output: Path) -> int:
+    """The takes in the authors' layout, where each object drives itself. Returns how many there are."""
+    rows = []
+    for clip in sorted((output / SAMPLES).glob("*/*.clip.mkv")):
+        own, number = f"{SAMPLES}/{clip.parent.name}", clip.name.split(".")[0]
+        rows.append(
+            [
+                f"{clip.parent.name}-{number}",
+                f"{own}/views",
+                *[f"{own}/{number}.{it}.mkv" for it in ("clip", "mask")] * 2,
+            ]
+        )
+    header = ["video_id", "obj_name", "video_path", "obj_mask_path", "motion_path", "motion_mask_path"]
+    with whole_file(output / "test.csv", overwrite=True) as partial, partial.open("w", -1, "utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return len(rows)
+
+
+def _claim(output: Path, prepared: Prepared) -> None:
+    if (output / RECORD).exists():
+        if Prepared.load(output) != prepared:
+            raise InputError(f"{output} was prepared with another model or size; choose another folder")
+    elif output.exists() and (not output.is_dir() or any(output.glob("[!.]*"))):
+        raise InputError(f"{output} is neither empty nor prepared samples; choose another folder")
+    prepared.save(output)
+
+
+def prepare(
+    videos: Path | None,
+    output: Path,
+    generated: int = 0,
+    model: str | Path | None = None,
+    size: int | None = None,
+    mdop_only: bool = False,
+    device: str | None = None,
+    progress: bool = False,
+) -> None:
+    sources: list[Source] = [*(read_videos(videos) if videos else ()), *map(Scene, range(generated))]
+    if not sources:
+        raise InputError("give a folder of videos, or --generated N")
+    processor, log, codec, size = pick_device(device), Progress(progress), None, WanOptions(size=size).size
+    prepared = Prepared(size or MDOP_SIZE, 17, None)
+    if not mdop_only:
+        folder = Folder.find(model or DEFAULT_MODEL, ("vae",))
+        codec, habits = folder.codec(processor), folder.habits
+        unit, size = codec.space * folder.config["patch_size"][1], size or habits.size or folder.usual_size
+        prepared = Prepared(max(round(size / unit), 1) * unit, habits.frames, folder.vae_fingerprint())
+    _claim(output, prepared)
+
+    failed = []
+    with log.bar("Preparing", len(sources)) as advance:
+        for source in sources:
+            own, unfinished = output / SAMPLES / source.name, output / UNFINISHED
+            if not (own / STATE).is_file() or (own / STATE).read_text(encoding="utf-8") != source.state:
+                shutil.rmtree(unfinished, ignore_errors=True)
+                try:
+                    opened = source.open(prepared.size, prepared.frames, processor, Progress())
+                    if not _write(
+                        opened, unfinished, prepared, codec, np.random.default_rng(zlib.crc32(own.name.encode()))
+                    ):
+                        raise InputError(f"its object is never seen for {prepared.frames} frames on end")
+                except InputError as error:
+                    failed.append(f"{source.name}: {error}")
+                    log.note(failed[-1])
+                else:
+                    (unfinished / STATE).write_text(source.state, encoding="utf-8")
+                    shutil.rmtree(own, ignore_errors=True)
+                    own.parent.mkdir(exist_ok=True)
+                    unfinished.rename(own)
+            advance(1)
+    shutil.rmtree(output / UNFINISHED, ignore_errors=True)
+    log.note(f"{output} holds {_write_table(output)} samples")
+    if failed:
+        raise InputError(f"{len(failed)} of {len(sources)} videos gave no samples; the first is {failed[0]}")

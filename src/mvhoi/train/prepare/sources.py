@@ -1,0 +1,182 @@
+"""Footage to learn from, taken apart into object and hand: the user's videos, or generated scenes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from mvhoi.analysis import analyse
+from mvhoi.crops import crop, recrop
+from mvhoi.data.products import photograph
+from mvhoi.data.scenes import make_scene
+from mvhoi.errors import InputError
+from mvhoi.imaging import bounds, solidity, to_bytes
+from mvhoi.media.clip import Clip
+from mvhoi.media.files import check_input
+from mvhoi.media.photos import find_photos
+from mvhoi.media.tables import read_table
+from mvhoi.parsing import parse_click, parse_numbers
+from mvhoi.product import make_product
+from mvhoi.progress import Progress
+from mvhoi.render.wan.windows import steady_windows
+from mvhoi.shape.views import camera_angles
+from mvhoi.tracking.prompts import Prompts
+from mvhoi.turns import yaw
+from mvhoi.types import CUBE, Array, Cutout, Track, stretches
+
+TABLE = "clicks.csv"
+VIEWS, VIEWS_APART = 4, np.radians(25)
+SCENE_FRAMES = 33
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """T successive frames of the window round an object."""
+
+    pictures: Array  # (T, S, S, 3) uint8
+    objects: Array  # (T, S, S) bool
+    hands: Array  # (T, S, S) bool
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    photos: list[Cutout]
+    azimuths: Array  # of each photo
+    takes: Iterator[Take]
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def state(self) -> str:
+        """It changes when the source does."""
+
+    def open(self, size: int, length: int, device: torch.device, progress: Progress) -> Opened: ...
+
+
+def starts(first: int, last: int, length: int) -> list[int]:
+    """Of takes that cover a stretch, if it is long enough for one."""
+    spare = last + 1 - first - length
+    return (
+        [] if spare < 0 else np.linspace(first, first + spare, round(spare / length) + 1).round().astype(int).tolist()
+    )
+
+
+def most_different_frames(track: Track) -> list[int]:
+    """Of the frames in which fingers hide least, a few that see the object from directions far apart."""
+    frames = np.flatnonzero(track.seen)
+    frames = frames[:: len(frames) // 200 + 1]
+    clear = np.array([solidity(track.layers[frame].mask > 127) for frame in frames])
+    ways, chosen = track.poses.rotation[frames, 2], [int(np.argmax(clear + track.poses.rotation[frames, 2, 2]))]
+    while len(chosen) < VIEWS:
+        apart = np.arccos(np.clip(ways @ ways[chosen].T, -1, 1)).min(1)
+        if apart.max() < VIEWS_APART:
+            break
+        chosen.append(int(np.argmax(np.where(apart < VIEWS_APART, -1, apart * clear**2))))
+    return frames[chosen].tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class Video:
+    name: str
+    path: Path
+    row: dict[str, str]
+    mask: Path | None
+    photos: list[Path]
+
+    @property
+    def state(self) -> str:
+        files = [self.path, *self.photos, *filter(None, [self.mask])]
+        return repr((sorted(self.row.items()), [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]))
+
+    def prompts(self, clip: Clip) -> Prompts:
+        clicks = [parse_click(text) for text in self.row.get("click", "").replace(", ", ",").split()]
+        box = parse_numbers(self.row["box"], "box", "X0,Y0,X1,Y1") if "box" in self.row else None
+        at = parse_numbers(self.row["at"], "at", "FRAME")[0] if "at" in self.row else None
+        return Prompts.check(clip, clicks or None, box, self.mask, at)  # type: ignore[arg-type]
+
+    def open(self, size: int, length: int, device: torch.device, progress: Progress) -> Opened:
+        clip = Clip.open(self.path)
+        track = analyse(clip, self.prompts(clip), device, None, progress)
+        takes = self._takes(clip, track, size, length)
+        if self.photos:
+            product = make_product(self.photos, device, progress)
+            return Opened(product.cutouts, camera_angles(product.views.rotation[: len(product.photos)])[:, 0], takes)
+        frames = most_different_frames(track)
+        views = [Cutout(clip.frame(it).window(track.window(it)), track.layers[it].mask > 127) for it in frames]
+        return Opened(views, yaw(track.poses.rotation[frames]), takes)
+
+    @staticmethod
+    def _takes(clip: Clip, track: Track, size: int, length: int) -> Iterator[Take]:
+        for first, last in stretches(track.seen):
+            points = track.poses[first : last + 1].project(CUBE * track.extent)[..., :2]
+            windows = steady_windows(np.stack([points.min(1), points.max(1)], 1), track.size)
+            for start in starts(first, last, length):
+                rows = []
+                for frame in islice(clip.frames(start), length):
+                    window, layers = windows[frame.index - first], track.layers[frame.index]
+                    masks = (layers.mask, np.maximum(layers.hand, layers.front))
+                    within = [recrop(mask, track.window(frame.index), window, size, outside=0) > 127 for mask in masks]
+                    rows.append((to_bytes(frame.read(window, size)), *within))
+                yield Take(*map(np.stack, zip(*rows, strict=True)))
+
+
+@dataclass(frozen=True)
+class Scene:
+    seed: int
+    state = ""
+
+    @property
+    def name(self) -> str:
+        return f"generated-{self.seed}"
+
+    def open(self, size: int, length: int, device: torch.device, progress: Progress) -> Opened:
+        # Seeds far above those that the benchmarks score.
+        scene = make_scene(10**6 + self.seed, max(length, SCENE_FRAMES), (size * 3 // 2, 2 * size))
+        shots, rng = [scene.shot(frame) for frame in range(len(scene))], np.random.default_rng(self.seed)
+        corners = np.array(
+            [centre + np.outer((-0.6, 0.6), extent) for centre, extent in map(bounds, (it.product for it in shots))]
+        )
+        rows = [
+            (
+                crop(shot.picture, window, size),
+                *(crop(it * np.uint8(255), window, size, 0) > 127 for it in (shot.product, shot.hand)),
+            )
+            for shot, window in zip(shots, steady_windows(corners, scene.size), strict=True)
+        ]
+        takes = (
+            Take(*map(np.stack, zip(*rows[it : it + length], strict=True))) for it in starts(0, len(rows) - 1, length)
+        )
+        azimuths, elevation = np.arange(VIEWS) * 360 / VIEWS, rng.uniform(0, 18)
+        photos = [
+            photograph(scene.source, azimuth + rng.normal(0, 4), elevation, size=2 * size) for azimuth in azimuths
+        ]
+        return Opened([Cutout(photo[..., :3], photo[..., 3] > 127) for photo in photos], np.radians(azimuths), takes)
+
+
+def read_videos(folder: Path) -> list[Video]:
+    """The rows of a folder's table, or of a table itself, whose paths are relative to it."""
+    table, videos = folder / TABLE if folder.is_dir() else folder, dict[str, Video]()
+    for number, row in read_table(table, ["video"]).items():
+        try:
+            paths = {
+                key: table.parent / row[key].replace("\\", "/") for key in {"video", "mask", "photos"} & row.keys()
+            }
+            if "video" not in paths:
+                raise InputError("video is empty")
+            check_input(paths["video"])
+            photos = find_photos([paths["photos"]]) if "photos" in paths else []
+            name = "video-" + "".join(mark if mark.isalnum() else "_" for mark in row["video"].casefold())
+            if name in videos:
+                raise InputError(f"{row['video']} is listed twice, or is named too like another")
+            videos[name] = Video(name, paths["video"], row, paths.get("mask"), photos)
+            videos[name].prompts(Clip.open(paths["video"]))
+        except InputError as error:
+            raise InputError(f"row {number} of {table}: {error}") from error
+    return list(videos.values())

@@ -1,0 +1,185 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from diffusers import WanVACEPipeline, WanVACETransformer3DModel
+from diffusers.models.transformers.transformer_wan import WanAttnProcessor
+from helpers import ROUNDING, apart
+from safetensors.torch import load_file, save_file
+from stock_wan import random_request, stock_video
+
+from mvhoi.errors import InputError, MvhoiError
+from mvhoi.progress import Progress
+from mvhoi.render.wan import folder as folders
+from mvhoi.render.wan.attention import biased_attention, view_bias
+from mvhoi.render.wan.conditions import signed
+from mvhoi.render.wan.folder import Folder
+from mvhoi.render.wan.model import WanModel, needs_offloading
+from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
+
+CPU, GB = torch.device("cpu"), 2**30
+
+
+def loaded(folder, log=None, frame=(608, 1080), **options):
+    return WanModel(WanOptions(folder, **{"steps": 3, "noise": 1} | options), frame, CPU, log or Progress())
+
+
+@pytest.mark.parametrize("guidance", [1, 5])
+def test_with_our_additions_off_it_equals_the_stock_pipeline(tiny_wan, guidance):
+    request = random_request(13, (48, 32), 3)
+    stock = stock_video(WanVACEPipeline.from_pretrained(tiny_wan), request, DEFAULT_TEXT, 3, guidance)
+    model = loaded(tiny_wan, alpha=0, guidance=guidance)
+    assert apart(model.generate(request), stock) < ROUNDING
+    assert apart(model.generate(replace(request, references=request.references[::-1].copy())), stock) > 10 * ROUNDING
+
+
+def test_a_model_with_two_experts_equals_the_stock_pipeline(tiny_wan, tmp_path):
+    parts = WanVACEPipeline.from_pretrained(tiny_wan).components
+    torch.manual_seed(1)
+    second = WanVACETransformer3DModel.from_config(parts["transformer"].config)
+    pipeline, request = (
+        WanVACEPipeline(**parts | {"transformer_2": second}, boundary_ratio=0.8),
+        random_request(5, (32, 32), 1),
+    )
+    pipeline.save_pretrained(tmp_path)
+    stock = stock_video(pipeline, request, DEFAULT_TEXT, 3, 5)
+    assert apart(loaded(tmp_path, alpha=0).generate(request), stock) < ROUNDING
+
+
+def dense(bias, per_frame):
+    """Eq. 4's B for every pair of tokens."""
+    frames, views = bias.shape
+    whole = torch.zeros(views + frames, views + frames, dtype=bias.dtype)
+    whole[views:, :views] = bias
+    return whole.repeat_interleave(per_frame, 0).repeat_interleave(per_frame, 1)
+
+
+@pytest.mark.parametrize(("views", "size"), [(1, 8), (3, 12), (8, 128)])
+def test_enhanced_attention_equals_a_dense_softmax_and_runs_on_the_fused_kernel(views, size):
+    torch.manual_seed(0)
+    (q, k, v), bias = torch.randn(3, 2, 3, (views + 4) * 5, size).double(), 3 * torch.randn(4, views).double()
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.FLASH_ATTENTION):
+        found = biased_attention(q, k, v, bias)
+    torch.testing.assert_close(found, (q @ k.mT / size**0.5 + dense(bias, 5)).softmax(-1) @ v)
+
+
+def test_the_bias_is_the_log_odds_of_a_view():
+    found = view_bias(torch.tensor([0, 0.25, 0.5, 1]), alpha=2, epsilon=0.25)
+    torch.testing.assert_close(found, 2 * torch.tensor([0.2, 0.5, 1, 5]).log())
+
+
+def test_each_views_bias_lands_on_that_views_tokens_in_every_block(tiny_wan):
+    request, model = random_request(9, (32, 32), 4), loaded(tiny_wan, alpha=2)
+    found, transformer, weights = model.generate(request), model._experts[0], torch.tensor(request.weights)
+    mask = dense(view_bias(torch.stack([weights[0], weights[1:5].mean(0), weights[5:].mean(0)]), 2), 4)
+    for block in (*transformer.blocks, *transformer.vace_blocks):
+        block.attn1.processor = lambda attn, x, text, _, rotary: WanAttnProcessor()(attn, x, text, mask, rotary)
+    assert apart(model.generate(request), found) < ROUNDING
+    assert apart(loaded(tiny_wan, alpha=0).generate(request), found) > 10 * ROUNDING
+
+    references = model.codec.references(request.references)
+    control = model.codec.control(*(torch.from_numpy(it)[None] for it in (request.stream, request.masks)), references)
+    assert control.shape == (1, 96, 4 + 3, 4, 4)  # More references than latent frames, on which diffusers fails.
+    for view, picture in enumerate(request.references):
+        assert torch.equal(
+            control[:, :16, view], model.codec.encode(signed(torch.from_numpy(picture)[None, None]))[:, :, 0]
+        )
+    assert not control[:, 16:, :4].any()
+
+
+def test_the_mask_channels_sample_the_frames_that_vace_does(tiny_wan):
+    codec, stream = Folder.find(tiny_wan).codec(CPU), torch.zeros(1, 9, 16, 16, 3, dtype=torch.uint8)
+    masks = torch.zeros(1, 9, 16, 16, dtype=torch.bool)
+    masks[0, range(9), 0, [0, 1, 2, 3, 4, 5, 6, 7, 7]] = True
+    blocks = codec.control(stream, masks, torch.zeros(1, 16, 0, 2, 2))[0, 32:, :, 0, 0]
+    assert blocks.argmax(0).tolist() == [1, 4, 7]
+
+
+def test_no_cache_makes_a_repeated_call_differ(tiny_wan):
+    request, model = random_request(5, (32, 32), 2), loaded(tiny_wan)
+    assert np.array_equal(model.generate(request), model.generate(request))
+    assert not np.array_equal(model.generate(request), model.generate(replace(request, seed=1)))
+
+
+@pytest.mark.parametrize(("steps", "noise"), [(1, 0.5), (5, 0.7), (5, 1)])
+def test_exactly_the_asked_steps_run_down_from_the_asked_noise(tiny_wan, steps, noise):
+    schedule, times, clean = loaded(tiny_wan, steps=steps, noise=noise).schedule, [], torch.full((1, 2, 3, 4, 4), 3.0)
+
+    def exact(latents, timestep):
+        times.append(float(timestep))
+        return (latents - clean) / (timestep / 1000)
+
+    torch.testing.assert_close(schedule.run(exact, clean, 0, lambda _: None), clean, atol=0.02, rtol=0)
+    assert (len(times), times[0]) == (steps, pytest.approx(1000 * noise, abs=1.1))
+
+
+def test_a_four_step_lora_gets_its_schedule_and_no_guidance(tiny_wan, tmp_path):
+    save_file({"diffusion_model.blocks.0.self_attn.q.diff_b": torch.zeros(24)}, tmp_path / "t2v_4step.safetensors")
+    model = loaded(tiny_wan, steps=None, lora=tmp_path / "t2v_4step.safetensors")
+    assert model.schedule.begin(CPU).timesteps.tolist() == pytest.approx([1000, 937.5, 833.33, 625], abs=0.01)
+    assert model.guidance == 1
+    request = random_request(5, (32, 32), 1)
+    assert np.array_equal(model.generate(request), model.generate(request))
+    with pytest.raises(InputError, match="clear licence"):
+        loaded(tiny_wan, lora="four-step")
+
+
+def test_sizes_follow_the_model_and_the_frame(tiny_wan):
+    assert loaded(tiny_wan, size=100).size == (96, 96)
+    assert loaded(tiny_wan, size=128, full_frame=True).size == (96, 176)
+
+
+def test_a_cpu_and_random_weights_are_both_told_of(tiny_wan):
+    loaded(tiny_wan, log := Progress())
+    assert ["random weights" in log.notes[0], "on a CPU" in log.notes[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("free", "weights", "tokens", "width", "hints", "expected"),
+    [
+        (7.5, 4.1, 14400, 1536, 15, False),
+        (5, 4.1, 14400, 1536, 15, True),
+        (23, 32.4, 25600, 5120, 8, True),
+        (78, 32.4, 90000, 5120, 8, False),
+    ],
+)
+def test_blocks_are_offloaded_only_when_they_would_not_fit(free, weights, tokens, width, hints, expected):
+    assert needs_offloading(int(free * GB), int(weights * GB), tokens, width, hints) == expected
+
+
+def without_a_weight(folder):
+    file = folder / "transformer/diffusion_pytorch_model.safetensors"
+    save_file({name: it.clone() for name, it in load_file(file).items() if name != "vace_blocks.1.proj_out.bias"}, file)
+
+
+def of_another_kind(folder):
+    index = json.loads((folder / "model_index.json").read_text())
+    (folder / "model_index.json").write_text(
+        json.dumps(index | {"transformer": ["diffusers", "WanTransformer3DModel"]})
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: (folder / "text_encoder/model.safetensors").unlink(), r"has no text_encoder/\*.safetensors"),
+        (lambda folder: (folder / "vae/diffusion_pytorch_model.safetensors").write_text("cut"), "vae cannot be loaded"),
+        (lambda folder: (folder / "mvhoi.json").write_text('{"version": 9}'), "upgrade"),
+        (without_a_weight, "lacks the weights vace_blocks.1.proj_out.bias"),
+        (of_another_kind, "is not a Wan-VACE model"),
+    ],
+)
+def test_a_broken_folder_is_refused_with_its_cause(tiny_wan, tmp_path, spoil, message):
+    spoil(shutil.copytree(tiny_wan, tmp_path / "model"))
+    with pytest.raises(InputError, match=message):
+        loaded(tmp_path / "model")
+
+
+def test_a_hub_name_is_fetched_and_a_failed_download_is_named(tiny_wan, monkeypatch):
+    monkeypatch.setattr(folders, "snapshot_download", lambda name, **_: {"someone/vace": tiny_wan}[name])
+    assert Folder.find("someone/vace").path == tiny_wan
+    with pytest.raises(MvhoiError, match="could not download someone/other"):
+        Folder.find("someone/other")
