@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from diffusers import AutoencoderKLWan
 from torch import Tensor
+from torch.nn import functional
 
 from mvhoi.metrics.pictures import psnr
 from mvhoi.progress import Progress
@@ -36,7 +37,7 @@ TRANSFORMER = {
     "num_layers": 3,
     "vace_layers": [0, 1],
 }
-SCENES, CROP, CROP_FRAMES = 40, 16, 5
+SCENES, CROP = 30, 16
 
 
 @lru_cache(SCENES)
@@ -54,12 +55,10 @@ class Crops:
         crops = []
         for _ in range(self.batch):
             takes, photos = footage(int(rng.integers(SCENES)))
-            video = (
-                rng.choice(takes)[rng.integers(5) :][:CROP_FRAMES] if rng.random() < 0.9 else rng.choice(photos)[None]
-            )
+            video = rng.choice(takes) if rng.random() < 0.9 else rng.choice(photos)[None]
             x, y = np.rint(rng.beta(3, 3, 2) * (HABITS.size - CROP)).astype(int)
             crop = video[:, y : y + CROP, x : x + CROP, rng.permutation(3)]
-            crops.append(np.broadcast_to(crop, (CROP_FRAMES, *crop.shape[1:])))
+            crops.append(np.broadcast_to(crop, (HABITS.frames, *crop.shape[1:])))
         return signed(torch.from_numpy(np.stack(crops)))
 
 
@@ -67,13 +66,20 @@ class VaeTask(Task):
     def __init__(self, base: Path) -> None:
         super().__init__()
         self.vae, self._base = AutoencoderKLWan.from_pretrained(base / "vae"), base
+        # It learns far sooner if it starts by treating each frame alone.
+        for weight in self.vae.parameters():
+            if weight.shape[2:] == (3, 3, 3):
+                weight.data *= torch.tensor([0, 0, 3**0.5])[:, None, None]
 
     def forward(self, video: Tensor, carry: None) -> Outcome:
         latents = self.vae.encode(video).latent_dist.mode()
-        # Noise in proportion keeps the decoder from leaning on small differences.
-        again = self.vae.decode(latents + 0.05 * latents.std() * torch.randn_like(latents)).sample
-        loss = (again - video).square().mean() + 0.1 * (again - video).abs().mean()
-        return Outcome(loss, {"psnr": psnr(again / 2, video / 2).mean()})
+        # Three channels are held to the colours, which so small a network otherwise loses for a long time.
+        colours = functional.avg_pool3d(torch.cat([video[:, :, :1], video], 2), 2)
+        given = torch.cat([colours, latents[:, 3:]], 1) if torch.rand(()) < 0.3 else latents
+        again = self.vae.decode(given + 0.02 * torch.randn_like(given)).sample
+        errors = (again - video).square() + 0.1 * (again - video).abs()
+        loss = errors.mean() + 0.5 * errors[:, :, 0].mean()  # Every photo is a first frame.
+        return Outcome(loss + functional.mse_loss(latents[:, :3], colours), {"psnr": psnr(again / 2, video / 2).mean()})
 
     @torch.no_grad()
     def export(self, trained: Mapping[str, Tensor], folder: Path) -> None:
@@ -83,10 +89,10 @@ class VaeTask(Task):
         self.vae.save_pretrained(self._base / "vae")
 
 
-def main(work: Path, steps: int = 1400) -> None:
+def main(work: Path, steps: int = 1200) -> None:
     if not (work / "base").exists():
         write_blank_model(work / "base", VAE, TRANSFORMER, HABITS)
-    settings = LoopSettings(steps=steps, batch=12, learning_rate=5e-3, warmup=20, weight_decay=0)
+    settings = LoopSettings(steps=steps, batch=8, learning_rate=4e-3, warmup=20, weight_decay=0)
     train(Run(work / "vae", "vae", settings), lambda _: VaeTask(work / "base"), Crops(settings.batch), show=True)
 
 

@@ -20,7 +20,9 @@ import mvhoi
 from mvhoi.imaging import resize
 from mvhoi.media.clip import Clip
 from mvhoi.media.writer import picture_writer
-from mvhoi.sam import INSIDE, MEAN, MODEL, STD
+from mvhoi.priors.mdop.framing import channels_first
+from mvhoi.sam import INSIDE, MODEL
+from mvhoi.vit import IMAGENET_STATISTICS, standardised
 
 PEER_FRAMES = 10  # Its memory of seven frames is full for the last three, which are the ones timed.
 
@@ -58,7 +60,7 @@ def stock_sam_seconds_a_frame(clip: Clip, click: list[int]) -> float:
     )
     state.obj_with_new_inputs, seconds = [1], []
     for frame in islice(clip.frames(), PEER_FRAMES):
-        pixels = torch.from_numpy((resize(frame.picture(), side) / np.float32(255) - MEAN) / STD).permute(2, 0, 1)
+        pixels = standardised(channels_first(resize(frame.picture(), side)), *IMAGENET_STATISTICS)
         began = time.perf_counter()
         model(state, frame=pixels)
         seconds.append(time.perf_counter() - began)

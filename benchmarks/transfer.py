@@ -88,7 +88,7 @@ def methods(
     for name, (follower, drive) in rollouts.items():
         yield name, [follower.framed(anchor) for anchor in islice(follower.anchors(drive), 1, None)]
     if rigid:
-        yield "rigid", list(by_rigid(case, CPU, networks.encoder))[ANCHOR_STRIDE::ANCHOR_STRIDE]
+        yield "rigid", list(by_rigid(case, CPU, networks.pose_reader))[ANCHOR_STRIDE::ANCHOR_STRIDE]
 
 
 def main() -> None:

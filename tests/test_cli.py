@@ -59,6 +59,9 @@ def test_the_demo_shows_before_and_after_and_replaces_nothing(tmp_path):
         ("in.mp4 photos --click 9,9 -o out.mp4 --scale 0", "--scale"),
         ("in.mp4 photos --click 9,9 -o out.mp4 --prior magic", "no prior 'magic'"),
         ("in.mp4 photos --click 9,9 -o out.mp4 --device abacus", "not available"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --prior mdop --mdop note.txt", "cannot be read"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --full-frame", "--full-frame needs --renderer wan"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --renderer wan --model empty", "it has no model_index.json"),
     ],
 )
 def test_bad_input_gets_one_line_before_tracking_and_changes_nothing(

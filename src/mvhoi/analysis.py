@@ -14,7 +14,7 @@ from mvhoi.imaging import blur, resize, to_bytes
 from mvhoi.look import measure_look
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
-from mvhoi.motion.loading import Encoder, light_encoder
+from mvhoi.motion.light import MotionEncoder
 from mvhoi.priors.rigid.estimator import PoseEstimator
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
@@ -33,10 +33,10 @@ class _Analysis:
     """Gathers the results of a clip's runs."""
 
     def __init__(
-        self, clip: Clip, prompts: Prompts, device: torch.device, encoder: Encoder | None, progress: Progress
+        self, clip: Clip, prompts: Prompts, device: torch.device, encoder: MotionEncoder, progress: Progress
     ) -> None:
         self._clip, self._at, self._progress, count = clip, prompts.at, progress, len(clip)
-        self._estimator = PoseEstimator(light_encoder(device, encoder), clip.size)
+        self._estimator = PoseEstimator(encoder, clip.size)
         self._hands = HandFinder(load_sam(device))
         self._seen, self._windows, self._layers = np.zeros(count, bool), np.zeros((count, 4)), LayerStore()
         self._poses = Poses(np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 2)), np.ones(count), np.zeros(count))
@@ -137,7 +137,7 @@ def _runs(
         yield from Tracker(follower, prompts.by_frame).follow(first, counted(frames), masks)
 
 
-def analyse(clip: Clip, prompts: Prompts, device: torch.device, encoder: Encoder | None, progress: Progress) -> Track:
+def analyse(clip: Clip, prompts: Prompts, device: torch.device, encoder: MotionEncoder, progress: Progress) -> Track:
     with progress.timed("select"):
         analysis = _Analysis(clip, prompts, device, encoder, progress)
         follower = Follower(load_sam(device))

@@ -16,7 +16,8 @@ from mvhoi.media.files import check_output, whole_file
 from mvhoi.media.photos import read_photo
 from mvhoi.media.writer import picture_writer
 from mvhoi.motion.drive import read_drive
-from mvhoi.motion.loading import Encoder, load_encoder
+from mvhoi.motion.light import MotionEncoder
+from mvhoi.motion.loading import light_encoder
 from mvhoi.priors.mdop.checkpoints import Networks, load_networks
 from mvhoi.priors.mdop.transfer import Transfer
 from mvhoi.priors.rigid.lookalike import Lookalike
@@ -54,7 +55,7 @@ def by_mdop(case: Case, networks: Networks) -> Iterator[Array]:
     return map(transfer.framed, transfer.frames(drive, len(case.motion.open()[0])))
 
 
-def by_rigid(case: Case, device: torch.device, encoder: Encoder | None = None) -> Iterator[Array]:
+def by_rigid(case: Case, device: torch.device, encoder: MotionEncoder) -> Iterator[Array]:
     """Likewise."""
     clip, first, silent = case.motion.open()[0], first_picture(case), Progress()
     track = analyse(clip, Prompts.check(clip, None, None, case.motion.mask, None), device, encoder, silent)
@@ -92,7 +93,7 @@ def write_anchors(
     for path in paths:
         check_output(path, inputs, overwrite)
     networks = load_networks(processor, mdop, motion_encoder) if prior == "mdop" else None
-    encoder = networks.encoder if networks else load_encoder(processor, motion_encoder)
+    encoder = networks.pose_reader if networks else light_encoder(processor, motion_encoder)
     clips = [case.motion.open()[0] for case in cases]
     with Progress(progress).bar("Anchors", sum(map(len, clips))) as advance:
         for case, clip, path in zip(cases, clips, paths, strict=True):

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from mvhoi.crops import layer_on_white, recrop
+from mvhoi.crops import recrop
+from mvhoi.imaging import resize
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.media.writer import picture_writer
-from mvhoi.shape.draw import Painter
-from mvhoi.types import Anchors, Box, Patch, Product, Track
+from mvhoi.priors.states import States
+from mvhoi.types import Anchors, Patch, Product, Track
 
 SOURCE_MASK, EDIT_MASK, ANCHORS, REPORT = FILES = "source_mask.mkv", "edit_mask.mkv", "anchors.png", "report.json"
 TILE, COLUMNS, ROWS = 192, 8, 3
@@ -40,18 +41,12 @@ class Keeper:
 
     def write_anchors(self, product: Product, anchors: Anchors) -> None:
         """The product alone, on white, at even steps through the clip."""
-        seen = np.flatnonzero(self._track.seen)
-        frames = np.unique(seen[np.linspace(0, len(seen) - 1, COLUMNS * ROWS).round().astype(int)])
-        sheet, painter = (
-            Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(frames) // COLUMNS)), "white"),
-            Painter(product),
-        )
-        radius = np.linalg.norm(product.vertices, axis=1).max()
+        seen = sorted(anchors.pictures) or np.flatnonzero(self._track.seen).tolist()
+        frames = sorted({seen[place] for place in np.linspace(0, len(seen) - 1, COLUMNS * ROWS).round().astype(int)})
+        sheet, states = Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(frames) // COLUMNS)), "white"), States(product)
         for place, frame in enumerate(frames):
-            pose = anchors.poses[frame]
-            framed = pose.in_crop(Box.square(pose.centre[0], 2.15 * radius * pose.scale[0]), TILE)
-            layer = painter.draw(framed, Box(0, 0, TILE, TILE), self._track.look.light[frame])
-            tile = Image.fromarray(layer_on_white(layer)[..., :3])
+            picture = anchors.pictures[frame] if anchors.pictures else states.drawn(anchors.poses.rotation[frame], TILE)
+            tile = Image.fromarray(resize(picture, TILE)[..., :3])
             ImageDraw.Draw(tile).text((4, 4), str(frame), "black")
             sheet.paste(tile, (place % COLUMNS * TILE, place // COLUMNS * TILE))
         sheet.save(self._paths[ANCHORS], "PNG")

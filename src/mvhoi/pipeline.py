@@ -19,7 +19,7 @@ from mvhoi.media.files import check_output, pictures_in, whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.media.photos import find_photos
 from mvhoi.media.writer import container_for, write_edited
-from mvhoi.motion.loading import load_encoder
+from mvhoi.motion.loading import light_encoder
 from mvhoi.priors.mdop.checkpoints import load_networks
 from mvhoi.priors.mdop.prior import MdopPrior, mdop_anchors
 from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
@@ -73,7 +73,7 @@ def analyse_clip(
     clip = Clip.open(Path(video))
     prompts = Prompts.check(clip, click, box, _optional(mask), at)
     processor = pick_device(device)
-    return analyse(clip, prompts, processor, load_encoder(processor, motion_encoder), Progress(progress))
+    return analyse(clip, prompts, processor, light_encoder(processor, motion_encoder), Progress(progress))
 
 
 def build_product(photos: File | Sequence[File], *, device: str | None = None, progress: bool = False) -> Product:
@@ -161,7 +161,7 @@ def swap(
         else:
             _check_track(track, clip)
         networks = None if prior == "rigid" else load_networks(processor, mdop, motion_encoder)
-        encoder = networks.encoder if networks else load_encoder(processor, motion_encoder)
+        encoder = networks.pose_reader if networks else light_encoder(processor, motion_encoder)
         model = None
         if renderer == "wan":
             with needing_extra("wan"):
@@ -171,7 +171,8 @@ def swap(
     product = photos if isinstance(photos, Product) else make_product(files, processor, log)
     track = track or analyse(clip, prompts, processor, encoder, log)
     anchors = rigid_anchors(track, product, adjustments)
-    if follower := networks and MdopPrior(networks, product):
+    follower = MdopPrior(networks, product) if networks else None
+    if follower:
         with log.timed("anchors"):
             anchors = mdop_anchors(follower, clip, track, anchors, prior == "combined", log)
     if unseen := stretches(~track.seen):
@@ -189,7 +190,13 @@ def swap(
             frames = _edited_frames(clip, track, render, keeper, log)
             for dropped in write_edited(clip, frames, partial, container):
                 log.note(f"{dropped} does not fit in a {output.suffix} file and is left out")
-        settings = {"video": video.name, "click": click, "box": box, "mask": mask and mask.name, "at": track.at}
+        settings: dict[str, Any] = {
+            "video": video.name,
+            "click": click,
+            "box": box,
+            "mask": mask and mask.name,
+            "at": track.at,
+        }
         settings |= {"prior": prior, "renderer": renderer, **asdict(adjustments), "device": str(processor)}
         settings |= model.settings if model else {}
         seconds = {stage: round(spent, 2) for stage, spent in log.seconds.items()}

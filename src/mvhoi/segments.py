@@ -27,7 +27,7 @@ from mvhoi.render.wan.conditions import reference_pictures
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.renderer import WanRenderer
 from mvhoi.shape.views import camera_angles
-from mvhoi.types import ANCHOR_STRIDE, Anchors, Array, Patch, Product, Segment, Track, stretches
+from mvhoi.types import Anchors, Array, Patch, Product, Segment, Track, nearest_anchors, stretches
 
 SUFFIX = ".segment-1"  # The number is the format's version.
 
@@ -64,7 +64,7 @@ class SegmentedRenderer:
         else:
             first = state or self._prior.drawn(poses.rotation[0])
             later = list(self._prior.follow(self._prior.drive(clip, self._track, frames), first, poses.rotation))
-            nearest = (np.arange(len(frames)) + 1) // ANCHOR_STRIDE
+            nearest = nearest_anchors(len(frames))
             states = [[first, *later][step] for step in nearest]
             pictures = [one.picture for one in states]
             weights = np.array([later[max(step - 1, 0)].weights for step in nearest]) if later else weights

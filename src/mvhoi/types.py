@@ -5,7 +5,7 @@ pixel centres. Space has x right, y up and z towards the viewer; an object's fro
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, Self
 
@@ -69,7 +69,7 @@ class Poses:
 
     @classmethod
     def join(cls, parts: "list[Poses]") -> "Poses":
-        return cls(*(np.concatenate(field) for field in zip(*(vars(part).values() for part in parts), strict=True)))
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
 
     def project(self, points: Array) -> Array:
         """Points (M, 3) or (N, M, 3) of the object to (N, M, 3): pixel x, pixel y, and z towards the viewer."""
@@ -92,6 +92,11 @@ class Poses:
         centre = self.project(origin[None])[:, 0]
         zoom = size / (1 - self.perspective * centre[:, 2])
         return Poses(self.rotation @ turn, centre[:, :2], self.scale * zoom, self.perspective * zoom)
+
+
+def nearest_anchors(frames: int) -> list[int]:
+    """For each frame, the number of the anchor that it holds."""
+    return [(frame + (ANCHOR_STRIDE - 1) // 2) // ANCHOR_STRIDE for frame in range(frames)]
 
 
 def stretches(flags: Array) -> list[tuple[int, int]]:
@@ -185,6 +190,7 @@ class Anchors:
 
     poses: Poses
     photo_weights: Array  # (T, N), how near each photo is to the side in view; rows sum to 1, or 0 where unseen
+    pictures: Mapping[int, Array] = field(default_factory=dict)  # by frame, some of MDOP's own anchors, as uint8 RGBA
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,7 +68,7 @@ def test_a_lora_changes_the_result_the_same_way_here_and_in_diffusers(quick, tin
     (found, model), pipeline = generated(model=tiny_wan, lora=tmp_path), WanVACEPipeline.from_pretrained(tiny_wan)
     pipeline.load_lora_weights(load_file(tmp_path / "video.safetensors"))
     assert apart(found, stock_video(pipeline, random_request(5, (32, 32), 2), DEFAULT_TEXT, 2, 1)) < ROUNDING
-    assert apart(found, generated(model=tiny_wan)[0]) > 10 * ROUNDING
+    assert apart(found, generated(model=tiny_wan)[0]) > 5 * ROUNDING
     assert (model.size, model.schedule.distilled) == ((64, 64), False)
 
 

@@ -6,6 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from mvhoi.errors import InputError
 from mvhoi.motion.dismo import DisMo
 from mvhoi.motion.light import MotionEncoder
 from mvhoi.weights import MOTION_FILE, SHIPPED, Source, find_weights, load_whole, read_tensors
@@ -33,8 +34,9 @@ def load_encoder(device: torch.device, source: Source | None = None) -> Encoder:
     return encoder_from(read_tensors(path), path).to(device)
 
 
-def light_encoder(device: torch.device, given: Encoder | None = None) -> MotionEncoder:
-    """The encoder that fits poses. DisMo gives no rotations, so it leaves that to the shipped one."""
-    encoder = given if isinstance(given, MotionEncoder) else _shipped(device)
-    assert isinstance(encoder, MotionEncoder)
+def light_encoder(device: torch.device, source: Source | None = None) -> MotionEncoder:
+    """An encoder that gives rotations, as fitting poses needs."""
+    encoder = load_encoder(device, source)
+    if not isinstance(encoder, MotionEncoder):
+        raise InputError(f"{source} is DisMo, which serves only an MDOP of the authors' form")
     return encoder

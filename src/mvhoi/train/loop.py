@@ -105,8 +105,10 @@ class _Trainer:
                 fully_shard(part, mesh=mesh)
         else:
             self.task.to(self.accelerator.device)
-        trained = [parameter for parameter in self.task.parameters() if parameter.requires_grad]
-        self.optimiser = torch.optim.AdamW(trained, betas=(0.9, 0.95), weight_decay=settings.weight_decay, fused=True)
+        self._trained = [parameter for parameter in self.task.parameters() if parameter.requires_grad]
+        self.optimiser = torch.optim.AdamW(
+            self._trained, betas=(0.9, 0.95), weight_decay=settings.weight_decay, fused=True
+        )
         self.model = self.task if sharded else self.accelerator.prepare(self.task)
 
     def resume(self) -> int:
@@ -139,9 +141,11 @@ class _Trainer:
             with accelerator.autocast():
                 outcomes.append(self.model(batch, outcomes[-1].carry if outcomes else None))
             accelerator.backward(outcomes[-1].loss)
-            nn.utils.clip_grad_norm_(self.model.parameters(), settings.gradient_limit)
+            for parameter in self._trained:  # So that a step never depends on which were used before a resume.
+                parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            nn.utils.clip_grad_norm_(self._trained, settings.gradient_limit)
             self.optimiser.step()
-            self.optimiser.zero_grad(set_to_none=False)
+            self.optimiser.zero_grad()
         return outcomes
 
 

@@ -9,7 +9,7 @@ from upstream import golden, manifest, needs_upstream, seeded, shapes
 from mvhoi import weights
 from mvhoi.errors import InputError
 from mvhoi.motion.dismo import DisMo
-from mvhoi.motion.loading import load_encoder
+from mvhoi.motion.loading import light_encoder, load_encoder
 from mvhoi.priors.mdop import checkpoints
 from mvhoi.priors.mdop.checkpoints import BACKBONE, DISMO, load_networks, save_mdop, start_from_da3
 from mvhoi.priors.mdop.config import PRESETS
@@ -106,6 +106,8 @@ def test_dismo_gives_its_upstream_latents(tmp_path):
     close(encoder(crops[:, :9]), expected["motion"][:, ::4])
     with pytest.raises(InputError, match="takes the latents of the light motion encoder"):
         load_networks(CPU, None, tmp_path)
+    with pytest.raises(InputError, match="serves only an MDOP"):
+        light_encoder(CPU, tmp_path)
 
 
 @needs_upstream

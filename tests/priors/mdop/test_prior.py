@@ -35,6 +35,7 @@ def test_rotations_run_both_ways_from_the_prompt_and_start_afresh_after_a_gap(jo
     errors = rotation_errors(found.poses.rotation, rigid.poses.rotation)
     assert errors[[10, 17, 18]].max() < 1e-3
     assert 0.1 < errors[[0, 16, 23]].min() < errors.max() < limit
+    assert sorted(found.pictures) == [0, 2, 6, 14, 16, 22, 23]
     assert found.photo_weights[17].sum() == 0
 
 

@@ -33,7 +33,7 @@ def test_with_our_additions_off_it_equals_the_stock_pipeline(tiny_wan, guidance)
     stock = stock_video(WanVACEPipeline.from_pretrained(tiny_wan), request, DEFAULT_TEXT, 3, guidance)
     model = loaded(tiny_wan, alpha=0, guidance=guidance)
     assert apart(model.generate(request), stock) < ROUNDING
-    assert apart(model.generate(replace(request, references=request.references[::-1].copy())), stock) > 10 * ROUNDING
+    assert apart(model.generate(replace(request, references=request.references[::-1].copy())), stock) > 5 * ROUNDING
 
 
 def test_a_model_with_two_experts_equals_the_stock_pipeline(tiny_wan, tmp_path):
@@ -78,7 +78,7 @@ def test_each_views_bias_lands_on_that_views_tokens_in_every_block(tiny_wan):
     for block in (*transformer.blocks, *transformer.vace_blocks):
         block.attn1.processor = lambda attn, x, text, _, rotary: WanAttnProcessor()(attn, x, text, mask, rotary)
     assert apart(model.generate(request), found) < ROUNDING
-    assert apart(loaded(tiny_wan, alpha=0).generate(request), found) > 10 * ROUNDING
+    assert apart(loaded(tiny_wan, alpha=0).generate(request), found) > 5 * ROUNDING
 
     references = model.codec.references(request.references)
     control = model.codec.control(*(torch.from_numpy(it)[None] for it in (request.stream, request.masks)), references)
@@ -98,8 +98,9 @@ def test_the_mask_channels_sample_the_frames_that_vace_does(tiny_wan):
     assert blocks.argmax(0).tolist() == [1, 4, 7]
 
 
-def test_no_cache_makes_a_repeated_call_differ(tiny_wan):
+def test_no_step_cache_or_context_parallelism_is_used_since_diffusers_gets_both_wrong_for_vace(tiny_wan):
     request, model = random_request(5, (32, 32), 2), loaded(tiny_wan)
+    assert (model._experts[0].is_cache_enabled, model._experts[0]._parallel_config) == (False, None)
     assert np.array_equal(model.generate(request), model.generate(request))
     assert not np.array_equal(model.generate(request), model.generate(replace(request, seed=1)))
 

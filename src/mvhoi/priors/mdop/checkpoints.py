@@ -12,7 +12,7 @@ from torch import Tensor
 
 from mvhoi.errors import InputError
 from mvhoi.motion.light import MotionEncoder
-from mvhoi.motion.loading import Encoder, encoder_from, load_encoder
+from mvhoi.motion.loading import Encoder, encoder_from, light_encoder, load_encoder
 from mvhoi.priors.mdop.config import PRESETS, MdopConfig
 from mvhoi.priors.mdop.heads import AuthorsHead
 from mvhoi.priors.mdop.model import Mdop
@@ -46,6 +46,12 @@ class Networks:
 
     mdop: Mdop
     encoder: Encoder
+
+    @property
+    def pose_reader(self) -> MotionEncoder:
+        """DisMo gives no rotations, so it leaves the fitting of poses to the shipped encoder."""
+        own = self.encoder
+        return own if isinstance(own, MotionEncoder) else light_encoder(own.proj.weight.device)
 
 
 def save_mdop(tensors: Mapping[str, Tensor], config: MdopConfig, path: Path) -> None:

@@ -19,6 +19,8 @@ from mvhoi.shape.views import camera_angles
 from mvhoi.turns import in_between
 from mvhoi.types import ANCHOR_STRIDE, WINDOW, Anchors, Array, Cutout, Product, Track, stretches
 
+KEPT_PICTURES = 100  # For a contact sheet; a long clip's would not all fit in memory.
+
 
 def source_cutouts(clip: Clip, track: Track, frames: range) -> Iterator[Cutout]:
     """The old object in successive frames in which it is seen, forwards or backwards."""
@@ -83,6 +85,7 @@ def mdop_anchors(
 ) -> Anchors:
     """The place, the size and the first pose are the rigid prior's; the crops that drive MDOP show none of them."""
     rotations, weights = rigid.poses.rotation.copy(), rigid.photo_weights.copy()
+    pictures, every = {}, track.seen.sum() // (ANCHOR_STRIDE * KEPT_PICTURES) + 1
     with progress.bar("Anchors", track.seen.sum()) as advance:
         for way in _ways(track):
             fitted, drive, drawn, shares = rigid.poses.rotation[way], prior.drive(clip, track, way), [], []
@@ -90,6 +93,8 @@ def mdop_anchors(
             for anchor in prior.follow(drive, prior.drawn(fitted[0]), course):
                 drawn.append(anchor.rotation)
                 shares.append(anchor.weights)
+                if len(drawn) % every == 0:
+                    pictures[way[min(ANCHOR_STRIDE * len(drawn), len(way) - 1)]] = anchor.picture
                 advance(ANCHOR_STRIDE)
             places = np.minimum(ANCHOR_STRIDE * np.arange(len(drawn) + 1), len(way) - 1)
             # The course is the finer in time, so only the anchors' departure from it is interpolated.
@@ -97,4 +102,4 @@ def mdop_anchors(
             departures = Rotation.from_matrix(np.array([fitted[0], *drawn]) @ course[places].mT)
             rotations[way] = in_between(places, list(departures)) @ course
             weights[way] = np.stack([np.interp(range(len(way)), places[1:], each) for each in np.array(shares).T], 1)
-    return Anchors(replace(rigid.poses, rotation=rotations), weights)
+    return Anchors(replace(rigid.poses, rotation=rotations), weights, pictures)

@@ -13,7 +13,7 @@ from mvhoi.motion.drive import Drive
 from mvhoi.priors.mdop.checkpoints import Networks
 from mvhoi.priors.mdop.framing import chosen_photos, reference_picture, whole_box
 from mvhoi.priors.mdop.rollout import FARTHEST, Anchor, Rollout
-from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout
+from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout, nearest_anchors
 
 
 def _rolled(known: Anchor, goal: Array) -> Anchor:
@@ -75,8 +75,8 @@ class Transfer:
         """One for every frame. Between anchors it turns the nearest one a little if it can, and else holds it."""
         course, anchors = self._course(drive), enumerate(self.anchors(drive))
         place, nearest = next(anchors)
-        for frame in range(count):
-            if frame - ANCHOR_STRIDE * place > ANCHOR_STRIDE // 2:
+        for frame, wanted in enumerate(nearest_anchors(count)):
+            if wanted > place:
                 place, nearest = next(anchors)
             yield (
                 nearest

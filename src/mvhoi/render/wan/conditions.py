@@ -22,7 +22,7 @@ def hoi_masks(objects: Array) -> Array:
     """(T, H, W) bool from the old and new objects' pixels: room for both and for the fingers, in neither's outline."""
     masks = []
     for time in range(len(objects)):
-        points = outline(objects[max(time - STEADY, 0) : time + STEADY + 1].any(0))
+        points = outline(objects[max(time - STEADY, 0) : time + STEADY + 1].max(0))
         size = np.ptp(points, axis=0).max() if len(points) else 0
         masks.append(grow(convex_mask(points, objects.shape[1:]), 2 + ROOM * size))
     return np.stack(masks)

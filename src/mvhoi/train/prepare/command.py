@@ -54,7 +54,7 @@ def _write(opened: Opened, folder: Path, prepared: Prepared, codec: Codec | None
     for number, (photo, azimuth) in enumerate(zip(opened.photos, opened.azimuths, strict=True)):
         cut_out = tight_on_white(photo, int(np.clip(tight_box(photo.mask).width, 32, 512)))
         Image.fromarray(cut_out).save(folder / f"views/{number}-{SIDES[round(azimuth / (np.pi / 4)) % 8]}.png")
-    references, count = codec and codec.references(reference_pictures(opened.photos, (prepared.size,) * 2)), 0
+    references, count = codec.references(reference_pictures(opened.photos, (prepared.size,) * 2)) if codec else None, 0
     for count, take in enumerate((take for take in opened.takes if take.objects[0].any()), 1):
         for name, frames in (("clip", take.pictures), ("mask", take.objects * np.uint8(255))):
             with picture_writer(folder / f"{count}.{name}.mkv", "matroska") as write:

@@ -19,6 +19,7 @@ from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_input
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
+from mvhoi.motion.loading import light_encoder
 from mvhoi.parsing import parse_click, parse_numbers
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
@@ -72,7 +73,7 @@ def most_different_frames(track: Track) -> list[int]:
     """Of the frames in which fingers hide least, a few that see the object from directions far apart."""
     frames = np.flatnonzero(track.seen)
     frames = frames[:: len(frames) // 200 + 1]
-    clear = np.array([solidity(track.layers[frame].mask > 127) for frame in frames])
+    clear = np.array([solidity(track.layers[frame].mask > 127) for frame in frames.tolist()])
     ways, chosen = track.poses.rotation[frames, 2], [int(np.argmax(clear + track.poses.rotation[frames, 2, 2]))]
     while len(chosen) < VIEWS:
         apart = np.arccos(np.clip(ways @ ways[chosen].T, -1, 1)).min(1)
@@ -103,7 +104,7 @@ class Video:
 
     def open(self, size: int, length: int, device: torch.device, progress: Progress) -> Opened:
         clip = Clip.open(self.path)
-        track = analyse(clip, self.prompts(clip), device, None, progress)
+        track = analyse(clip, self.prompts(clip), device, light_encoder(device), progress)
         takes = self._takes(clip, track, size, length)
         if self.photos:
             product = make_product(self.photos, device, progress)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from mvhoi.crops import BLANK, crop, layer_on_white
 from mvhoi.imaging import blur, bounds, convex_mask, outline, pixel_grid, resize, sample, spread, times, to_float
 from mvhoi.render.wan.conditions import placed
-from mvhoi.types import ANCHOR_STRIDE, Array, Box
+from mvhoi.types import ANCHOR_STRIDE, Array, Box, nearest_anchors
 
 
 def _completed(picture: Array, mask: Array, hidden: Array) -> tuple[Array, Box]:
@@ -44,7 +44,7 @@ def proxy_anchors(rng: Generator, pictures: Array, objects: Array, hidden: Array
         np.diag(np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.04, 3))) @ ((1 - grey) * np.eye(3) + grey / 3),
         rng.normal(0, 0.02, 3),
     ]
-    nearest = (np.arange(len(pictures)) + 1) // ANCHOR_STRIDE * ANCHOR_STRIDE
+    nearest = ANCHOR_STRIDE * np.array(nearest_anchors(len(pictures)))
     for key in np.unique(nearest):
         if objects[key].any():
             layer, box = _completed(pictures[key], objects[key], hidden[key])
