@@ -97,7 +97,7 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--rigid", action="store_true")
     parser.add_argument("--first", type=int, default=100)
-    parser.add_argument("--count", type=int, default=16)
+    parser.add_argument("--count", type=int, default=12)
     options = parser.parse_args()
     networks, blind = load_networks(CPU, options.mdop), options.blind and load_networks(CPU, options.blind)
     results, tiles, lpips = defaultdict(list), [], Lpips()

@@ -97,7 +97,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("work", type=Path)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["full", "no-anchors"])
-    for name, default in (("--seeds", 1), ("--steps", 3000), ("--clips", 4)):
+    for name, default in (("--seeds", 1), ("--steps", 2000), ("--clips", 3)):
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
     work, runs = options.work, combinations(options.models, range(options.seeds))

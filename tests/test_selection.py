@@ -28,6 +28,13 @@ def test_one_click_selects_the_whole_object(sam, tmp_path, seed):
     assert iou(mask, shot.product) > 0.85
 
 
+def test_a_single_finger_over_the_label_is_left_out(sam, tmp_path):
+    scene = make_scene(3016)
+    shot = scene.shot(0)
+    mask = selected(sam, first_frame(tmp_path, shot.picture), Prompt(np.array([scene.click()], float)))
+    assert mask[shot.fingers].mean() < 0.06
+
+
 def test_a_box_selects_it_too(sam, tmp_path):
     shot = make_scene(0).shot(0)
     centre, size = bounds(shot.product)

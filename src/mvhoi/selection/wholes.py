@@ -53,7 +53,7 @@ def _without_fingers(found: Selection) -> Selection:
     mask, view = found.mask, found.view
     skin = grow(grow(found.flesh > 0.5, -3), 3)
     labels, areas = pieces(skin & grow(mask, -2))
-    for label in np.flatnonzero((areas > 0.12 * mask.sum()) & (areas < 0.5 * mask.sum())):
+    for label in np.flatnonzero((areas > 0.025 * mask.sum()) & (areas < 0.5 * mask.sum())):
         piece = labels == label
         beyond = touching(skin, piece) & grow(piece, 25) & ~grow(found.mask, 2)
         if beyond.sum() > 100 and view.palette(piece).likeness(view.palette(beyond)) > 0.75:
