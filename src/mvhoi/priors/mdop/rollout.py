@@ -84,8 +84,8 @@ class Rollout:
                 state = self.step(state, latent)
             else:
                 assert state.rotation is not None
-                lost = i > 0 and Rotation.from_matrix(goals[i - 1] @ state.rotation.T).magnitude() > FARTHEST / 2
-                if (age >= RESTART_AFTER or lost) and (fresh := restart(goals[i])):
+                far = Rotation.from_matrix(goals[i] @ state.rotation.T).magnitude() > FARTHEST
+                if (age >= RESTART_AFTER or far) and (fresh := restart(goals[i])):
                     state, age = fresh, 0
                 state, age = self.towards(state, goals[i], latent), age + 1
             yield state
