@@ -1,6 +1,6 @@
 """Swap generated clips and score them against their truth: python benchmarks/generated.py [FIRST_SEED [COUNT]].
 
-Seeds below 4000 are for tuning. The default seeds are for reporting only.
+Seeds below 6000 are for tuning. The default seeds are for reporting only.
 """
 
 import multiprocessing
@@ -49,7 +49,7 @@ def score(seed: int) -> tuple[np.ndarray, np.ndarray]:
     return errors, fingers
 
 
-def main(first: int = 5000, count: int = 30) -> None:
+def main(first: int = 6000, count: int = 30) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     with multiprocessing.get_context("spawn").Pool() as pool:
         errors, fingers = map(np.array, zip(*pool.imap(score, range(first, first + count)), strict=True))

@@ -44,21 +44,28 @@ def _stretched(corners: Array) -> list[Array]:
     return [corners + reach * np.ptp(corners, axis=0).max() * push for push in pushes for reach in (0.35, 0.8)]
 
 
-def _heldness(found: Selection) -> float:
+def _heldness(found: Selection, click: Array) -> float:
     """Higher for a mask that is large, has a hand round it and has none in it."""
     ring = grow(found.mask, 6) & ~grow(found.mask, 2)
     held, flesh = min(found.view.skin[ring].mean(), 0.4), found.flesh[found.mask].mean()
-    # Where most of it has the hand's colour, that colour is its own.
-    return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * min(flesh, max(0.25, 1 - flesh)))
+    colours = found.view.picture[ring & (found.view.skin > 0.5)]
+    if len(colours) > 0.7 * ring.sum() and (np.abs(colours - np.median(colours, 0)).max(1) < 14).mean() > 0.88:
+        held = -0.4  # One even colour all round is no hand, but the card that it is printed on.
+    y, x = np.nonzero(found.mask & (found.flesh > 0.5))
+    sectors = np.histogram(np.arctan2(*(np.c_[x, y] - found.view.box.to_crop(click)).T), 12, (-np.pi, np.pi))[0]
+    if (sectors > 0.15 * sectors.mean()).all():
+        flesh = min(flesh, 0.25)  # A hand comes from one side. Its colour on every side of the click is the package's.
+    return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh)
 
 
 def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selection, float] | None:
     """The candidate most like a whole held object, and its thingness."""
     rated = [(one, thingness(sam, one)) for one in candidates if one.mask.sum() > 60 and one.holds(clicks)]
-    best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0]), default=None)
+    best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
     if best is None:
         return None
-    rated = [pair for pair in rated if pair[1] > best[1] - NEARLY]
+    least_held = _heldness(best[0], clicks[0]) - NEARLY
+    rated = [pair for pair in rated if pair[1] > best[1] - NEARLY and _heldness(pair[0], clicks[0]) > least_held]
     while wholes := [pair for pair in rated if pair[0].area > best[0].area and completes(sam, pair[0], best[0])]:
         best = max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area))
     return best

@@ -32,7 +32,7 @@ WIDEST_MATCH = np.radians(50)
 OUTLINE_ERROR = 1.0  # Pixels of a glimpse.
 HIDDEN, STICKING_OUT = (1.2, 0.35), 2.5  # Tolerances, in those errors; the first away from skin and beside it.
 ROUND = 0.55  # The least roundness of a thing that is no box.
-FIRM = 3.0  # How much more the encoder is trusted until print has been matched.
+SMOOTH = 0.8  # The least of a cylinder.
 SURFACE_ERROR = 0.025  # Units of the object, which is about two long.
 LEAST_TO_RESHAPE = 8  # Clear frames, for a later run to have a say in the shape.
 RAGGED = 3.5  # The misfit of an outline that is no package's, in those errors.
@@ -82,7 +82,7 @@ class PoseEstimator:
 
         def improve(fit: Fit, matches: Matches | None, rounds: int) -> tuple[Fit, float]:
             # Outlines alone would turn a wrongly guessed shape any way, so only print may overrule the encoder.
-            turns = reading.turns if matches else replace(reading.turns, trust=FIRM * reading.turns.trust)
+            turns = reading.turns if matches else reading.turns.firm()
             terms: list[Term] = [outlines, turns, *self._terms(fit, reading)]
             return solve(fit, [*terms, matches, OnSurface(points, SURFACE_ERROR)] if matches else terms, held, rounds)
 
@@ -101,6 +101,9 @@ class PoseEstimator:
         fits = [on_loft(fit, points, glimpses) for fit in (fits if reading is as_read else by_outlines())]
         matches = rematch(fits[0], revisit=closed is not None, far=True)
         fit = min((improve(fit, matches, 7) for fit in fits), key=lambda pair: pair[1])[0]
+        if ROUND < fit.loft.roundness < SMOOTH:
+            # How far print has turned depends on its depth, which is a guess in what is neither box nor cylinder.
+            reading = replace(reading, turns=(closed or as_read).turns.firm())
         for far in (True, False):
             fit = on_loft(fit, points, glimpses) if far else fit
             matches = rematch(fit, revisit=True, far=far)

@@ -1,6 +1,6 @@
 """What is known of motion: it is smooth, and the motion encoder has read it roughly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -48,6 +48,10 @@ class ReadTurns:
     pairs: Array  # (M, 2)
     turns: Array  # (M, 3) rotation vectors
     trust: Array  # (M,) 0 to 1, lower where the object is partly hidden
+    tolerance: float = 2  # in standard errors
+
+    def firm(self) -> "ReadTurns":
+        return replace(self, trust=4 * self.trust, tolerance=6)
 
     def __call__(self, fit: Fit) -> Errors:
         first, second = (fit.poses.rotation[pictures] for pictures in self.pairs.T)
@@ -59,4 +63,4 @@ class ReadTurns:
             return [(columns[0], -by_second @ second @ first.mT), (columns[1], by_second)]
 
         expected = Rotation.from_rotvec(self.turns).as_matrix() @ first if len(first) else first
-        return Errors(turn_between(expected, second) / sigma[:, None], slopes, 2)
+        return Errors(turn_between(expected, second) / sigma[:, None], slopes, self.tolerance)
