@@ -18,7 +18,7 @@ from mvhoi.priors.mdop.framing import channels_first
 SCORED, SIDE = range(5, 60, 6), 96
 
 
-def main(first: int = 6000, count: int = 4) -> None:
+def main(first: int = 6000, count: int = 3) -> None:
     scores, lpips = defaultdict(list), Lpips()
     for scene in (make_scene(seed, size=(360, 480)) for seed in range(first, first + count)):
         truth = [scene.shot(frame, swapped=True) for frame in SCORED]

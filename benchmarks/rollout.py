@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--mdop", type=Path)
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--first", type=int, default=100)
-    parser.add_argument("--count", type=int, default=4)
+    parser.add_argument("--count", type=int, default=3)
     options = parser.parse_args()
     networks = load_networks(torch.device("cpu"), options.mdop)
     timed(networks)

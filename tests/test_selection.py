@@ -19,8 +19,9 @@ def first_frame(tmp_path, picture):
     return Clip.open(write_pictures(tmp_path / "frame.mp4", [picture])).frame(0)
 
 
-# A bottle, a box, two toys, a box under flat fingers, and a cup and a box that could pass for skin.
-@pytest.mark.parametrize("seed", [0, 2, 4, 10, 1011, 2008, 5000])
+# A bottle, a box, two toys, a box under flat fingers, a cup and a box that could pass for skin, and two bottles
+# that touch both a hand and a face.
+@pytest.mark.parametrize("seed", [0, 2, 4, 10, 1011, 2008, 5000, 6006, 6022])
 def test_one_click_selects_the_whole_object(sam, tmp_path, seed):
     scene = make_scene(seed)
     shot = scene.shot(0)

@@ -86,9 +86,12 @@ class Selection:
 
         Card, salmon and orange all pass for somebody's skin, but seldom for that of the hand that holds them.
         """
-        view = self.view
-        beside = grow(view.skin > 0.5, -2) & (depth_inside(~self.mask) > 4) & (depth_inside(~self.mask) < 60)
-        share = view.palette(beside & view.inside).density()
+        view, apart = self.view, depth_inside(~self.mask)
+        skin = grow(view.skin > 0.5, -2) & view.inside
+        beside = skin & (apart > 4) & (apart < 60)
+        if (beside & (apart < 20)).sum() < 0.03 * skin[self.mask].sum():
+            return view.skin  # The hand is not beside the mask, so it may well be in it.
+        share = view.palette(beside).density()
         return view.skin * blur(ramp(np.log10(share + 1e-9), -4.3, -3.3)[view.bins], 1)
 
     def holds(self, clicks: Array) -> bool:

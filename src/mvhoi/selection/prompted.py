@@ -64,8 +64,7 @@ def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selecti
     best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
     if best is None:
         return None
-    least_held = _heldness(best[0], clicks[0]) - NEARLY
-    rated = [pair for pair in rated if pair[1] > best[1] - NEARLY and _heldness(pair[0], clicks[0]) > least_held]
+    rated = [pair for pair in rated if pair[1] > best[1] - NEARLY]
     while wholes := [pair for pair in rated if pair[0].area > best[0].area and completes(sam, pair[0], best[0])]:
         best = max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area))
     return best

@@ -32,10 +32,12 @@ def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
     x, y = outline(whole.mask).T
     its_edge = grow(added, 2)[y, x]
     around = grow(added, 12) & ~grow(whole.mask, 3)
-    stands_out, flesh = view.palette(added).likeness(view.palette(around)) < 0.45, whole.flesh[added].mean()
+    stands_out = view.palette(added).likeness(view.palette(around)) < 0.45
+    # An orange mug's handle is no hand. A large piece may be all the skin there is, with none beside it to compare.
+    flesh = (view.skin if added.sum() > 0.15 * inner.sum() else whole.flesh)[added].mean()
     if not (stands_out and its_edge.any() and view.edges[y, x][its_edge].mean() > 0.6 and flesh < 0.65):
         return False
-    if flesh > 0.3 and view.skin[around].mean() > 0.15 and added.sum() > 0.15 * inner.sum():
+    if whole.flesh[added].mean() > 0.3 and view.skin[around].mean() > 0.15 and added.sum() > 0.15 * inner.sum():
         return False  # Fingers, with the rest of the hand beside them.
     if added.sum() > 0.5 * inner.sum() or _same_colours(view, added, inner):
         return True
