@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from mvhoi.data.assortment import varied_model
 from mvhoi.imaging import resize, to_bytes
-from mvhoi.priors.mdop.framing import DISTANCE
+from mvhoi.priors.states import DISTANCE
 from mvhoi.train.mdop.episodes import EVEN_LIGHT
 from mvhoi.train.mdop.filming import filmed
 from mvhoi.train.mdop.subjects import Generated

@@ -43,7 +43,7 @@ SCENES, CROP = 30, 16
 @lru_cache(SCENES)
 def footage(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """A scene's takes (N, T, S, S, 3), and its photos."""
-    opened = Scene(seed).open(HABITS.size, HABITS.frames, torch.device("cpu"), Progress())
+    opened = Scene(seed).open(HABITS.size, HABITS.frames, "cpu", Progress())
     return np.stack([take.pictures for take in opened.takes]), reference_pictures(opened.photos, (HABITS.size,) * 2)
 
 

@@ -15,7 +15,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import torch
 from generated_pairs import Pair
 from PIL import Image
 
@@ -31,7 +30,7 @@ from mvhoi.priors.mdop.framing import channels_first, whole_box
 from mvhoi.priors.mdop.transfer import Transfer
 from mvhoi.types import ANCHOR_STRIDE, Cutout
 
-CPU, SCORED_SIDE, STEPS = torch.device("cpu"), 128, 5
+CPU, SCORED_SIDE, STEPS = "cpu", 128, 5
 
 
 def write_cases(folder: Path, seeds: range) -> Path:

@@ -21,6 +21,7 @@ from stock_wan import random_request, stock_video
 
 import mvhoi
 from mvhoi.data.scenes import make_scene
+from mvhoi.devices import pick_device
 from mvhoi.progress import Progress
 from mvhoi.render.wan.blank import write_blank_model
 from mvhoi.render.wan.folder import Folder, precision
@@ -28,7 +29,6 @@ from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_MODEL, DEFAULT_TEXT, Habits, WanOptions
 from mvhoi.train.prepare.command import prepare
 from mvhoi.train.video.command import train_video
-from mvhoi.weights import pick_device
 
 TINY = {"num_attention_heads": 2, "attention_head_dim": 12, "text_dim": 8, "freq_dim": 16, "ffn_dim": 16}
 SHAPES = {
@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--shape", choices=SHAPES, default="1.3b")
     parser.add_argument("--memory", type=float)
     parser.add_argument("-o", "--output", type=Path, required=True)
-    options, device = parser.parse_args(), pick_device(None)
+    options, device = parser.parse_args(), torch.device(pick_device(None))
     model, folder = options.model, options.output
     folder.mkdir(parents=True)
     if options.weights == "random":

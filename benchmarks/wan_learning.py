@@ -1,6 +1,6 @@
 """Train small video models from nothing, and score their swaps of unseen generated clips.
 
-    python benchmarks/wan_learning.py WORK [--models full no-anchors ...] [--seeds N] [--steps N] [--clips N]
+    python benchmarks/wan_learning.py WORK [--models full no-anchors ...] [--seeds N] [--clips N]
 
 WORK/base comes from small_wan.py. Whatever is finished in WORK is not done again.
 """
@@ -36,13 +36,20 @@ WITHOUT_RETRAINING = {
     "plain chaining": {"cross_iterate": False},
 }
 PAPER = {"renderer": "wan", "prior": "combined", "noise": 1, "restore": False, "overwrite": True}
-SCENES, FIRST_SEED, FRAMES, SIZE, SCORED_SIDE = 200, 4000, 81, (240, 320), 64
+FIRST_SEED, FRAMES, SIZE, SCORED_SIDE = 4000, 81, (240, 320), 64
+# The scenes and steps of two legs, which together take an hour on one core. The second starts from the first's model.
+LEGS = {"": (200, 2000), "-further": (400, 2800)}
 
 
-def trained(work: Path, name: str, seed: int, steps: int) -> Path:
-    changes = {"model": str(work / "base"), "samples": work / "samples", "seed": seed, "steps": steps}
-    train_video("small", work / f"{name}-{seed}", changes | MODELS[name], progress=True)
-    return work / f"{name}-{seed}/model"
+def trained(work: Path, runs: list[tuple[str, int]]) -> dict[str, Path]:
+    models = dict.fromkeys(runs, work / "base")
+    for number, (leg, (scenes, steps)) in enumerate(LEGS.items()):
+        prepare(None, work / "samples", scenes, work / "base", progress=True)
+        for name, seed in runs:
+            changes = {"model": str(models[name, seed]), "samples": work / "samples", "seed": seed + 100 * number}
+            train_video("small", work / f"{name}-{seed}{leg}", changes | {"steps": steps} | MODELS[name], progress=True)
+            models[name, seed] = work / f"{name}-{seed}{leg}/model"
+    return {f"{name}, seed {seed}": model for (name, seed), model in models.items()}
 
 
 def filmed(work: Path, seed: int) -> Path:
@@ -97,12 +104,11 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("work", type=Path)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["full", "no-anchors"])
-    for name, default in (("--seeds", 1), ("--steps", 2000), ("--clips", 3)):
+    for name, default in (("--seeds", 1), ("--clips", 3)):
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
-    work, runs = options.work, combinations(options.models, range(options.seeds))
-    prepare(None, work / "samples", SCENES, work / "base", progress=True)
-    models = {f"{name}, seed {seed}": trained(work, name, seed, options.steps) for name, seed in runs}
+    work = options.work
+    models = trained(work, list(combinations(options.models, range(options.seeds))))
     scores, lpips, sheet = defaultdict(list), Lpips(), []
     for folder in (filmed(work, FIRST_SEED + number) for number in range(options.clips)):
         inputs = folder / "video.mkv", mvhoi.load_product(folder / "product"), folder / "out.mkv"

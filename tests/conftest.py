@@ -2,7 +2,6 @@ import json
 from types import SimpleNamespace
 
 import pytest
-import torch
 from helpers import SMALL
 from hypothesis import settings
 from layouts import write_layout
@@ -17,7 +16,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def sam():
-    return load_sam(torch.device("cpu"))
+    return load_sam("cpu")
 
 
 @pytest.fixture(scope="session")

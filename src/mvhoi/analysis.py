@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 
+import cv2
 import numpy as np
-import torch
 from scipy.ndimage import gaussian_filter1d
 
+from mvhoi.devices import mapped
 from mvhoi.fill import Plate, behind_object, fill_run, hole_for
 from mvhoi.geometry.loft import FACES, Loft
 from mvhoi.geometry.raster import rasterise
-from mvhoi.imaging import blur, resize, to_bytes
+from mvhoi.imaging import blur, resize, soft_edged, to_bytes
 from mvhoi.look import measure_look
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
-from mvhoi.motion.light import MotionEncoder
+from mvhoi.motion.reader import MotionReader
 from mvhoi.priors.rigid.estimator import PoseEstimator
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
@@ -23,25 +24,24 @@ from mvhoi.tracking.follower import Follower
 from mvhoi.tracking.grip import measure_grip
 from mvhoi.tracking.hands import HandFinder
 from mvhoi.tracking.order import Regions, in_front, share_out
+from mvhoi.tracking.overlays import find_overlays
 from mvhoi.tracking.prompts import Prompts
 from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.tracking.tracker import Run, Tracker
-from mvhoi.types import GRIP_BANDS, WINDOW, Array, Layers, Look, Poses, Track
+from mvhoi.types import GRIP_BANDS, WINDOW, Array, Layers, Look, Poses, Track, upright_axes
 
 
 class _Analysis:
     """Gathers the results of a clip's runs."""
 
-    def __init__(
-        self, clip: Clip, prompts: Prompts, device: torch.device, encoder: MotionEncoder, progress: Progress
-    ) -> None:
+    def __init__(self, clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, progress: Progress) -> None:
         self._clip, self._at, self._progress, count = clip, prompts.at, progress, len(clip)
         self._estimator = PoseEstimator(encoder, clip.size)
         self._hands = HandFinder(load_sam(device))
         self._seen, self._windows, self._layers = np.zeros(count, bool), np.zeros((count, 4)), LayerStore()
         self._poses = Poses(np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 2)), np.ones(count), np.zeros(count))
         self._look = Look(*np.zeros((3, count, 3)), *np.zeros((3, count)))
-        self._contacts, self._sides = np.zeros(GRIP_BANDS), np.zeros(count)
+        self._contacts, self._sides, self._misfit = np.zeros(GRIP_BANDS), np.zeros(count), np.zeros(count)
         self._plates: dict[int, Plate] = {}  # where a later run may carry on from
 
     def add(self, sightings: Run) -> None:
@@ -53,46 +53,55 @@ class _Analysis:
         with timed("hands"):
             regions = self._regions(sightings, poses, loft)
             fronts = in_front(sightings, regions)
+            overlays = find_overlays(sightings, poses, [one.full for one in regions], loft.extent[::2].min())
             contacts, sides = measure_grip(sightings, regions, poses, loft)
         with timed("look"):
             look = measure_look(sightings, poses, loft)
         with timed("fill"):
-            self._store_layers(sightings, poses, regions, fronts)
+            self._store_layers(sightings, poses, regions, fronts, overlays)
         frames = [sighting.index for sighting in sightings]
         for whole, part in ((self._poses, poses), (self._look, look)):
             for field in fields(whole):
                 getattr(whole, field.name)[frames[settled:]] = getattr(part, field.name)[settled:]
         self._windows[frames] = [(one.box.x, one.box.y, one.box.width, one.box.height) for one in sightings]
         self._seen[frames], self._sides[frames] = True, sides
+        self._misfit[frames] = [one.misfit * it.in_full_view for one, it in zip(regions, sightings, strict=True)]
         self._contacts += contacts
 
     def _regions(self, run: Sequence[Sighting], poses: Poses, loft: Loft) -> list[Regions]:
-        outlines = [
-            rasterise(loft.vertices, FACES, poses[i].in_crop(one.box), (WINDOW, WINDOW)).covered
-            for i, one in enumerate(run)
-        ]
-        small = [resize(full.astype(np.float32), HALF) > 0.5 for full in outlines]
-        hands, odds = self._hands.find(run, small), self._hands.over_object()
-        explained = [
-            (np.maximum(one.distance, hand) > -4)[full].mean() if full.any() else 1
-            for one, hand, full in zip(run, hands, small, strict=True)
-        ]
-        regular = bool(np.percentile(explained, 75) > 0.96)
-        return [share_out(*each, odds, regular) for each in zip(run, hands, outlines, strict=True)]
+        def outline(place: int) -> Array:
+            return rasterise(loft.vertices, FACES, poses[place].in_crop(run[place].box), (WINDOW, WINDOW)).covered
 
-    def _store_layers(self, run: Sequence[Sighting], poses: Poses, regions: list[Regions], fronts: list[Array]) -> None:
-        speeds = np.linalg.norm(np.diff(poses.centre, axis=0, prepend=poses.centre[:1]), axis=1)
-        hands = [one.skin | one.cover for one in regions]
-        holes = [
-            hole_for(one.mask, hand, speed * WINDOW / sighting.box.width)
-            for one, hand, speed, sighting in zip(regions, hands, speeds, run, strict=True)
+        outlines = list(mapped(outline, range(len(run))))
+        small = [resize(full.astype(np.float32), HALF) > 0.5 for full in outlines]
+        hands, colours = self._hands.find(run, small), self._hands.colours()
+        fitting = [
+            min((np.maximum(one.distance, hand) > -4)[full].mean(), 1 - (one.distance > 4)[~full].sum() / full.sum())
+            for one, hand, full in zip(run, hands, small, strict=True)
+            if full.any()
         ]
-        plates = fill_run(run, holes, hands, self._plates.get(run[0].index))
-        for sighting, plate, one, hand, front, hole in zip(run, plates, regions, hands, fronts, holes, strict=True):
+        regular = bool(np.percentile(fitting or [1], 70) > 0.96)
+        return list(mapped(lambda *each: share_out(*each, colours, regular), run, hands, outlines))
+
+    def _store_layers(
+        self, run: Sequence[Sighting], poses: Poses, regions: list[Regions], fronts: list[Array], overlays: list[Array]
+    ) -> None:
+        speeds = np.linalg.norm(np.diff(poses.centre, axis=0, prepend=poses.centre[:1]), axis=1)
+        speeds *= [WINDOW / sighting.box.width for sighting in run]
+        hands = [one.skin | one.cover for one in regions]
+        holes = list(mapped(hole_for, [one.mask for one in regions], hands, speeds, upright_axes(poses.rotation)[:, 1]))
+        foreground = [hand | overlay for hand, overlay in zip(hands, overlays, strict=True)]
+        plates = fill_run(run, holes, foreground, self._plates.get(run[0].index))
+
+        def layers(place: int, plate: Plate) -> tuple[Plate, Layers]:
+            fill, hole = behind_object(run[place].picture, plate, holes[place], hands[place])
+            mask, hand = (to_bytes(blur(region, 0.7)) for region in (regions[place].mask, regions[place].hand))
+            laid_over = to_bytes(soft_edged(overlays[place]))
+            return plate, Layers(mask, hand, np.maximum(fronts[place], laid_over), cv2.subtract(hole, laid_over), fill)
+
+        for sighting, (plate, made) in zip(run, mapped(layers, range(len(run)), plates), strict=True):
             if not self._seen[sighting.index]:
-                fill, alpha = behind_object(sighting.picture, plate, hole, hand)
-                mask, fingers = (to_bytes(blur(region, 0.7)) for region in (one.mask, one.hand))
-                self._layers.add(sighting.index, Layers(mask, fingers, front, alpha, fill))
+                self._layers.add(sighting.index, made)
             if sighting.index == self._at:
                 self._plates[self._at] = plate
         self._plates = {self._at: self._plates[self._at], run[-1].index: plate}
@@ -116,6 +125,7 @@ class _Analysis:
             grip_side=self._smoothed(self._sides),
             look=Look(*map(self._smoothed, vars(self._look).values())),
             layers=self._layers,
+            misfit=self._misfit,
         )
 
 
@@ -137,7 +147,7 @@ def _runs(
         yield from Tracker(follower, prompts.by_frame).follow(first, counted(frames), masks)
 
 
-def analyse(clip: Clip, prompts: Prompts, device: torch.device, encoder: MotionEncoder, progress: Progress) -> Track:
+def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, progress: Progress) -> Track:
     with progress.timed("select"):
         analysis = _Analysis(clip, prompts, device, encoder, progress)
         follower = Follower(load_sam(device))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from mvhoi.analysis import analyse
 from mvhoi.crops import layer_on_white
 from mvhoi.data.layout import Case, read_cases
+from mvhoi.devices import pick_device
 from mvhoi.errors import InputError
 from mvhoi.imaging import bounds
 from mvhoi.matting import plain_cutout
@@ -16,8 +16,7 @@ from mvhoi.media.files import check_output, whole_file
 from mvhoi.media.photos import read_photo
 from mvhoi.media.writer import picture_writer
 from mvhoi.motion.drive import read_drive
-from mvhoi.motion.light import MotionEncoder
-from mvhoi.motion.loading import light_encoder
+from mvhoi.motion.reader import MotionReader, load_reader
 from mvhoi.priors.mdop.checkpoints import Networks, load_networks
 from mvhoi.priors.mdop.transfer import Transfer
 from mvhoi.priors.rigid.lookalike import Lookalike
@@ -27,7 +26,7 @@ from mvhoi.shape.draw import Painter
 from mvhoi.shape.sides import guess_angles
 from mvhoi.tracking.prompts import Prompts
 from mvhoi.types import Array, Box, Cutout, Poses
-from mvhoi.weights import Source, pick_device
+from mvhoi.weights import Source
 
 PRIORS = "mdop", "rigid"
 
@@ -55,7 +54,7 @@ def by_mdop(case: Case, networks: Networks) -> Iterator[Array]:
     return map(transfer.framed, transfer.frames(drive, len(case.motion.open()[0])))
 
 
-def by_rigid(case: Case, device: torch.device, encoder: MotionEncoder) -> Iterator[Array]:
+def by_rigid(case: Case, device: str, encoder: MotionReader) -> Iterator[Array]:
     """Likewise."""
     clip, first, silent = case.motion.open()[0], first_picture(case), Progress()
     track = analyse(clip, Prompts.check(clip, None, None, case.motion.mask, None), device, encoder, silent)
@@ -93,7 +92,7 @@ def write_anchors(
     for path in paths:
         check_output(path, inputs, overwrite)
     networks = load_networks(processor, mdop, motion_encoder) if prior == "mdop" else None
-    encoder = networks.pose_reader if networks else light_encoder(processor, motion_encoder)
+    encoder = networks.pose_reader if networks else load_reader(processor, motion_encoder)
     clips = [case.motion.open()[0] for case in cases]
     with Progress(progress).bar("Anchors", sum(map(len, clips))) as advance:
         for case, clip, path in zip(cases, clips, paths, strict=True):

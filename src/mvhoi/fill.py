@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
+from mvhoi.devices import mapped
 from mvhoi.imaging import (
     LUMA,
     blur,
@@ -35,6 +36,7 @@ from mvhoi.types import WINDOW, Array, Box
 QUARTER = WINDOW // 4
 MADE_UP = 0.2  # The trust in a pixel that no frame shows; one that is in view has 1.
 FORGOTTEN = 0.04
+LID = 5  # Pixels of the window
 SHADE = 14  # The largest error, out of 255, that is taken for a change of light and not for something that moved.
 CATCH_UP = 0.3  # The share of a better source that is taken up in one frame.
 
@@ -154,8 +156,8 @@ def fill_run(
     run: Sequence[Sighting], holes: Sequence[Array], hands: Sequence[Array], carried: Plate | None
 ) -> Iterator[Plate]:
     """The background of each sighting. `carried` is that of the first, if an earlier run has made it."""
-    scenes = [_Scene.of(one, grow(hole, 2) | grow(hand, 5)) for one, hole, hand in zip(run, holes, hands, strict=True)]
-    flows = list(map(_background_flow, scenes[1:], scenes))
+    scenes = list(mapped(lambda one, hole, hand: _Scene.of(one, grow(hole, 2) | grow(hand, 5)), run, holes, hands))
+    flows = list(mapped(_background_flow, scenes[1:], scenes[:-1]))
     futures = [scenes[-1].laid_over(scenes[-1].blank())]
     for scene, flow in zip(scenes[-2::-1], flows[::-1], strict=True):
         futures.append(scene.laid_over(scene.corrected(futures[-1].moved(scene.sighting.box, -flow))).padded())
@@ -167,9 +169,12 @@ def fill_run(
         yield plate
 
 
-def hole_for(mask: Array, hand: Array, speed: float) -> Array:
+def hole_for(mask: Array, hand: Array, speed: float, up: Array) -> Array:
     """What must be replaced: the mask and its soft edge, which is wider at `speed` pixels a frame, but not the hand."""
-    return grow(mask, 5 + min(0.3 * speed, 6)) & ~grow(hand, -2) | mask
+    # SAM misses a lid or a rim that is seen nearly edge on, so the ends get more room.
+    step = np.rint(LID * up).astype(int)
+    along = cv2.line(np.zeros((2 * LID + 1,) * 2, np.uint8), LID - step, LID + step, 1)
+    return grow(cv2.dilate(mask.view(np.uint8), along), 5 + min(0.3 * speed, 6)) & ~grow(hand, -2) | mask
 
 
 def behind_object(picture: Array, plate: Plate, hole: Array, hand: Array) -> tuple[Array, Array]:

@@ -28,7 +28,7 @@ def resize(picture: Array, size: int | tuple[int, int]) -> Array:
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_LINEAR)
 
 
-def ramp(value: Array, low: float, high: float) -> Array:
+def ramp(value: Array | float, low: float, high: float) -> Array:
     """0 at `low`, 1 at `high`, and level beyond both."""
     return np.clip((value - low) / (high - low), 0, 1)
 
@@ -98,20 +98,20 @@ def solidity(mask: Array) -> float:
 
 def pieces(mask: Array) -> tuple[Array, Array]:
     """The number of each pixel's connected piece, and each number's area. 0 is outside the mask and has area 0."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return labels, np.r_[0, stats[1:, cv2.CC_STAT_AREA]]
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return labels, np.bincount(labels[mask > 0], minlength=count)
 
 
 def without_specks(mask: Array, share: float) -> Array:
     """Drop the pieces smaller than a share of the largest."""
     labels, areas = pieces(mask)
-    return (areas >= max(1, share * areas.max()))[labels]
+    return (areas >= max(1, share * areas.max())).take(labels)
 
 
 def touching(mask: Array, seeds: Array) -> Array:
     """The pieces of a mask that hold a seed."""
     labels, areas = pieces(mask)
-    return ((np.bincount(labels[seeds], minlength=len(areas)) > 0) & (areas > 0))[labels]
+    return ((np.bincount(labels[seeds], minlength=len(areas)) > 0) & (areas > 0)).take(labels)
 
 
 def spread(values: Array, known: Array) -> Array:

@@ -13,15 +13,14 @@ import cv2
 
 from mvhoi import keep as kept
 from mvhoi.analysis import analyse
+from mvhoi.devices import pick_device
 from mvhoi.errors import InputError, needing_extra
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_output, pictures_in, whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.media.photos import find_photos
 from mvhoi.media.writer import container_for, write_edited
-from mvhoi.motion.loading import light_encoder
-from mvhoi.priors.mdop.checkpoints import load_networks
-from mvhoi.priors.mdop.prior import MdopPrior, mdop_anchors
+from mvhoi.motion.reader import load_reader
 from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
@@ -29,7 +28,6 @@ from mvhoi.render.composite.renderer import CompositeRenderer
 from mvhoi.render.wan.options import WanOptions
 from mvhoi.tracking.prompts import Click, Prompts
 from mvhoi.types import Patch, Product, Track, stretches
-from mvhoi.weights import pick_device
 
 File = str | PathLike[str]
 PRIORS = "rigid", "mdop", "combined"
@@ -73,7 +71,7 @@ def analyse_clip(
     clip = Clip.open(Path(video))
     prompts = Prompts.check(clip, click, box, _optional(mask), at)
     processor = pick_device(device)
-    return analyse(clip, prompts, processor, light_encoder(processor, motion_encoder), Progress(progress))
+    return analyse(clip, prompts, processor, load_reader(processor, motion_encoder), Progress(progress))
 
 
 def build_product(photos: File | Sequence[File], *, device: str | None = None, progress: bool = False) -> Product:
@@ -160,8 +158,13 @@ def swap(
             prompts = Prompts.check(clip, click, box, mask, at)
         else:
             _check_track(track, clip)
-        networks = None if prior == "rigid" else load_networks(processor, mdop, motion_encoder)
-        encoder = networks.pose_reader if networks else light_encoder(processor, motion_encoder)
+        networks = None
+        if prior != "rigid":
+            from mvhoi.priors.mdop.checkpoints import load_networks
+            from mvhoi.priors.mdop.prior import MdopPrior, mdop_anchors
+
+            networks = load_networks(processor, mdop, motion_encoder)
+        encoder = networks.pose_reader if networks else load_reader(processor, motion_encoder)
         model = None
         if renderer == "wan":
             with needing_extra("wan"):

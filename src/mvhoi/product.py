@@ -5,7 +5,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
 from mvhoi.errors import InputError
 from mvhoi.imaging import bounds, ramp, resize, to_float
@@ -24,7 +23,7 @@ FITTING_SIDE = 384
 UNSEEN = np.radians(70)  # A side further than this from every photo has none.
 
 
-def _cut_outs(paths: Sequence[Path], device: torch.device, progress: Progress) -> Array:
+def _cut_outs(paths: Sequence[Path], device: str, progress: Progress) -> Array:
     photos, masks = [read_photo(path) for path in paths], []
     with progress.bar("Photos", len(paths)) as advance:
         for path, photo in zip(paths, photos, strict=True):
@@ -52,8 +51,12 @@ def _exposure(photos: Array) -> float:
     colours = to_float(photos[photos[..., 3] > 127][:, :3])
     top = colours.max(1)
     pale = top[(colours.min(1) > 0.8 * top) & (top > 0.6)]
-    brightest = np.percentile(pale, 75) if len(pale) > 0.04 * len(top) else np.percentile(top, 98)
-    return float(1 + (np.clip(0.95 / max(brightest, 0.1), 1, 1.7) ** 0.8 - 1) * ramp(brightest, 0.25, 0.42))
+    brightest = np.percentile(pale, 75) if len(pale) > 0.008 * len(top) else np.percentile(top, 98)
+    # On a coloured product, a grey patch that outshines all else is white in poor light.
+    grey = colours.min(1) > 0.8 * top
+    dim_white = (grey & (top > 0.75 * brightest)).mean() > 0.02 and grey.mean() < 0.4
+    gain = np.clip(0.95 / max(brightest, 0.1), 1, 2.4 if dim_white else 1.7) ** (0.9 if dim_white else 0.8)
+    return float(1 + (gain - 1) * ramp(brightest, *((0.15, 0.3) if dim_white else (0.25, 0.42))))
 
 
 def _tell_of(views: Views, progress: Progress) -> None:
@@ -66,7 +69,7 @@ def _tell_of(views: Views, progress: Progress) -> None:
         progress.note(f"no photo shows the product's {' or '.join(unseen)}; what the video shows of that is made up")
 
 
-def make_product(paths: Sequence[Path], device: torch.device, progress: Progress) -> Product:
+def make_product(paths: Sequence[Path], device: str, progress: Progress) -> Product:
     with progress.timed("cut-outs"):
         photos = _cut_outs(paths, device, progress)
     with progress.timed("shape"):

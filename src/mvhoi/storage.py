@@ -7,7 +7,7 @@ import weakref
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_origin
@@ -19,7 +19,7 @@ from mvhoi.errors import InputError
 from mvhoi.media.files import check_input, whole_file
 from mvhoi.types import Layers, Product, Track
 
-VERSIONS = {Track: 1, Product: 1}
+VERSIONS = {Track: 2, Product: 1}
 HEADER = "mvhoi.json"
 
 
@@ -85,9 +85,10 @@ def _write(archive: zipfile.ZipFile, value: Any, prefix: str) -> None:
                 np.save(file, part, allow_pickle=False)
 
 
-def _read(archive: zipfile.ZipFile, kind: Any, prefix: str) -> Any:
-    parts: dict[str, Any] = {}
-    for field in fields(kind):
+def _read(archive: zipfile.ZipFile, kind: Any, prefix: str, later: tuple[str, ...] = ()) -> Any:
+    """`later` names the fields that the file's format did not have yet, which are left None."""
+    parts: dict[str, Any] = dict.fromkeys(later)
+    for field in (field for field in fields(kind) if field.name not in later):
         form = get_origin(field.type) or field.type
         if form is Mapping:
             parts[field.name] = LayerStore(archive)
@@ -116,6 +117,9 @@ def _load(path: Path, kind: Any) -> Any:
             raise InputError(f"{path} holds a {header['kind']}, not a {kind.__name__.lower()}")
         if header["version"] > VERSIONS[kind]:
             raise InputError(f"{path} was saved by a later mvhoi (format {header['version']}); upgrade to open it")
+        if (kind, header["version"]) == (Track, 1):
+            track = _read(archive, kind, "", later=("misfit",))
+            return replace(track, misfit=np.zeros(len(track.seen)))
         return _read(archive, kind, "")
 
 

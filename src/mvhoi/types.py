@@ -136,7 +136,7 @@ class Layers:
 class Look:
     """How the camera and the light render things, in each of T frames."""
 
-    white: Array  # (T, 3) in 0..1, the colour of white paper held there
+    white: Array  # (T, 3), the colour of white paper held there; above 1 it is burnt out
     black: Array  # (T, 3) in 0..1, the colour of black ink
     light: Array  # (T, 3), the gain in log brightness per unit of surface normal
     blur: Array  # (T,) sigma of the lens's blur, in pixels
@@ -159,6 +159,7 @@ class Track:
     grip_side: Array  # (T,) where that contact is, from -1 (all on its left in the picture) to 1
     look: Look
     layers: Mapping[int, Layers]  # by frame, read from disk when asked for
+    misfit: Array  # (T,) the share of its outline that a rigid object does not explain; 0 where that is not known
 
     def window(self, frame: int) -> Box:
         return Box(*self.windows[frame].tolist())

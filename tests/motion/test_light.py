@@ -7,7 +7,6 @@ from scipy.spatial.transform import Rotation
 from mvhoi.data.products import make_model, photograph
 from mvhoi.errors import InputError
 from mvhoi.motion.drive import read_drive
-from mvhoi.motion.light import read_motion
 from mvhoi.motion.loading import load_encoder
 from mvhoi.types import Cutout
 from mvhoi.weights import MOTION_FILE, SHIPPED
@@ -23,7 +22,7 @@ def seen(azimuth, roll=0):
 
 def test_the_shipped_encoder_reads_a_turn_and_a_lean():
     encoder = load_encoder(CPU)
-    stances, turns, _ = read_motion(encoder, encoder.crops([seen(10), seen(35), seen(10, 20)]), np.array([[0, 1]]))
+    stances, turns, _ = encoder.reader().read(encoder.crops([seen(10), seen(35), seen(10, 20)]), np.array([[0, 1]]))
     np.testing.assert_allclose(np.degrees(turns[0]), (0, -25, -4), atol=6)
     np.testing.assert_allclose(stances.up[2, :2], (-np.sin(0.35), np.cos(0.35)), atol=0.08)
 

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-import torch
 
 from mvhoi.crops import crop, window_round
 from mvhoi.data.scenes import make_scene
 from mvhoi.metrics.swap import rotation_errors
-from mvhoi.motion.loading import load_encoder
+from mvhoi.motion.reader import load_reader
 from mvhoi.priors.rigid.estimator import PoseEstimator
 from mvhoi.tracking.follower import distance_map
 from mvhoi.tracking.sighting import Sighting, link
@@ -24,7 +23,7 @@ def test_a_fast_spin_of_a_round_object_is_not_lost(seed):
         run.append(Sighting(frame, box, crop(shot.picture, box, WINDOW), np.ones_like(mask), distance_map(mask), key))
         if frame:
             link(*run[-2:])
-    estimator = PoseEstimator(load_encoder(torch.device("cpu")), scene.size)
+    estimator = PoseEstimator(load_reader("cpu"), scene.size)
     poses = estimator.facing_forwards(estimator.solve(run, None)[0], 0)[0]
     assert np.degrees(np.ptp(scene.spin[:22])) > 200
     assert np.percentile(rotation_errors(poses.rotation, scene.rotation[:22]), 85) < 15

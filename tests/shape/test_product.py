@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from helpers import iou
 from PIL import Image
 
@@ -22,7 +21,7 @@ def build(folder, kind, azimuths, elevation=10):
     model, log = make_model(np.random.default_rng(4), kind), Progress()
     for name, azimuth in azimuths.items():
         Image.fromarray(photograph(model, azimuth, elevation)).save(folder / f"{name}.png")
-    return model, make_product([folder / f"{name}.png" for name in azimuths], torch.device("cpu"), log), log.notes
+    return model, make_product([folder / f"{name}.png" for name in azimuths], "cpu", log), log.notes
 
 
 def framed(picture):

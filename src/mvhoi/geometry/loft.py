@@ -64,6 +64,8 @@ class Loft:
     def changed(self, step: Array) -> "Loft":
         numbers = self.numbers + step
         numbers[:ROUNDNESS] = np.maximum(numbers[:ROUNDNESS], 0.01)
+        for rings in (numbers[WIDTHS], numbers[DEPTHS]):  # Outlines cannot tell one wide ring from a wide body.
+            np.minimum(rings, 1.2 * np.sort(rings)[-3], out=rings)
         numbers[ROUNDNESS] = np.clip(numbers[ROUNDNESS], SHARPEST, 1)
         return Loft(numbers)
 

@@ -9,7 +9,8 @@ from torch.nn import functional
 from torchmetrics.functional.image import structural_similarity_index_measure
 
 from mvhoi.vit import IMAGENET_STATISTICS, standardised
-from mvhoi.weights import find_weights, load_whole, read_tensors, within
+from mvhoi.weights import find_weights
+from mvhoi.weights.tensors import load_whole, read_tensors, within
 
 VGG = "timm/vgg16.tv_in1k"  # torchvision's weights, on which LPIPS was fitted
 VGG_STAGES = (64, 2), (128, 2), (256, 3), (512, 3), (512, 3)  # channels and convolutions

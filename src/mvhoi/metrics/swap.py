@@ -24,3 +24,8 @@ def painted_over(result: Array, source: Array, truth: Array, fingers: Array) -> 
     Either will do, since a finger's soft edge takes some colour from whichever product is behind it.
     """
     return fingers & changed(result, source) & changed(result, truth)
+
+
+def left_showing(result: Array, source: Array, truth: Array, old: Array) -> Array:
+    """The old object's pixels that still look just as they did, although the true swap plainly changes them."""
+    return old & (np.abs(result.astype(np.int16) - source).max(-1) <= PAINTED // 4) & changed(source, truth)

@@ -10,8 +10,9 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from mvhoi.imaging import ramp
-from mvhoi.motion.light import MotionEncoder, Stances, chained, read_motion
+from mvhoi.motion.light import MotionEncoder
 from mvhoi.motion.loading import Encoder
+from mvhoi.motion.reader import Stances, chained
 from mvhoi.turns import about_up, in_between, upright, yaw
 from mvhoi.types import ANCHOR_STRIDE, LATENT, Array, Cutout
 
@@ -62,8 +63,9 @@ def read_drive(encoder: Encoder, cutouts: Iterable[Cutout]) -> Drive:
         if isinstance(encoder, MotionEncoder):
             crops = encoder.crops(chunk[::GAP])
             places = np.arange(len(crops))
-            stances, turns, features = read_motion(encoder, crops, np.c_[places[:-1], places[1:]])
-            latents.append(encoder.latent(features[:-2:2], features[2::2]))
+            stances, turns, features = encoder.reader().read(crops, np.c_[places[:-1], places[1:]])
+            ends = torch.from_numpy(features[::2]).to(device)
+            latents.append(encoder.latent(ends[:-1], ends[1:]))
             compass.add(turns, stances)
         else:
             latents.append(encoder(torch.from_numpy(encoder.crops(chunk))[None].to(device))[0])

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from functools import cache
 
-import torch
 from torch import Tensor
 
 from mvhoi.errors import InputError
 from mvhoi.motion.dismo import DisMo
 from mvhoi.motion.light import MotionEncoder
-from mvhoi.weights import MOTION_FILE, SHIPPED, Source, find_weights, load_whole, read_tensors
+from mvhoi.weights import MOTION_FILE, SHIPPED, Source, find_weights
+from mvhoi.weights.tensors import load_whole, read_tensors
 
 Encoder = MotionEncoder | DisMo
 
@@ -22,11 +22,11 @@ def encoder_from(tensors: Mapping[str, Tensor], source: Source) -> Encoder:
 
 
 @cache
-def _shipped(device: torch.device) -> Encoder:
+def _shipped(device: str) -> Encoder:
     return load_encoder(device, SHIPPED)
 
 
-def load_encoder(device: torch.device, source: Source | None = None) -> Encoder:
+def load_encoder(device: str, source: Source | None = None) -> Encoder:
     """The shipped encoder, or the one in a file, a folder or a hub repository."""
     if source is None:
         return _shipped(device)
@@ -34,7 +34,7 @@ def load_encoder(device: torch.device, source: Source | None = None) -> Encoder:
     return encoder_from(read_tensors(path), path).to(device)
 
 
-def light_encoder(device: torch.device, source: Source | None = None) -> MotionEncoder:
+def light_encoder(device: str, source: Source | None = None) -> MotionEncoder:
     """An encoder that gives rotations, as fitting poses needs."""
     encoder = load_encoder(device, source)
     if not isinstance(encoder, MotionEncoder):

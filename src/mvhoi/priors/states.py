@@ -3,9 +3,10 @@
 import numpy as np
 
 from mvhoi.crops import layer_on_white
-from mvhoi.priors.mdop.framing import DISTANCE, HALF_SIDE
 from mvhoi.shape.draw import Painter
 from mvhoi.types import Array, Box, Poses, Product
+
+HALF_SIDE, DISTANCE = 1.06, 7.0  # Of a state's window and of its camera, in radii of the ball.
 
 
 class States:

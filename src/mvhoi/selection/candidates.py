@@ -118,14 +118,14 @@ def by_box(sam: Sam, view: View, corners: Array, clicks: Array) -> Selection:
     return Selection(view, guess, view.mask(guess))
 
 
-def spread_points(mask: Array, count: int = 4) -> Array:
+def spread_points(mask: Array, count: int = 4, step: int = 2) -> Array:
     """Points well inside a mask and far from each other."""
-    depth = depth_inside(mask[::2, ::2])
+    depth = depth_inside(mask[::step, ::step])
     inner = np.argwhere(depth >= 0.4 * depth.max())
     chosen = [inner[depth[tuple(inner.T)].argmax()]]
     while len(chosen) < count:
         chosen.append(inner[np.linalg.norm(inner[:, None] - chosen, axis=2).min(1).argmax()])
-    return 2.0 * np.array(chosen)[:, ::-1]
+    return float(step) * np.array(chosen)[:, ::-1]
 
 
 def thingness(sam: Sam, found: Selection) -> float:

@@ -58,7 +58,8 @@ def _without_fingers(found: Selection) -> Selection:
     for label in np.flatnonzero((areas > 0.025 * mask.sum()) & (areas < 0.5 * mask.sum())):
         piece = labels == label
         beyond = touching(skin, piece) & grow(piece, 25) & ~grow(found.mask, 2)
-        if beyond.sum() > 100 and view.palette(piece).likeness(view.palette(beyond)) > 0.75:
+        unbroken = (view.edges[grow(piece, 4) & grow(beyond, 4)] < 0.3).sum() > 12  # Print beside a finger is not.
+        if beyond.sum() > 100 and unbroken and view.palette(piece).likeness(view.palette(beyond)) > 0.75:
             mask = mask & ~(grow(piece, 4) & (found.flesh > 0.3))
     return replace(found, mask=mask)
 

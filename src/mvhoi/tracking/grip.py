@@ -5,10 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from mvhoi.geometry.loft import Loft
-from mvhoi.imaging import grow, outline
+from mvhoi.imaging import grow, outline, ramp, sample_points
 from mvhoi.tracking.order import Regions
 from mvhoi.tracking.sighting import Sighting
 from mvhoi.types import GRIP_BANDS, Array, Poses, upright_axes
+
+
+def _borne(hand: Array, pose: Poses, loft: Loft) -> float:
+    """From 0 to 1: whether a palm lies under the base. It shows little contact there, yet it bears the weight."""
+
+    def on_hand(level: float) -> float:
+        row = np.c_[np.linspace(-0.6, 0.6, 9), np.full(9, level)] * loft.extent[:2] * pose.scale
+        return float(
+            sample_points(hand.astype(np.float32), pose.centre + row @ upright_axes(pose.rotation)[0], 0).mean()
+        )
+
+    # A hand that also hides the base is in front of it.
+    return float(ramp(on_hand(-1.22), 0.45, 0.75) * ramp(on_hand(-0.88), 0.8, 0.5))
 
 
 def measure_grip(run: Sequence[Sighting], regions: Sequence[Regions], poses: Poses, loft: Loft) -> tuple[Array, Array]:
@@ -23,5 +36,6 @@ def measure_grip(run: Sequence[Sighting], regions: Sequence[Regions], poses: Pos
             # A finger that lies over an end does not bear on it, so it counts towards the next band.
             furthest = np.where(grow(one.full, -3)[met[:, 1], met[:, 0]], 1 - 3 / GRIP_BANDS, 1)
             bands += np.histogram((along / loft.extent[1]).clip(-furthest, furthest), GRIP_BANDS, (-1, 1))[0]
+            bands[0] += 0.45 * len(met) * _borne(one.hand, pose, loft)
             sides[i] = np.clip(3 * across / loft.extent[0], -1, 1).sum() / (len(met) + 10)
     return bands, sides

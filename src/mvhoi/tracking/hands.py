@@ -6,32 +6,69 @@ then teach a probe, which also finds the hand that only touches the object, and 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
+from mvhoi.devices import mapped
 from mvhoi.imaging import (
     Palette,
     blur,
     colour_bins,
     depth_inside,
     grow,
+    pieces,
+    pixel_grid,
     resize,
     signed_distance,
     skin_likeness,
     touching,
 )
 from mvhoi.sam import INSIDE, OUTSIDE, Sam
-from mvhoi.tracking.probe import Probe
-from mvhoi.tracking.sighting import HALF, Sighting, between_keys
+from mvhoi.selection.candidates import spread_points
+from mvhoi.tracking.order import Colours
+from mvhoi.tracking.probe import Probe, belief
+from mvhoi.tracking.sighting import HALF, Sighting, between_keys, steadied, step_of
 from mvhoi.types import WINDOW, Array
 
 PROMPTS = 3  # The most that one key frame gets.
+CONVINCING = 1.55  # Of 2.2, for a mask that SAM is sure of, that holds what it was shown and has the hand's colours.
 
 
 def _peak(values: Array) -> tuple[int, int]:
     y, x = np.unravel_index(values.argmax(), values.shape)
     return int(x), int(y)
+
+
+def _reaching_in(hands: Array, full: Array) -> Array:
+    """Without what lies along the inside of the outline and nowhere else, as the top of a cardboard box does."""
+    labels, areas = pieces(hands)
+    outside = np.bincount(labels[~grow(full, 2)], minlength=len(areas))
+    return (outside > 0.08 * areas)[labels] & hands
+
+
+@dataclass(frozen=True, eq=False)
+class _Key:
+    sighting: Sighting
+    full: Array  # the object's outline, hidden parts included
+    handlike: Array  # from 0 to 1, by colour
+    left_behind: Array  # skin that does not move with the object
+
+
+def _left_behind(run: Sequence[Sighting], place: int, skin: Array) -> Array:
+    """The pieces of skin that stay where they are while the object moves, as a neck does."""
+    before, now = run[max(place - 1, 0)], run[min(max(place, 1), len(run) - 1)]
+    if before is now or now.to_previous is None:
+        return np.zeros_like(skin)
+    steps = now.box.from_crop(pixel_grid(HALF), HALF) - before.box.from_crop(now.to_previous, HALF)
+    moved, clear = step_of(before, now), run[place].distance < -10
+    if np.linalg.norm(moved) < 0.25 * now.box.width / HALF:
+        return np.zeros_like(skin)
+    labels, areas = pieces(skin & (run[place].distance < 0))
+    along = (steps @ moved / (moved @ moved) < 0.35) & clear
+    staying, counted = (np.bincount(labels[part], minlength=len(areas)) for part in (along, clear))
+    return ((staying > 0.6 * counted) & (areas > 0)).take(labels)
 
 
 class HandFinder:
@@ -41,7 +78,7 @@ class HandFinder:
         self._sam = sam
         self._hiding, self._skin, self._scenery, self._object = Palette(), Palette(), Palette(), Palette()
         self._found = Palette()  # Cleaner than `_hiding`, which takes in whatever SAM missed of the object.
-        self._probe = Probe()
+        self._rough_probe, self._probe = Probe(), Probe()
 
     def _learn(self, sighting: Sighting, full: Array) -> None:
         bins, skin = colour_bins(sighting.small), skin_likeness(sighting.small)
@@ -83,26 +120,68 @@ class HandFinder:
             seeds[grow(hand, 2) | grow(spot, 6)] = 0
         return hand
 
+    def _whole_hands(self, sighting: Sighting, rough: Array, handlike: Array, full: Array) -> Array:
+        """SAM draws a hand far better when it is shown points all over it than from one fingertip."""
+        assert sighting.features is not None
+        labels, areas = pieces(grow(grow(rough, -1), 1))
+        areas *= np.bincount(labels[grow(full, 10)], minlength=len(areas)) > 0
+        hands, free = np.zeros_like(rough), sighting.distance < 2
+        for label in [label for label in np.argsort(-areas)[:PROMPTS] if areas[label] > 40]:
+            piece = labels == label
+            if hands[piece].mean() > 0.7:
+                continue
+            points = np.vstack([spread_points(piece, 4, step=1), _peak(sighting.distance)])
+            guesses = self._sam.prompt(sighting.features, 2 * points + 0.5, [INSIDE] * 4 + [OUTSIDE])
+            masks = [touching((resize(guess.logits, HALF) > 0) & free, piece) for guess in guesses]
+            worth = [
+                guess.quality + 0.5 * mask[piece].mean() + min(handlike[mask].mean(), 0.7) if mask.any() else 0
+                for guess, mask in zip(guesses, masks, strict=True)
+            ]
+            if max(worth) > CONVINCING:
+                hands |= masks[np.argmax(worth)]
+        return hands
+
+    def _beliefs(self, keys: Sequence[_Key], answers: Sequence[Array], probe: Probe) -> list[Array]:
+        for key, answer in zip(keys, answers, strict=True):
+            # Skin beside the object may be a hand that SAM was not asked about.
+            doubtful = ~answer & (key.handlike > 0.5) & (key.sighting.distance < 0) & grow(answer | key.full, 25)
+            weight = np.where(doubtful & ~key.left_behind, 0.03, 1) * answer.any()
+            probe.learn(key.sighting, key.handlike, answer, weight)
+        weights = probe.solved()
+        return [belief(weights, key.sighting, key.handlike) + 0.25 * (key.handlike - 0.5) for key in keys]
+
+    def _answer(self, key: _Key, asked: Array, hint: Array) -> Array:
+        rough = ((hint > 0.42) & ~key.left_behind | asked) & (key.sighting.distance < 0)
+        return _reaching_in(self._whole_hands(key.sighting, rough, key.handlike, key.full), key.full)
+
     def find(self, run: Sequence[Sighting], outlines: Sequence[Array]) -> list[Array]:
         """Each sighting's signed distance from its hands, given the object's full outlines."""
-        keys = {i: sighting for i, sighting in enumerate(run) if sighting.is_key}
-        for i, sighting in keys.items():
-            self._learn(sighting, outlines[i])
+        places = [i for i, sighting in enumerate(run) if sighting.is_key]
+        for i in places:
+            self._learn(run[i], outlines[i])
         colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
-        handlike = {i: blur(colours[colour_bins(sighting.small)], 1) for i, sighting in keys.items()}
-        asked = {i: self._ask_sam(sighting, handlike[i], outlines[i]) for i, sighting in keys.items()}
-        for i, sighting in keys.items():
-            # Skin beside the object may be a hand that SAM was not asked about.
-            doubtful = ~asked[i] & (handlike[i] > 0.5) & (sighting.distance < 0) & grow(asked[i] | outlines[i], 25)
-            self._probe.learn(sighting, handlike[i], asked[i], np.where(doubtful, 0.03, 1) * asked[i].any())
-        found = {}
-        for i, sighting in keys.items():
-            belief = self._probe.belief(sighting, handlike[i]) + 0.2 * blur(asked[i], 0.7) + 0.25 * (handlike[i] - 0.5)
-            hand = touching((belief > 0.5) & (sighting.distance < 2), (belief > 0.65) & grow(outlines[i], 20))
-            found[i] = np.clip(signed_distance(hand) * (WINDOW / HALF), -24, 24)
-            self._found.add(colour_bins(sighting.small)[found[i] > 4])
+
+        def first_look(place: int) -> tuple[_Key, Array]:
+            sighting, full = run[place], outlines[place]
+            handlike = blur(colours[colour_bins(sighting.small)], 1)
+            asked = _reaching_in(self._ask_sam(sighting, handlike, full), full)
+            return _Key(sighting, full, handlike, _left_behind(run, place, (handlike > 0.5) & ~grow(asked, 2))), asked
+
+        keys, asked = zip(*mapped(first_look, places), strict=True)
+        first = dict(zip(places, self._beliefs(keys, asked, self._rough_probe), strict=True))
+        # A hand that one key frame misses is usually found in those beside it.
+        hinted = steadied(run, between_keys(run, first), 0.8)
+        answers, found = list(mapped(self._answer, keys, asked, [np.maximum(first[i], hinted[i]) for i in places])), {}
+        for i, key, answer, odds in zip(places, keys, answers, self._beliefs(keys, answers, self._probe), strict=True):
+            odds = odds + 0.35 * blur(answer, 0.7)
+            hand = touching((odds > 0.5) & (key.sighting.distance < 2), (odds > 0.65) & grow(key.full, 20))
+            found[i] = np.clip(signed_distance(_reaching_in(hand, key.full)) * (WINDOW / HALF), -24, 24)
+            # Print between fingers gets into a hand's mask, and must not pass for one of its colours.
+            surely = (found[i] > 4) & (~key.full | (key.handlike > 0.5) & (skin_likeness(key.sighting.small) > 0.5))
+            self._found.add(colour_bins(key.sighting.small)[surely])
         return between_keys(run, found)
 
-    def over_object(self) -> Array:
-        """For each colour bin, the log odds that it is the hand's and not the object's."""
-        return self._found.odds(self._object)
+    def colours(self) -> Colours:
+        others = Palette()
+        others.counts = sum(one.counts / max(one.counts.sum(), 1) for one in (self._scenery, self._found, others))
+        return Colours(self._found.odds(self._object), self._found.odds(self._scenery), self._object.odds(others))

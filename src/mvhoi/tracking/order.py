@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from mvhoi.devices import mapped
 from mvhoi.edges import snap
 from mvhoi.imaging import (
     Palette,
@@ -26,7 +27,17 @@ from mvhoi.types import WINDOW, Array
 
 DOUBT = 2.5  # How far SAM's outline is usually off, in pixels of the window.
 FINGER = 4, 13.5  # The least and the most that half a finger's width is, likewise.
+FINGERTIP = 900  # The most pixels of one.
 CARRY = 36  # How far along a hand its order is carried, in steps of four pixels.
+
+
+@dataclass(frozen=True, eq=False)
+class Colours:
+    """For each colour bin, the log odds that it is one thing's and not another's."""
+
+    hand_over_object: Array
+    hand_over_scenery: Array
+    object_over_others: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +50,19 @@ class Regions:
     skin: Array  # the hand, and whatever beside the object has its colours
     full: Array  # the object's outline, hidden parts included
 
+    @property
+    def misfit(self) -> float:
+        """What sticks out of the outline, and what nothing accounts for inside it, as a share of it."""
+        wrong = (self.mask & ~self.full) | (self.full & ~(self.mask | self.skin | self.cover))
+        return float(grow(wrong, -2).sum() / max(self.full.sum(), 1))
+
 
 def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) -> Array:
     """The thick unexplained pieces whose colours carry on past the outline, as those of a thing in front do."""
-    labels, areas = pieces(grow(grow(unexplained, -7), 7))
-    cover = np.zeros_like(full)
+    cover, thick = np.zeros_like(full), grow(unexplained, -7)
+    if not thick.any():
+        return cover
+    labels, areas = pieces(grow(thick, 7))
     for label in range(1, len(areas)):
         piece = labels == label
         beyond = grow(piece, 14) & ~grow(full, 3)
@@ -52,27 +71,45 @@ def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) ->
         if like_beyond > max(0.55, like_object + 0.2):
             # A larger product must go behind the rest of that thing too.
             rest = grow(grow(colours.odds(Palette().add(bins))[bins] > -1.5, 2), -2) & (colours.density()[bins] > 1e-3)
-            cover |= (grow(piece, 8) & grow(full, 1) | touching(rest, piece)) & ~sighting.mask
+            thing = (grow(piece, 8) & grow(full, 1) | touching(rest, piece)) & ~sighting.mask
+            # What lies all round an object that is nearly whole is the wall behind it.
+            if thing[grow(full, 8) & ~grow(full, 3)].mean() < 0.12 + 1.5 * piece.sum() / full.sum():
+                cover |= thing
     return cover
 
 
-def share_out(sighting: Sighting, hand_distance: Array, full: Array, hand_odds: Array, regular: bool) -> Regions:
+def _fingertips(mask: Array, handlike: Array) -> Array:
+    """Small patches of the hand's colours at the object's edge, whose fingers come round from behind it."""
+    labels, areas = pieces(grow(grow(handlike, -2), 2))
+    beside, outside = (np.bincount(labels[part], minlength=len(areas)) for part in (grow(mask, 3), ~mask))
+    return ((beside > 0) & (outside > 0.3 * areas) & (areas > 0) & (areas < FINGERTIP)).take(labels)
+
+
+def share_out(sighting: Sighting, hand_distance: Array, full: Array, colours: Colours, regular: bool) -> Regions:
     """Settle the object's and the hand's edges. `regular` says that the loft fits the object closely."""
     picture, bins = sighting.picture, colour_bins(sighting.picture)
-    odds = blur(np.clip(hand_odds[bins], -4, 4), 1)
+    odds, unlike_scenery, own = (blur(each.take(bins).clip(-4, 4), 1) for each in vars(colours).values())
     from_object, from_hand = resize(sighting.distance, WINDOW), resize(hand_distance, WINDOW)
     mask, hand = (snap(picture, distance, DOUBT) & sighting.inside for distance in (from_object, from_hand))
     within = grow(full, -1) & sighting.inside
     # SAM's masks are coarse: they miss slivers of the object between fingers, and swallow fingertips.
     for_hand = odds + np.clip(from_hand - from_object, -12, 12) / 4 + 1.5 * (hand.astype(np.float32) - mask)
-    contested = grow(full, 2) & (from_hand > -10) & (within | mask)
+    for_hand += 3 * (ramp(odds, 2.5, 3.8) - ramp(odds, -2.5, -3.8))
+    contested = (within | mask) & (from_hand > -20)
     hand = touching(
         np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask
     )
+    hand |= _fingertips(mask, (odds > 2) & (unlike_scenery > 0.5))
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.
-        mask = mask | touching(grow(full, -1) & sighting.inside & ~grow(hand | cover, 2) & (odds < 1.5), grow(mask, 2))
+        mask = mask | touching(within & ~grow(hand | cover, 2) & (odds < 1.5), grow(mask, 2))
+    # So is what has its colours and nothing else's, such as a handle's far end. Nails and walls are pale.
+    vivid = cv2.extractChannel(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV), 1) > 90
+    stray = touching(grow((own > 1.5) & vivid, -1), (own > 3) & (from_object > -23)) & sighting.inside & ~mask
+    if stray.sum() < 0.1 * mask.sum():
+        mask = mask | grow(stray, 1)
+        hand = hand & ~mask
     skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask
     return Regions(mask, hand, cover & ~mask, skin, full)
 
@@ -109,8 +146,9 @@ def _frontness(regions: Regions) -> Array:
 
 def in_front(run: Sequence[Sighting], regions: Sequence[Regions]) -> list[Array]:
     """For each sighting, uint8 (WINDOW, WINDOW): how much of each pixel lies in front of the object."""
-    fronts = []
-    for one, lead in zip(regions, steadied(run, [_frontness(one) for one in regions], 0.6), strict=True):
+
+    def front(one: Regions, lead: Array) -> Array:
         share = np.maximum(ramp(resize(lead, WINDOW), -0.25, -0.05), blur(grow(one.full, -3), 1))
-        fronts.append(cv2.convertScaleAbs(np.maximum(soft_edged(one.hand) * share, soft_edged(one.cover)), alpha=255))
-    return fronts
+        return cv2.convertScaleAbs(np.maximum(soft_edged(one.hand) * share, soft_edged(one.cover)), alpha=255)
+
+    return list(mapped(front, regions, steadied(run, list(mapped(_frontness, regions)), 0.6)))

@@ -15,7 +15,7 @@ from mvhoi.priors.mdop.checkpoints import BACKBONE, DISMO, load_networks, save_m
 from mvhoi.priors.mdop.config import PRESETS
 from mvhoi.priors.mdop.model import Mdop
 from mvhoi.vit import IMAGENET_STATISTICS, standardised
-from mvhoi.weights import within
+from mvhoi.weights.tensors import within
 
 CPU = torch.device("cpu")
 

@@ -6,9 +6,10 @@ from scipy.spatial.transform import Rotation
 from mvhoi.data.assortment import varied_model
 from mvhoi.priors.mdop.adapters import LightAdapter
 from mvhoi.priors.mdop.config import PRESETS
-from mvhoi.priors.mdop.framing import DISTANCE, chosen_photos
+from mvhoi.priors.mdop.framing import chosen_photos
 from mvhoi.priors.mdop.model import Mdop, Prediction
 from mvhoi.priors.mdop.steering import poses_of, steered
+from mvhoi.priors.states import DISTANCE
 from mvhoi.train.mdop.episodes import EVEN_LIGHT
 from mvhoi.train.mdop.subjects import Generated
 

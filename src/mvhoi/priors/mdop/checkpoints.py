@@ -12,22 +12,13 @@ from torch import Tensor
 
 from mvhoi.errors import InputError
 from mvhoi.motion.light import MotionEncoder
-from mvhoi.motion.loading import Encoder, encoder_from, light_encoder, load_encoder
+from mvhoi.motion.loading import Encoder, encoder_from, load_encoder
+from mvhoi.motion.reader import MotionReader, load_reader
 from mvhoi.priors.mdop.config import PRESETS, MdopConfig
 from mvhoi.priors.mdop.heads import AuthorsHead
 from mvhoi.priors.mdop.model import Mdop
-from mvhoi.weights import (
-    MDOP_FILE,
-    MOTION_FILE,
-    PICKLED,
-    SHIPPED,
-    Source,
-    find_weights,
-    load_whole,
-    read_tensors,
-    save_halved,
-    within,
-)
+from mvhoi.weights import MDOP_FILE, MOTION_FILE, PICKLED, SHIPPED, Source, find_weights
+from mvhoi.weights.tensors import load_whole, read_tensors, save_halved, within
 
 VERSION = 1
 USUAL_FILES = "model.safetensors", MDOP_FILE
@@ -48,10 +39,10 @@ class Networks:
     encoder: Encoder
 
     @property
-    def pose_reader(self) -> MotionEncoder:
+    def pose_reader(self) -> MotionReader:
         """DisMo gives no rotations, so it leaves the fitting of poses to the shipped encoder."""
         own = self.encoder
-        return own if isinstance(own, MotionEncoder) else light_encoder(own.proj.weight.device)
+        return own.reader() if isinstance(own, MotionEncoder) else load_reader(str(own.proj.weight.device))
 
 
 def save_mdop(tensors: Mapping[str, Tensor], config: MdopConfig, path: Path) -> None:
@@ -108,7 +99,7 @@ def _mdop_from(tensors: Mapping[str, Tensor], path: Path) -> Mdop:
     return mdop.eval().requires_grad_(False)
 
 
-def load_networks(device: torch.device, mdop: Source | None = None, encoder: Source | None = None) -> Networks:
+def load_networks(device: str, mdop: Source | None = None, encoder: Source | None = None) -> Networks:
     """By default the shipped pair. Unless one is named, the encoder is the one saved in or beside the checkpoint."""
     path = find_weights(mdop or SHIPPED, USUAL_FILES)
     tensors = read_tensors(path)

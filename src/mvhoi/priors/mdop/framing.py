@@ -13,7 +13,6 @@ from mvhoi.imaging import to_float
 from mvhoi.priors.mdop.config import MAX_REFERENCES, MdopConfig
 from mvhoi.types import Array, Box, Cutout
 
-HALF_SIDE, DISTANCE = 1.06, 7.0  # Of a state's window and of its camera, in radii of the ball.
 STEEP = 1.0  # A photo from further above or below than this, in radians, shows no side.
 
 

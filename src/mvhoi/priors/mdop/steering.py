@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from mvhoi.priors.mdop.adapters import LightAdapter
-from mvhoi.priors.mdop.framing import DISTANCE, HALF_SIDE
 from mvhoi.priors.mdop.model import Prediction
+from mvhoi.priors.states import DISTANCE, HALF_SIDE
 from mvhoi.types import Array
 
 EVERY = 3  # Pixels between those that are read.

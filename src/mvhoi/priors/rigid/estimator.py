@@ -10,20 +10,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from mvhoi.devices import mapped
 from mvhoi.geometry import loft as lofts
 from mvhoi.geometry.loft import Loft
 from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
 from mvhoi.geometry.solver import LENS, Fit, Term, pose_columns, solve
 from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, up_axes, usual_lens, usual_shape
-from mvhoi.motion.light import MotionEncoder
+from mvhoi.imaging import depth_inside, pixel_grid, resize
+from mvhoi.motion.reader import MotionReader
 from mvhoi.priors.rigid import guess
 from mvhoi.priors.rigid.guess import Reading
 from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, view_angles, with_full_turn
 from mvhoi.priors.rigid.spin import with_seen_spin
 from mvhoi.priors.rigid.terms import smooth_motion
-from mvhoi.tracking.sighting import Sighting
+from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.turns import about_up, yaw
-from mvhoi.types import Array, Poses, upright_axes
+from mvhoi.types import WINDOW, Array, Poses, upright_axes
 
 USUAL_FOCAL = 1.2  # Times the picture's longer side.
 KEPT_VIEWS, KEPT_APART = 40, np.radians(12)
@@ -56,8 +58,19 @@ def _pairs_to_match(rotations: Array, frames: int, hosts: Array, revisit: bool) 
     return wanted
 
 
+def _without_handles(sighting: Sighting, up: Array) -> Array:
+    """The mask without what sticks far out sideways, which would make the loft too wide."""
+    depth, across = depth_inside(sighting.distance > 0), pixel_grid(HALF) @ np.array([-up[1], up[0]], np.float32)
+    core = depth >= 0.45 * depth.max()
+    left, right = (across - depth)[core].min(), (across + depth)[core].max()
+    beyond = np.maximum(left - across, across - right) / (right - left + 1)
+    if not (beyond[depth > 0] > 0.14).any():
+        return sighting.mask
+    return sighting.mask & (resize(beyond, WINDOW) < 0.01)
+
+
 class PoseEstimator:
-    def __init__(self, encoder: MotionEncoder, size: tuple[int, int]) -> None:
+    def __init__(self, encoder: MotionReader, size: tuple[int, int]) -> None:
         self._encoder, self._size = encoder, np.array(size)
         self._focal = USUAL_FOCAL * max(size)
         self._loft: Loft | None = None
@@ -68,7 +81,7 @@ class PoseEstimator:
         """Fit a run of sightings. `first` is the pose of the first, if an earlier run has settled it."""
         frames, reading = len(run), Reading.of(self._encoder, run)
         ups = upright_axes(reading.rotations(None))[:, 1]
-        own = [Glimpse.of(one.picture, one.mask, one.box, up) for one, up in zip(run, ups, strict=True)]
+        own = list(mapped(lambda one, up: Glimpse.of(one.picture, _without_handles(one, up), one.box, up), run, ups))
         glimpses = own + [glimpse for glimpse, _ in self._kept]
         hosts = np.r_[reading.keys, np.arange(frames, len(glimpses))]
         points, outlines = pick_points(glimpses, hosts.tolist()), self._outlines(glimpses, reading)
@@ -90,7 +103,7 @@ class PoseEstimator:
             return match(fit, points, glimpses, _pairs_to_match(fit.poses.rotation, frames, hosts, revisit), far)
 
         def by_outlines() -> list[Fit]:
-            tried = (improve(fit, None, 5) for fit in self._guesses(reading, own, first))
+            tried = mapped(lambda fit: improve(fit, None, 5), self._guesses(reading, own, first))
             return [fit for fit, _ in sorted(tried, key=lambda pair: pair[1])]
 
         fits, as_read = by_outlines(), reading
@@ -100,7 +113,7 @@ class PoseEstimator:
         reading = closed or reading
         fits = [on_loft(fit, points, glimpses) for fit in (fits if reading is as_read else by_outlines())]
         matches = rematch(fits[0], revisit=closed is not None, far=True)
-        fit = min((improve(fit, matches, 7) for fit in fits), key=lambda pair: pair[1])[0]
+        fit = min(mapped(lambda fit: improve(fit, matches, 7), fits), key=lambda pair: pair[1])[0]
         if ROUND < fit.loft.roundness < SMOOTH:
             # How far print has turned depends on its depth, which is a guess in what is neither box nor cylinder.
             reading = replace(reading, turns=(closed or as_read).turns.firm())

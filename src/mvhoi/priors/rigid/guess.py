@@ -12,7 +12,7 @@ from mvhoi.geometry.loft import Loft, cross_section
 from mvhoi.geometry.matching import Glimpse
 from mvhoi.geometry.solver import Fit
 from mvhoi.imaging import bounds
-from mvhoi.motion.light import MotionEncoder, Stances, chained, read_motion
+from mvhoi.motion.reader import MotionReader, Stances, chained, light_crops
 from mvhoi.priors.rigid.terms import ReadTurns
 from mvhoi.tracking.sighting import Sighting, step_of
 from mvhoi.turns import about_up, in_between, upright, yaw
@@ -33,13 +33,13 @@ class Reading:
     path: Array  # (N, 2) pixels: where flow alone takes it
 
     @classmethod
-    def of(cls, encoder: MotionEncoder, run: Sequence[Sighting]) -> Self:
+    def of(cls, encoder: MotionReader, run: Sequence[Sighting]) -> Self:
         keys = np.flatnonzero([sighting.is_key for sighting in run])
         sightings = [sighting for sighting in run if sighting.is_key]
         cutouts = [Cutout(one.picture, one.mask, one.box.width / WINDOW) for one in sightings]
         sizes = np.array([bounds(one.mask)[1].max() * one.pixel for one in cutouts])
         pairs = np.array([(i, i + gap) for gap in (1, 2) for i in range(0, len(keys) - gap, gap)], int).reshape(-1, 2)
-        stances, turns, _ = read_motion(encoder, encoder.crops(cutouts), pairs)
+        stances, turns, _ = encoder.read(light_crops(cutouts), pairs)
         reached = np.r_[0, np.linalg.norm(turns[: len(keys) - 1], axis=1).cumsum()]
         sure = (np.diff(pairs)[:, 0] == 1) | (np.diff(reached[pairs])[:, 0] < SURE_TURN)
         pairs, turns = pairs[sure], turns[sure]

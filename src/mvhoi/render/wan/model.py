@@ -20,7 +20,8 @@ from mvhoi.render.wan.lora import FINE_TUNE_FILE, habits_in, merge
 from mvhoi.render.wan.options import WanOptions
 from mvhoi.render.wan.sampling import Schedule
 from mvhoi.types import Array
-from mvhoi.weights import Source, find_weights, read_tensors
+from mvhoi.weights import Source, find_weights
+from mvhoi.weights.tensors import read_tensors
 
 FOUR_STEP = "lightx2v/Wan2.1-Distill-Loras/wan2.1_t2v_14b_lora_rank64_lightx2v_4step.safetensors"
 DISTILLED = re.compile(r"4.?step|distill|self.?forcing|dmd|lightx2v|causvid", re.IGNORECASE)
@@ -54,7 +55,8 @@ def _lora_file(source: Source, folder: Folder) -> Path:
 
 
 class WanModel:
-    def __init__(self, options: WanOptions, frame_size: tuple[int, int], device: torch.device, log: Progress) -> None:
+    def __init__(self, options: WanOptions, frame_size: tuple[int, int], processor: str, log: Progress) -> None:
+        device = torch.device(processor)
         self.options, self._device, folder = options, device, Folder.find(options.model)
         files = [_lora_file(source, folder) for source in options.loras]
         self.codec, self._attention = folder.codec(device), EnhancedAttention()

@@ -22,7 +22,7 @@ from mvhoi.weights import SHIPPED
 
 
 def _starting_networks(settings: MdopSettings) -> Networks:
-    cpu, config = torch.device("cpu"), PRESETS[settings.preset]
+    cpu, config = "cpu", PRESETS[settings.preset]
     start = SHIPPED if settings.start == "shipped" else settings.start
     if settings.start != "random" and not is_da3(start):
         networks = load_networks(cpu, start, settings.motion_encoder)

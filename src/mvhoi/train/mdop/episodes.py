@@ -22,8 +22,9 @@ from mvhoi.media.photos import read_photo
 from mvhoi.motion.dismo import DisMo
 from mvhoi.motion.light import MotionEncoder
 from mvhoi.priors.mdop.config import MdopConfig
-from mvhoi.priors.mdop.framing import DISTANCE, channels_first, reference_picture, whole_box
+from mvhoi.priors.mdop.framing import channels_first, reference_picture, whole_box
 from mvhoi.priors.mdop.model import NEAR_SIDE
+from mvhoi.priors.states import DISTANCE
 from mvhoi.shape.sides import guess_angles
 from mvhoi.train.mdop.filming import FILMED_SIDE, filmed, random_course, random_light, random_pose
 from mvhoi.train.mdop.settings import MdopSettings

@@ -13,7 +13,7 @@ from mvhoi.data.raycast import Light, draw, moved
 from mvhoi.errors import InputError
 from mvhoi.geometry.raster import rasterise
 from mvhoi.imaging import sample, times, to_float
-from mvhoi.priors.mdop.framing import HALF_SIDE
+from mvhoi.priors.states import HALF_SIDE
 from mvhoi.types import Array, Poses
 
 MESH_SUFFIXES = frozenset({".glb", ".gltf", ".obj", ".ply"})

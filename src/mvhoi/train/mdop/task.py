@@ -21,7 +21,8 @@ from mvhoi.train.mdop.episodes import Batch, Driving, Following
 from mvhoi.train.mdop.settings import MdopSettings
 from mvhoi.turns import turn_between
 from mvhoi.types import Array
-from mvhoi.weights import MDOP_FILE, MOTION_FILE, save_halved, within
+from mvhoi.weights import MDOP_FILE, MOTION_FILE
+from mvhoi.weights.tensors import save_halved, within
 
 TOLD = 0.4  # The share of steps that are given their exact turn in place of the encoder's latent.
 Figures = dict[str, Tensor]

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from mvhoi.crops import tight_box, tight_on_white
+from mvhoi.devices import pick_device
 from mvhoi.errors import InputError
 from mvhoi.imaging import bounds
 from mvhoi.media.files import whole_file
@@ -23,7 +24,6 @@ from mvhoi.render.wan.options import DEFAULT_MODEL, Habits, WanOptions
 from mvhoi.train.prepare.sources import Opened, Scene, Source, Take, read_videos
 from mvhoi.train.samples import RECORD, SAMPLES, Prepared, Sample
 from mvhoi.types import Array
-from mvhoi.weights import pick_device
 
 STATE, UNFINISHED = "source.txt", ".unfinished"
 SIDES = "front", "front-right", "right", "back-right", "back", "back-left", "left", "front-left"
@@ -110,7 +110,7 @@ def prepare(
     prepared = Prepared(size or MDOP_SIZE, 17, None)
     if not mdop_only:
         folder = Folder.find(model or DEFAULT_MODEL, ("vae",))
-        codec, habits = folder.codec(processor), folder.habits
+        codec, habits = folder.codec(torch.device(processor)), folder.habits
         unit, size = codec.space * folder.config["patch_size"][1], size or habits.size or folder.usual_size
         prepared = Prepared(max(round(size / unit), 1) * unit, habits.frames, folder.vae_fingerprint())
     _claim(output, prepared)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-import torch
 
 from mvhoi.analysis import analyse
 from mvhoi.crops import crop, recrop
@@ -19,7 +18,7 @@ from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_input
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
-from mvhoi.motion.loading import light_encoder
+from mvhoi.motion.reader import load_reader
 from mvhoi.parsing import parse_click, parse_numbers
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
@@ -58,7 +57,7 @@ class Source(Protocol):
     def state(self) -> str:
         """It changes when the source does."""
 
-    def open(self, size: int, length: int, device: torch.device, progress: Progress) -> Opened: ...
+    def open(self, size: int, length: int, device: str, progress: Progress) -> Opened: ...
 
 
 def starts(first: int, last: int, length: int) -> list[int]:
@@ -102,9 +101,9 @@ class Video:
         at = parse_numbers(self.row["at"], "at", "FRAME")[0] if "at" in self.row else None
         return Prompts.check(clip, clicks or None, box, self.mask, at)  # type: ignore[arg-type]
 
-    def open(self, size: int, length: int, device: torch.device, progress: Progress) -> Opened:
+    def open(self, size: int, length: int, device: str, progress: Progress) -> Opened:
         clip = Clip.open(self.path)
-        track = analyse(clip, self.prompts(clip), device, light_encoder(device), progress)
+        track = analyse(clip, self.prompts(clip), device, load_reader(device), progress)
         takes = self._takes(clip, track, size, length)
         if self.photos:
             product = make_product(self.photos, device, progress)
@@ -137,7 +136,7 @@ class Scene:
     def name(self) -> str:
         return f"generated-{self.seed}"
 
-    def open(self, size: int, length: int, device: torch.device, progress: Progress) -> Opened:
+    def open(self, size: int, length: int, device: str, progress: Progress) -> Opened:
         # Seeds far above those that the benchmarks score.
         scene = make_scene(10**6 + self.seed, max(length, SCENE_FRAMES), (size * 3 // 2, 2 * size))
         shots, rng = [scene.shot(frame) for frame in range(len(scene))], np.random.default_rng(self.seed)

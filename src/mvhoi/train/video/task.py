@@ -21,7 +21,7 @@ from mvhoi.render.wan.sampling import noised
 from mvhoi.train.loop import Outcome, Task
 from mvhoi.train.video.batches import Batch
 from mvhoi.train.video.settings import VideoSettings
-from mvhoi.weights import within
+from mvhoi.weights.tensors import within
 
 LORA_LAYERS = r"vace_blocks\.\d+\.(attn1\.to_(q|k|v|out\.0)|ffn\.net\.(0\.proj|2)|proj_(in|out))"
 MODEL_FOLDER = "model"

@@ -1,0 +1,48 @@
+"""Where networks run, and how work is shared among a CPU's cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from ctypes.util import find_library
+from typing import Any, TypeVar
+
+import cv2
+
+from mvhoi.errors import InputError
+
+MOST_THREADS = 8  # The windows are too small to keep more busy.
+Result = TypeVar("Result")
+
+
+def pick_device(name: str | None) -> str:
+    """The named device, or else a CUDA GPU if there is one."""
+    # PyTorch takes seconds to import, and the default swap on a CPU does without it.
+    if name == "cpu" or (name is None and not find_library("nvcuda" if os.name == "nt" else "cuda")):
+        return "cpu"
+    import torch
+
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"device {name!r} is not available here") from error
+    return "cpu" if device.type == "cpu" else str(device)
+
+
+def threads() -> int:
+    """As many as OMP_NUM_THREADS says, which launchers set when processes share a machine, or else one a core."""
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(wanted), 1) if wanted.isdecimal() else min(cv2.getNumberOfCPUs(), MOST_THREADS)
+
+
+def mapped(function: Callable[..., Result], *columns: Iterable[Any]) -> Iterator[Result]:
+    """`map` on all cores. It works only a few items ahead, so that a stream stays a stream."""
+    count, pending = threads(), deque[Future[Result]]()
+    with ThreadPoolExecutor(count) as pool:
+        for row in zip(*columns, strict=True):
+            pending.append(pool.submit(function, *row))
+            if len(pending) > count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

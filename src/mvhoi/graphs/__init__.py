@@ -1,0 +1,60 @@
+"""Networks as functions from arrays to arrays: by PyTorch on a GPU, and by ONNX Runtime on a CPU.
+
+A network is translated once and kept in the cache, so that later runs import neither PyTorch nor transformers.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from huggingface_hub import cached_assets_path
+
+from mvhoi.devices import threads
+from mvhoi.media.files import whole_file
+from mvhoi.types import Array
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and is read when the library loads.
+import onnxruntime
+
+if TYPE_CHECKING:
+    from mvhoi.graphs.part import Part
+
+Graph = Callable[..., list[Array]]
+_translating = Lock()
+onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(3)
+
+
+def _session(path: Path) -> Graph:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads()
+    # A waiting thread would take its core from the work that goes on beside the network.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    names = [one.name for one in session.get_inputs()]
+    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
+
+
+def load_graphs(
+    names: Sequence[str], parts: Callable[[], Mapping[str, "Part"]], sources: Sequence[Path], device: str
+) -> list[Graph]:
+    """The named parts of a network. `sources` are the files that define it: its weights and its code."""
+    if device != "cpu":
+        built = parts()
+        return [built[name].on(device) for name in names]
+    digest = hashlib.sha256(version("onnxruntime").encode())
+    for source in (*sources, Path(__file__).with_name("part.py")):
+        large = source.stat().st_size > 2**25  # The hub's cache names such a file by its content.
+        digest.update(source.resolve().name.encode() if large else source.read_bytes())
+    paths = [cached_assets_path("mvhoi", "graphs", digest.hexdigest()[:16]) / f"{name}.onnx" for name in names]
+    with _translating:
+        if not all(map(Path.exists, paths)):
+            built = parts()
+            for name, path in zip(names, paths, strict=True):
+                with whole_file(path, overwrite=True) as partial:
+                    partial.write_bytes(built[name].translated())
+    return list(map(_session, paths))

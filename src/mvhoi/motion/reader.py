@@ -1,0 +1,87 @@
+"""What the light motion encoder reads from crops of an object: how it stands, and how it turns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.spatial.transform import Rotation
+
+from mvhoi.crops import on_white
+from mvhoi.graphs import Graph, load_graphs
+from mvhoi.imaging import bounds, to_float
+from mvhoi.types import UP, Array, Box, Cutout
+from mvhoi.weights import MOTION_FILE, SHIPPED, Source
+
+if TYPE_CHECKING:
+    from mvhoi.graphs.part import Part
+
+SIZE = 96
+BATCH = 8
+
+
+def light_crops(cutouts: Sequence[Cutout]) -> Array:
+    """(N, 4, 96, 96) of an object in successive pictures. The zoom is steady, so that its outline may change."""
+    centres, sizes = zip(*(bounds(one.mask) for one in cutouts), strict=True)
+    pixels = np.array([one.pixel for one in cutouts])
+    largest = maximum_filter1d(np.max(sizes, 1) * pixels, 3, mode="nearest")
+    boxes = map(Box.square, centres, 1.15 * gaussian_filter1d(largest, 1, mode="nearest") / pixels)
+    crops = [on_white(one, box, SIZE) for one, box in zip(cutouts, boxes, strict=True)]
+    return to_float(np.stack(crops)).transpose(0, 3, 1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Stances:
+    """How an object stands in each of N crops."""
+
+    up: Array  # (N, 3) unit vectors
+    facing: Array  # (N,) complex: its angle is four times the yaw, and its size how box-like the object looks
+
+
+@dataclass(frozen=True, eq=False)
+class MotionReader:
+    _see: Graph
+    _compare: Graph
+
+    def read(self, crops: Array, pairs: Array) -> tuple[Stances, Array, Array]:
+        """Each crop's stance, the rotation vector from the first to the second of each pair (M, 2), and features."""
+        seen = [self._see(crops[start : start + BATCH]) for start in range(0, len(crops), BATCH)]
+        features, stance = map(np.concatenate, zip(*seen, strict=True))
+        turns = [self._compare(*features[pairs[start : start + BATCH].T])[0] for start in range(0, len(pairs), BATCH)]
+        stance = stance.astype(float)
+        up = stance[:, :3] / np.linalg.norm(stance[:, :3], axis=1, keepdims=True)
+        return Stances(up, stance[:, 3] + 1j * stance[:, 4]), np.concatenate([np.empty((0, 3)), *turns]), features
+
+
+@cache
+def _shipped(device: str) -> MotionReader:
+    def parts() -> dict[str, "Part"]:
+        from mvhoi.motion.loading import light_encoder
+
+        return light_encoder(device).parts()
+
+    sources = SHIPPED / MOTION_FILE, Path(__file__).with_name("light.py")
+    return MotionReader(*load_graphs(("see", "compare"), parts, sources, device))
+
+
+def load_reader(device: str, source: Source | None = None) -> MotionReader:
+    """The shipped encoder, or the one in a file, a folder or a hub repository."""
+    if source is None:
+        return _shipped(device)
+    from mvhoi.motion.loading import light_encoder
+
+    return light_encoder(device, source).reader()
+
+
+def chained(first: Rotation, turns: Array, ups: Array, trust: Array) -> list[Rotation]:
+    """The rotation after each of the turns (M, 3), given the up axis (M, 3) that is then read, and the trust in it."""
+    chain = [first]
+    for turn, up, weight in zip(turns, ups, trust, strict=True):
+        turned = Rotation.from_rotvec(turn) * chain[-1]
+        now = turned.apply(UP)
+        # The stances keep the chain from leaning over, but may take another of a box's axes for up.
+        chain.append(Rotation.from_rotvec(np.cross(now, up) * 0.2 * weight * (now @ up > 0.85)) * turned)
+    return chain[1:]

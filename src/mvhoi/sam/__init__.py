@@ -1,0 +1,99 @@
+"""SAM 2.1 on a small window, with its memory in the caller's hands.
+
+The stock video tracker works at 1024 pixels and keeps every frame. Calling the network's parts directly lets one
+encoder pass serve the object and the hands, and keeps memory flat.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mvhoi.graphs import load_graphs
+from mvhoi.types import Array
+from mvhoi.weights import hub_folder
+
+if TYPE_CHECKING:
+    from mvhoi.graphs.part import Part
+
+MODEL = "facebook/sam2.1-hiera-tiny"
+NO_POINT, OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = -1, 0, 1, 2, 3  # SAM's point labels
+STABLE = 0.98  # The share of a lone mask that must stay when its threshold moves a little.
+
+Features = list[Array]  # (1, C, S, S) at strides 4, 8 and 16
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """One mask that SAM proposes."""
+
+    logits: Array  # (WINDOW / 4, WINDOW / 4) float32, positive inside
+    quality: float  # its own estimate of the IoU
+    presence: float  # the logit that the object is there at all
+    pointer: Array  # (256,)
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """What SAM keeps of the object in one frame."""
+
+    cells: Array
+    pointer: Array
+
+
+def best_of(guesses: Sequence[Guess]) -> Guess:
+    return max(guesses, key=lambda guess: guess.quality)
+
+
+class Sam:
+    def __init__(self, device: str) -> None:
+        folder = hub_folder(MODEL, ("config.json", "model.safetensors"))
+
+        def parts() -> dict[str, "Part"]:
+            from mvhoi.sam.parts import sam_parts
+
+            return sam_parts(folder)
+
+        sources = folder / "model.safetensors", Path(__file__).with_name("parts.py")
+        graphs = load_graphs(("encode", "decode", "recall", "remember"), parts, sources, device)
+        self._encode, self._decode, self._recall, self._remember = graphs
+
+    def encode(self, window: Array) -> Features:
+        return self._encode(window)
+
+    def _guesses(self, features: Features, alone: bool, points: Array, labels: Sequence[int]) -> list[Guess]:
+        prompt = np.array([alone], np.float32), np.asarray(points, np.float32), np.array(labels, np.int64)
+        logits, qualities, pointers, (presence,) = self._decode(*features, *prompt)
+        return [
+            Guess(mask, float(quality), float(presence), pointer)
+            for mask, quality, pointer in zip(logits, qualities, pointers, strict=True)
+        ]
+
+    def prompt(self, features: Features, points: Array, labels: Sequence[int], several: bool = True) -> list[Guess]:
+        """The masks that points (P, 2) of the window may mean: three of growing reach, or one."""
+        lone, *three = self._guesses(features, True, points, labels)
+        if several:
+            return three
+        return [lone if (lone.logits > 0.05).sum() >= STABLE * (lone.logits > -0.05).sum() else best_of(three)]
+
+    def follow(self, features: Features, prompted: Sequence[Memory], recent: Sequence[Memory]) -> Guess:
+        """Find the remembered object. `recent` runs from the latest frame back."""
+        memories = [*prompted, *recent]
+        # The last time slot is that of prompted frames.
+        slots = np.array([-1] * len(prompted) + list(range(len(recent))), np.int64)
+        ages = np.where(slots < 0, len(recent) + 1, slots + 1).astype(np.float32)
+        cells, pointers = np.stack([one.cells for one in memories]), np.stack([one.pointer for one in memories])
+        recalled = self._recall(features[-1], cells, pointers, slots, ages)
+        return best_of(self._guesses([*features[:-1], *recalled], False, np.zeros((1, 2)), [NO_POINT])[1:])
+
+    def remember(self, features: Features, mask: Array, guess: Guess) -> Memory:
+        """The memory of a (WINDOW, WINDOW) mask in 0..1."""
+        return Memory(self._remember(features[-1], mask.astype(np.float32))[0], guess.pointer)
+
+
+@cache
+def load_sam(device: str) -> Sam:
+    return Sam(device)

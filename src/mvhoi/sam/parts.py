@@ -1,0 +1,105 @@
+"""SAM 2.1's network as four steps from tensors to tensors, on a small window."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import Sam2VideoConfig, Sam2VideoModel, logging
+
+from mvhoi.graphs.part import Part
+from mvhoi.types import WINDOW
+from mvhoi.vit import IMAGENET_STATISTICS, standardised
+
+GRID = WINDOW // 16
+
+
+class _Step(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+
+class Encode(_Step):
+    def forward(self, window: Tensor) -> tuple[Tensor, ...]:
+        """uint8 (WINDOW, WINDOW, 3) to features (1, C, S, S) at strides 4, 8 and 16."""
+        pixels = standardised(window.permute(2, 0, 1)[None].float() / 255, *IMAGENET_STATISTICS)
+        fine, middle, coarse = self.model.vision_encoder(pixels, return_dict=True).fpn_hidden_states
+        return self.model.mask_decoder.conv_s0(fine), self.model.mask_decoder.conv_s1(middle), coarse
+
+
+class Decode(_Step):
+    def forward(
+        self, fine: Tensor, middle: Tensor, coarse: Tensor, alone: Tensor, points: Tensor, labels: Tensor
+    ) -> tuple[Tensor, ...]:
+        """Four masks' logits, qualities and pointers, and the object's presence. `alone` is 1 with no memory."""
+        model, decoder = self.model, self.model.mask_decoder
+        sparse, dense = model.prompt_encoder(points[None, None], labels[None, None], None, None)
+        asked = torch.cat([decoder.obj_score_token.weight, decoder.iou_token.weight, decoder.mask_tokens.weight])
+        tokens, cells = decoder.transformer(
+            point_embeddings=torch.cat([asked[None, None], sparse], 2),
+            image_embeddings=coarse + dense + alone * model.no_memory_embedding.view(1, -1, 1, 1),
+            image_positional_embeddings=model.get_image_wide_positional_embeddings(),
+            attention_similarity=None,
+        )
+        tokens, cells = tokens[0, 0], cells.transpose(2, 3).reshape(coarse.shape)
+        cells = decoder.activation(decoder.upscale_layer_norm(decoder.upscale_conv1(cells) + middle))
+        cells = decoder.activation(decoder.upscale_conv2(cells) + fine)[0]
+        readers = torch.stack([mlp(tokens[2 + i]) for i, mlp in enumerate(decoder.output_hypernetworks_mlps)])
+        logits = (readers @ cells.flatten(1)).reshape(-1, 4 * GRID, 4 * GRID)
+        pointers = model.object_pointer_proj(tokens[2:6])
+        return logits, decoder.iou_prediction_head(tokens[1]), pointers, decoder.pred_obj_score_head(tokens[0])
+
+
+class Recall(_Step):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        blank = torch.zeros(1, 3, WINDOW, WINDOW)
+        self.position = nn.Buffer(model.get_image_features(blank, return_dict=True).fpn_position_encoding[-1])
+        cells = model.memory_encoder(torch.zeros(1, model.hidden_dim, GRID, GRID), blank[:, :1])[1]
+        self.cell_position = nn.Buffer(cells.flatten(2).mT)
+
+    def forward(self, coarse: Tensor, cells: Tensor, pointers: Tensor, slots: Tensor, ages: Tensor) -> tuple[Tensor]:
+        """The coarse features, given M memories' cells (M, GRID * GRID, 64), pointers (M, 256), time slots and ages."""
+        model, half = self.model, self.model.hidden_dim // 2
+        phase = ages[:, None] / (model.config.max_object_pointers_in_encoder - 1)
+        phase = phase / 10000 ** (2 * (torch.arange(half).to(ages) // 2) / half)
+        times = model.temporal_positional_encoding_projection_layer(torch.cat([phase.sin(), phase.cos()], 1))
+        places = self.cell_position + model.memory_temporal_positional_encoding[slots][:, 0]
+        recalled = model.memory_attention(
+            current_vision_features=coarse.flatten(2).permute(2, 0, 1),
+            current_vision_position_embeddings=self.position,
+            memory=torch.cat([part.reshape(-1, 1, 64) for part in (cells, pointers)]),
+            memory_posision_embeddings=torch.cat([part.reshape(-1, 1, 64) for part in (places, times.repeat(1, 4))]),
+            num_object_pointer_tokens=4 * pointers.shape[0],
+        )
+        return (recalled.reshape(GRID, GRID, -1).permute(2, 0, 1)[None],)
+
+
+class Remember(_Step):
+    def forward(self, coarse: Tensor, mask: Tensor) -> tuple[Tensor]:
+        """The cells (GRID * GRID, 64) that stand for a (WINDOW, WINDOW) mask in 0..1."""
+        config = self.model.config
+        drive = mask[None, None] * config.sigmoid_scale_for_mem_enc + config.sigmoid_bias_for_mem_enc
+        return (self.model.memory_encoder(coarse, drive)[0][0].flatten(1).T,)
+
+
+def sam_parts(folder: Path) -> dict[str, Part]:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    config = Sam2VideoConfig.from_pretrained(folder)
+    config.image_size = config.prompt_encoder_config.image_size = WINDOW
+    config.vision_config.backbone_feature_sizes = [[WINDOW // stride] * 2 for stride in (4, 8, 16)]
+    config.memory_attention_rope_feat_sizes = [GRID, GRID]
+    model = Sam2VideoModel.from_pretrained(folder, config=config, use_safetensors=True).eval().requires_grad_(False)
+    fine, middle, coarse = (
+        torch.zeros(1, size, GRID * zoom, GRID * zoom) for size, zoom in ((32, 4), (64, 2), (256, 1))
+    )
+    numbers = torch.ones(3, dtype=torch.int64)
+    memories = torch.zeros(3, GRID * GRID, 64), torch.zeros(3, 256), numbers, torch.ones(3)
+    return {
+        "encode": Part(Encode(model), (torch.zeros(WINDOW, WINDOW, 3, dtype=torch.uint8),), int8=True),
+        "decode": Part(Decode(model), (fine, middle, coarse, torch.ones(1), torch.zeros(3, 2), numbers), growing=2),
+        "recall": Part(Recall(model), (coarse, *memories), growing=4, int8=True),
+        "remember": Part(Remember(model), (coarse, torch.zeros(WINDOW, WINDOW)), int8=True),
+    }

@@ -1,0 +1,90 @@
+"""Captions and stickers that were laid over the video.
+
+SAM takes them for print. Unlike print, their edges stay where they are while the object moves under them.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from mvhoi.crops import recrop
+from mvhoi.imaging import Palette, blur, colour_bins, grow, pixel_grid, resize, sample, touching
+from mvhoi.tracking.sighting import Sighting
+from mvhoi.types import WINDOW, Array, Poses
+
+SAME, OTHER = 20, 45  # Differences out of 255: what compression brings, and what only other content does.
+SHIFTS = 5, 12  # Pixels of the window by which the object has moved in the frames that are compared.
+LEAST_EDGE = 60  # Pixels
+GRID = 6
+
+
+def _apart(first: Array, second: Array) -> Array:
+    red, green, blue = cv2.split(cv2.absdiff(first, second))
+    return cv2.max(cv2.max(red, green), blue)
+
+
+def _partners(place: int, run: Sequence[Sighting], poses: Poses) -> list[int]:
+    shifts = np.linalg.norm(poses.centre - poses.centre[place], axis=1) * WINDOW / run[place].box.width
+    ways = np.arange(place, len(run)), np.arange(place, -1, -1)
+    return sorted({int(far[0]) for way in ways for least in SHIFTS if len(far := way[shifts[way] > least])})
+
+
+def _steps(here: Poses, there: Poses, depth: float) -> Array:
+    """(WINDOW, WINDOW, 2): how far the object's points at one depth move from one pose to another."""
+    pixels = (pixel_grid(GRID).reshape(1, -1, 2) + 0.5) * WINDOW / GRID - 0.5
+    moved = there.project(here.lift(pixels, np.full((1, GRID**2), depth)))[..., :2]
+    return resize((moved - pixels).reshape(GRID, GRID, 2).astype(np.float32), WINDOW)
+
+
+def _against(sighting: Sighting, other: Sighting, here: Poses, there: Poses, full: Array, depth: float) -> Array | None:
+    picture, aligned = sighting.picture, recrop(other.picture, other.box, sighting.box, WINDOW)
+    still, grey = _apart(picture, aligned) < SAME, cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    slope_x, slope_y = cv2.spatialGradient(grey)
+    y, x = np.nonzero((cv2.add(cv2.absdiff(slope_x, 0), cv2.absdiff(slope_y, 0)) > 160) & grow(full, -4))
+    slopes = np.c_[slope_x[y, x], slope_y[y, x]].astype(np.float32)
+    # A highlight does not turn with the surface, and a rolling surface does not move with the outline.
+    of_outline, of_surface = (_steps(here, there, z) for z in (0, depth))
+    across = np.minimum(*(np.abs((steps[y, x] * slopes).sum(1)) for steps in (of_outline, of_surface)))
+    tested = np.zeros_like(still)
+    tested[y, x] = across > 2.5 * np.linalg.norm(slopes, axis=1)
+    stayed = tested & grow(still, -1)
+    if stayed.sum() < LEAST_EDGE:
+        return None
+    stayed &= blur(stayed, 4) > np.maximum(0.45 * blur(tested, 4), 0.03)
+    if stayed.sum() < LEAST_EDGE:
+        return None
+    grid, near, bins = pixel_grid(WINDOW), grow(stayed, 5), colour_bins(picture)
+    unlike = np.minimum(
+        _apart(picture, sample(aligned, grid + of_surface)), _apart(aligned, sample(picture, grid - of_surface))
+    )
+    ink = Palette().add(bins[near & still & (unlike > OTHER)])
+    # A line of text carries on beyond the object, where a larger product must go behind it too.
+    rows = np.broadcast_to(near.any(1, keepdims=True), near.shape)
+    own, scenery = (ink.odds(Palette().add(bins[part & ~rows]))[bins] > 0 for part in (full, ~full))
+    inked = still & np.where(full, own, scenery)
+    found = touching(inked, near) & grow(rows, 6) | inked & rows & touching(grow(inked & rows, 7), near)
+    return grow(grow(found, 2), -2)
+
+
+def overlay_in(place: int, run: Sequence[Sighting], poses: Poses, full: Array, depth: float) -> Array:
+    """(WINDOW, WINDOW) bool for one sighting, given its object's outline and how far that bulges towards the viewer."""
+    box, found, partners = run[place].box, [], _partners(place, run, poses)
+    for other in partners:
+        one = _against(run[place], run[other], poses[place].in_crop(box), poses[other].in_crop(box), full, depth)
+        found += [] if one is None else [one]
+    # A caption may end in one direction, but chance seldom strikes twice.
+    if len(found) < max(len(partners) / 2, 1):
+        return np.zeros_like(full)
+    return np.mean(found, 0) >= 0.5
+
+
+def find_overlays(run: Sequence[Sighting], poses: Poses, outlines: Sequence[Array], depth: float) -> list[Array]:
+    """Most clips have none, so other frames are tried only beside a key frame that has one."""
+    keys = np.flatnonzero([sighting.is_key for sighting in run])
+    found = {key: overlay_in(key, run, poses, outlines[key], depth) for key in keys.tolist()}
+    for first, last in zip(keys.tolist(), keys[1:].tolist(), strict=False):
+        for place in range(first + 1, last):
+            wanted = found[first].any() or found[last].any()
+            found[place] = overlay_in(place, run, poses, outlines[place], depth) if wanted else found[first]
+    return [found[place] for place in range(len(run))]
