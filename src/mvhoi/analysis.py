@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
+from functools import partial
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -81,7 +83,7 @@ class _Analysis:
             if full.any()
         ]
         regular = bool(np.percentile(fitting or [1], 70) > 0.96)
-        return list(mapped(lambda *each: share_out(*each, colours, regular), run, hands, outlines))
+        return list(mapped(partial(share_out, colours=colours, regular=regular), run, hands, outlines))
 
     def _store_layers(
         self, run: Sequence[Sighting], poses: Poses, regions: list[Regions], fronts: list[Array], overlays: list[Array]
@@ -93,15 +95,16 @@ class _Analysis:
         foreground = [hand | overlay for hand, overlay in zip(hands, overlays, strict=True)]
         plates = fill_run(run, holes, foreground, self._plates.get(run[0].index))
 
-        def layers(place: int, plate: Plate) -> tuple[Plate, Layers]:
+        def store(place: int, plate: Plate) -> Plate:
             fill, hole = behind_object(run[place].picture, plate, holes[place], hands[place])
             mask, hand = (to_bytes(blur(region, 0.7)) for region in (regions[place].mask, regions[place].hand))
             laid_over = to_bytes(soft_edged(overlays[place]))
-            return plate, Layers(mask, hand, np.maximum(fronts[place], laid_over), cv2.subtract(hole, laid_over), fill)
+            front, hole = np.maximum(fronts[place], laid_over), cv2.subtract(hole, laid_over)
+            if not self._seen[run[place].index]:
+                self._layers.add(run[place].index, Layers(mask, hand, front, hole, fill))
+            return plate
 
-        for sighting, (plate, made) in zip(run, mapped(layers, range(len(run)), plates), strict=True):
-            if not self._seen[sighting.index]:
-                self._layers.add(sighting.index, made)
+        for sighting, plate in zip(run, mapped(store, range(len(run)), plates), strict=True):
             if sighting.index == self._at:
                 self._plates[self._at] = plate
         self._plates = {self._at: self._plates[self._at], run[-1].index: plate}
@@ -140,11 +143,13 @@ def _runs(
             yield frame
 
     # The longer way goes first, since the first run sets the object's shape.
-    lengths = {False: len(clip) - 1 - prompts.at, True: prompts.at}
+    lengths = {False: prompts.span[-1] - prompts.at, True: prompts.at - prompts.span[0]}
     for backwards in sorted(filter(lengths.get, lengths), key=lambda way: -lengths[way]) or [False]:
         frames = clip.frames_backwards(prompts.at) if backwards else clip.frames(prompts.at)
         masks = prompts.masks.read(prompts.at, backwards) if prompts.masks else None
-        yield from Tracker(follower, prompts.by_frame).follow(first, counted(frames), masks)
+        yield from Tracker(follower, prompts.by_frame).follow(
+            first, counted(islice(frames, lengths[backwards] + 1)), masks
+        )
 
 
 def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, progress: Progress) -> Track:
@@ -152,7 +157,7 @@ def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, pr
         analysis = _Analysis(clip, prompts, device, encoder, progress)
         follower = Follower(load_sam(device))
         first = follower.prompted(clip.frame(prompts.at), prompts.by_frame[prompts.at])
-    with progress.bar("Tracking", 2 * len(clip)) as advance:
+    with progress.bar("Tracking", 2 * len(prompts.span)) as advance:
         runs = _runs(clip, prompts, follower, first, advance)
         while True:
             with progress.timed("tracking"):

@@ -6,7 +6,6 @@ the past and from the future. What never shows is made up once and then carried 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -20,6 +19,7 @@ from mvhoi.imaging import (
     grow,
     local_mean,
     mix,
+    optical_flow,
     pixel_grid,
     ramp,
     resize,
@@ -30,7 +30,7 @@ from mvhoi.imaging import (
     to_bytes,
 )
 from mvhoi.inpaint import inpaint
-from mvhoi.tracking.sighting import HALF, Sighting, optical_flow
+from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.types import WINDOW, Array, Box
 
 QUARTER = WINDOW // 4
@@ -46,27 +46,33 @@ class Plate:
     """A guess at the background in one window."""
 
     box: Box
-    colour: Array  # (WINDOW, WINDOW, 3) uint8
+    colour: Array  # (WINDOW, WINDOW, 3) float32 in 0..255; rounding at every frame would add up to blotches
     trust: Array  # (HALF, HALF) float32
 
     def moved(self, box: Box, flow: Array) -> "Plate":
         """As seen in another frame's window, whose pixels (HALF, HALF) lie `flow` away in this one's frame."""
 
         def source(size: int) -> Array:
-            there = (pixel_grid(size) + 0.5 + resize(flow, size) * (size / HALF)) * (box.width / self.box.width)
-            return cv2.add(
-                there, (*((np.array([box.x - self.box.x, box.y - self.box.y]) * size / self.box.width) - 0.5), 0, 0)
+            zoom, shift = (
+                box.width / self.box.width,
+                np.array([box.x - self.box.x, box.y - self.box.y]) / self.box.width,
             )
+            there = cv2.scaleAdd(resize(flow, size), size / HALF, pixel_grid(size))
+            return cv2.transform(there, np.c_[zoom * np.eye(2), shift * size + (zoom - 1) / 2])
 
         # Repeated over many frames, linear sampling blurs and OpenCV's cubic rings; this mix does neither.
         at = source(WINDOW)
         colour = cv2.addWeighted(sample(self.colour, at, cubic=True), 0.64, sample(self.colour, at), 0.36, 0)
         return Plate(box, colour, sample(self.trust, source(HALF), outside=0))
 
+    def rounded(self) -> "Plate":
+        """In a quarter of the memory."""
+        return Plate(self.box, cv2.add(self.colour, 0, dtype=cv2.CV_8U), self.trust)
+
     def padded(self) -> "Plate":
         """With known colours carried over the unknown part, so that resampling cannot drag stray ones in."""
         known = ramp(self.trust, 0.5 * MADE_UP, MADE_UP)
-        smooth = cv2.convertScaleAbs(spread(resize(self.colour, HALF).astype(np.float32), known))
+        smooth = spread(resize(self.colour, QUARTER), resize(known, QUARTER) ** 4)
         return _blended(Plate(self.box, resize(smooth, WINDOW), self.trust), self, known)
 
 
@@ -84,16 +90,13 @@ class _Scene:
     sighting: Sighting
     clear: Array  # (WINDOW, WINDOW) bool
     share: Array  # (HALF, HALF) float32, the same
+    smoothed: Array  # uint8 at HALF size, with the foreground smeared away so that it cannot lead the flow
 
     @classmethod
     def of(cls, sighting: Sighting, blocked: Array) -> "_Scene":
         clear = ~blocked & sighting.inside
-        return cls(sighting, clear, (resize(clear.astype(np.float32), HALF) > 0.9).astype(np.float32))
-
-    @cached_property
-    def smoothed(self) -> Array:
-        """At HALF size, with the foreground smeared away so that it cannot lead the flow."""
-        return cv2.convertScaleAbs(spread(self.sighting.small.astype(np.float32), self.share))
+        share = (resize(clear.astype(np.float32), HALF) > 0.9).astype(np.float32)
+        return cls(sighting, clear, share, cv2.convertScaleAbs(spread(sighting.small.astype(np.float32), share)))
 
     def corrected(self, plate: Plate) -> Plate:
         """Bring a plate to this frame's light, and trust it less near where it is seen to be wrong."""
@@ -104,7 +107,7 @@ class _Scene:
         *shift, wrong = cv2.split(
             blur(spread(times(resize(times(both, known), QUARTER), 1 / (weight + 1e-6)), weight), 1.5)
         )
-        colour = cv2.add(plate.colour, resize(0.5 * cv2.merge(shift).clip(-SHADE, SHADE), WINDOW), dtype=cv2.CV_8U)
+        colour = plate.colour + resize(0.5 * cv2.merge(shift).clip(-SHADE, SHADE), WINDOW)
         kept = 0.997 - 0.15 * ramp(resize(wrong, HALF), 4, 30)
         # Made-up pixels are no worse for being old.
         return Plate(plate.box, colour, np.maximum(plate.trust * kept, np.minimum(plate.trust, 0.9 * MADE_UP)))
@@ -113,10 +116,12 @@ class _Scene:
         """Take in what is in view. Close to the foreground it is tinted and shaded, so a better memory is kept."""
         trust = self.share * (2 * MADE_UP + (1 - 2 * MADE_UP) * ramp(depth_inside(self.share > 0), 1, 7))
         share = self.share * ramp(trust / (plate.trust + 1e-3), 0.7, 1)
-        return _blended(plate, Plate(plate.box, self.sighting.picture, trust), share, self.clear)
+        return _blended(plate, Plate(plate.box, self.sighting.picture.astype(np.float32), trust), share, self.clear)
 
     def blank(self) -> Plate:
-        return Plate(self.sighting.box, resize(self.smoothed, WINDOW), np.zeros((HALF, HALF), np.float32))
+        return Plate(
+            self.sighting.box, resize(self.smoothed.astype(np.float32), WINDOW), np.zeros((HALF, HALF), np.float32)
+        )
 
 
 def _background_flow(scene: _Scene, before: _Scene) -> Array:
@@ -138,7 +143,7 @@ def _background_flow(scene: _Scene, before: _Scene) -> Array:
 def _merged(past: Plate, future: Plate) -> Plate:
     better = ramp(future.trust / (past.trust + 1e-3), 0.9, 1.5)
     share = better * np.maximum(CATCH_UP, ramp(past.trust, 0.8 * MADE_UP, 0.5 * MADE_UP)) * (future.trust > FORGOTTEN)
-    return _blended(past, future, share)
+    return _blended(past, Plate(future.box, future.colour.astype(np.float32), future.trust), share)
 
 
 def _completed(plate: Plate, hole: Array) -> Plate:
@@ -149,7 +154,11 @@ def _completed(plate: Plate, hole: Array) -> Plate:
         return plate
     made = missing & grow(needed, 10)
     unknown, wanted = (grow(resize(mask.astype(np.float32), WINDOW) > 0.5, 1) for mask in (missing, made))
-    return Plate(plate.box, inpaint(plate.colour, ~unknown, wanted), np.where(made, np.float32(MADE_UP), plate.trust))
+    return Plate(
+        plate.box,
+        inpaint(plate.rounded().colour, ~unknown, wanted).astype(np.float32),
+        np.where(made, np.float32(MADE_UP), plate.trust),
+    )
 
 
 def fill_run(
@@ -158,10 +167,12 @@ def fill_run(
     """The background of each sighting. `carried` is that of the first, if an earlier run has made it."""
     scenes = list(mapped(lambda one, hole, hand: _Scene.of(one, grow(hole, 2) | grow(hand, 5)), run, holes, hands))
     flows = list(mapped(_background_flow, scenes[1:], scenes[:-1]))
-    futures = [scenes[-1].laid_over(scenes[-1].blank())]
+    plate = scenes[-1].laid_over(scenes[-1].blank())
+    futures = [plate.rounded()]
     for scene, flow in zip(scenes[-2::-1], flows[::-1], strict=True):
-        futures.append(scene.laid_over(scene.corrected(futures[-1].moved(scene.sighting.box, -flow))).padded())
-    plate = carried or _completed(futures[-1], holes[0])
+        plate = scene.laid_over(scene.corrected(plate.moved(scene.sighting.box, -flow))).padded()
+        futures.append(plate.rounded())
+    plate = carried or _completed(plate, holes[0])
     yield plate
     for scene, flow, future, hole in zip(scenes[1:], flows, futures[-2::-1], holes[1:], strict=True):
         past = scene.corrected(plate.moved(scene.sighting.box, flow))

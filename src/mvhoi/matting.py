@@ -23,7 +23,7 @@ from mvhoi.imaging import (
     touching,
     without_specks,
 )
-from mvhoi.sam import BOTTOM_RIGHT, TOP_LEFT, Sam
+from mvhoi.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Sam
 from mvhoi.selection.prompted import select_by_clicks
 from mvhoi.types import WINDOW, Array, Box, Cutout
 
@@ -140,6 +140,20 @@ def find_product(sam: Sam, rgba: Array) -> Array:
         return np.zeros(alpha.shape, bool)
     mask = photo.snapped(blur(found.mask, 1) - 0.5, found.view.box)
     return mask | ndimage.binary_fill_holes(mask) & grow(grow(mask, 4), -4)
+
+
+def corrected(sam: Sam, rgba: Array, mask: Array, point: tuple[int, int], keep: bool) -> Array:
+    """A photo's mask with the thing at a point added to it, or taken from it."""
+    photo = _Photo(np.ascontiguousarray(rgba[..., :3]))
+    box = Box.square((np.array(photo.size) - 1) / 2, max(photo.size))
+    guesses = sam.prompt(sam.encode(photo.window(box)), box.to_crop(np.array([point])), [INSIDE])
+    things = [(photo.snapped(resize(guess.logits, WINDOW), box), guess.quality) for guess in guesses]
+    # Nobody means to take the whole product away, or to add the whole background.
+    shares = [(thing & mask).sum() / max(mask.sum(), 1) if not keep else (thing & ~mask).mean() for thing, _ in things]
+    thing = things[
+        np.argmax([quality - 2 * share * (share > 0.5) for (_, quality), share in zip(things, shares, strict=True)])
+    ][0]
+    return mask | thing if keep else without_specks(mask & ~grow(thing, 1), 0.02)
 
 
 def cut_out(photo: Array, mask: Array, side: int) -> Array:

@@ -1,5 +1,9 @@
 """Numbers as users write them, on the command line or in a table."""
 
+import re
+from collections.abc import Mapping
+from typing import Any
+
 from mvhoi.errors import InputError
 
 
@@ -18,3 +22,24 @@ def parse_click(text: str) -> tuple[float, ...]:
     return parse_numbers(place, "--click", "X,Y") + (
         parse_numbers(frame, "--click", "a frame number after @") if marked else ()
     )
+
+
+def parse_number(text: str, option: str) -> float:
+    """Spreadsheets in many countries write a decimal comma."""
+    return parse_numbers(text.replace(",", "."), option, "a number")[0]
+
+
+def parse_time(text: str, option: str) -> float:
+    """Seconds, from SECONDS, MINUTES:SECONDS or HOURS:MINUTES:SECONDS."""
+    if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?", text):
+        raise InputError(f"{option} takes seconds or MINUTES:SECONDS, not {text!r}")
+    return sum(parse_number(part, option) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+
+
+def pointed_out(row: Mapping[str, str]) -> dict[str, Any]:
+    """The click, box and at of a table's row, as `analyse_clip` takes them."""
+    clicks = [parse_click(text) for text in row.get("click", "").replace(", ", ",").split()]
+    if "x" in row or "y" in row:
+        clicks.insert(0, tuple(parse_number(row.get(axis, ""), axis) for axis in "xy"))
+    box = parse_numbers(row["box"], "box", "X0,Y0,X1,Y1") if "box" in row else None
+    return {"click": clicks or None, "box": box, "at": parse_number(row["at"], "at") if "at" in row else None}

@@ -1,37 +1,35 @@
 """The public calls: analyse a clip, build a product, and swap one into the other."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import av
 import cv2
+import numpy as np
 
-from mvhoi import keep as kept
+from mvhoi.advice import advice
 from mvhoi.analysis import analyse
 from mvhoi.devices import pick_device
-from mvhoi.errors import InputError, needing_extra
+from mvhoi.errors import InputError
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import check_output, pictures_in, whole_file
-from mvhoi.media.frame import Frame
+from mvhoi.media.files import pictures_in
 from mvhoi.media.photos import find_photos
-from mvhoi.media.writer import container_for, write_edited
+from mvhoi.method import Choice, Method
 from mvhoi.motion.reader import load_reader
+from mvhoi.outputs import Outputs
 from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
-from mvhoi.product import make_product
+from mvhoi.product import cut_outs, make_product, shaped
 from mvhoi.progress import Progress
 from mvhoi.render.composite.renderer import CompositeRenderer
-from mvhoi.render.wan.options import WanOptions
 from mvhoi.tracking.prompts import Click, Prompts
-from mvhoi.types import Patch, Product, Track, stretches
+from mvhoi.types import Array, Product, Track, stretches
 
 File = str | PathLike[str]
-PRIORS = "rigid", "mdop", "combined"
-RENDERERS = "composite", "wan"
 
 
 @dataclass(frozen=True)
@@ -63,41 +61,69 @@ def analyse_clip(
     box: Sequence[float] | None = None,
     mask: File | None = None,
     at: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
     device: str | None = None,
     motion_encoder: File | None = None,
-    progress: bool = False,
+    progress: bool | Progress = False,
 ) -> Track:
     """Find the held object's masks and poses, the hands and the background. The result serves any product."""
     clip = Clip.open(Path(video))
-    prompts = Prompts.check(clip, click, box, _optional(mask), at)
+    prompts = Prompts.check(clip, click, box, _optional(mask), at, clip.between(start, end))
     processor = pick_device(device)
-    return analyse(clip, prompts, processor, load_reader(processor, motion_encoder), Progress(progress))
+    return analyse(clip, prompts, processor, load_reader(processor, motion_encoder), Progress.of(progress))
 
 
-def build_product(photos: File | Sequence[File], *, device: str | None = None, progress: bool = False) -> Product:
+def build_product(
+    photos: File | Sequence[File], *, device: str | None = None, progress: bool | Progress = False
+) -> Product:
     """Make a closed, textured shape from 1 to 12 photos, or from a folder of them. The result serves any clip."""
-    return make_product(_photo_files(photos), pick_device(device), Progress(progress))
+    return make_product(_photo_files(photos), pick_device(device), Progress.of(progress))
 
 
-def _check_track(track: Track, clip: Clip) -> None:
-    if (
-        (len(track.seen), track.size) != (len(clip), clip.size)
-        or cv2.absdiff(track.thumbnail, clip.frame(track.at).thumbnail()).mean()
-        > 4  # A graded or re-encoded copy passes.
-    ):
-        raise InputError(f"the track was made from another video than {clip.path}")
+def _fitted(track: Track, clip: Clip, wanted: Array | bool = True) -> Track:
+    """A user's track, checked against the clip and kept to the wanted frames."""
+    same_form = (len(track.seen), track.size) == (len(clip), clip.size)
+    # A graded or re-encoded copy passes.
+    if not same_form or cv2.absdiff(track.thumbnail, clip.frame(track.at).thumbnail()).mean() > 4:
+        raise InputError(f"the track was made from another video than {clip.name}")
+    if not (track.seen & wanted).any():
+        raise InputError("the track does not have the object between --start and --end")
+    return replace(track, seen=track.seen & wanted)
 
 
-def _edited_frames(
-    clip: Clip, track: Track, render: Callable[[Frame], Patch], keeper: kept.Keeper | None, progress: Progress
-) -> Iterator[av.VideoFrame]:
-    with progress.bar("Rendering", len(clip)) as advance:
-        for frame in clip.frames():
-            patch = render(frame) if track.seen[frame.index] else None
-            if keeper:
-                keeper.add(frame, patch)
-            yield frame.edited(patch) if patch else frame.stored
-            advance(1)
+def preview(
+    video: File | Clip,
+    product: Product,
+    track: Track,
+    frames: Sequence[int],
+    *,
+    turn: float = 0,
+    scale: float = 1,
+    offset: tuple[float, float] = (0, 0),
+) -> list[Array]:
+    """Some frames of the default swap, as uint8 RGB."""
+    clip = video if isinstance(video, Clip) else Clip.open(Path(video))
+    anchors = rigid_anchors(_fitted(track, clip), product, Adjustments(turn, scale, offset))
+    renderer, pictures = CompositeRenderer(track, product, anchors), []
+    for frame in map(clip.frame, map(clip.checked, frames)):
+        if track.seen[frame.index]:
+            frame.edited(renderer.render(frame))
+        pictures.append(frame.picture())
+    return pictures
+
+
+def _both(
+    clip: Clip, prompts: Prompts, photos: list[Path] | Product, method: Method, device: str, log: Progress
+) -> tuple[Track, Product]:
+    """The shape is built while the clip is tracked. Cut-outs come first, since bad photos show there."""
+    if isinstance(photos, Product):
+        return analyse(clip, prompts, device, method.reader(), log), photos
+    reader, cut = method.reader(), cut_outs(photos, device, log)
+    with ThreadPoolExecutor(1) as pool:
+        product = pool.submit(shaped, cut, [path.name for path in photos], log)
+        with log.watched(lambda *_: product.done() and product.result()):
+            return analyse(clip, prompts, device, reader, log), product.result()
 
 
 def swap(
@@ -109,18 +135,22 @@ def swap(
     box: Sequence[float] | None = None,
     mask: File | None = None,
     at: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
     track: Track | None = None,
     prior: str = "rigid",
     renderer: str = "composite",
     turn: float = 0,
     scale: float = 1,
     offset: tuple[float, float] = (0, 0),
+    prores: bool = False,
+    layer: File | None = None,
     keep: File | None = None,
     overwrite: bool = False,
     device: str | None = None,
     mdop: File | None = None,
     motion_encoder: File | None = None,
-    progress: bool = False,
+    progress: bool | Progress = False,
     **wan: Any,
 ) -> Report:
     """Write `video` to `output` with the product of `photos` in place of the held object.
@@ -129,85 +159,39 @@ def swap(
     product from `build_product`. The other names are those of `mvhoi swap`'s options; `wan` takes those of the wan
     renderer, which are the fields of `WanOptions`.
     """
-    video, output, mask, keep = Path(video), Path(output), _optional(mask), _optional(keep)
-    for kind, name, known in (("prior", prior, PRIORS), ("renderer", renderer, RENDERERS)):
-        if name not in known:
-            raise InputError(f"there is no {kind} {name!r}; choose from: {', '.join(known)}")
+    video, mask, log = Path(video), _optional(mask), Progress.of(progress)
+    choice, adjustments = Choice(prior, renderer, mdop, motion_encoder, wan), Adjustments(turn, scale, offset)
     if track is not None and any(prompt is not None for prompt in (click, box, mask, at)):
         raise InputError("a track already says where the object is; leave out click, box, mask and at")
-    if mdop is not None and prior == "rigid":
-        raise InputError("--mdop needs --prior mdop or --prior combined")
-    options = WanOptions(**wan)
-    if wan and renderer != "wan":
-        raise InputError(f"--{next(iter(wan)).replace('_', '-')} needs --renderer wan")
-    adjustments, container, log = Adjustments(turn, scale, offset), container_for(output), Progress(progress)
-    files = [] if isinstance(photos, Product) else _photo_files(photos)
-    inputs = [video, *files, *map(Path, filter(None, (mask, mdop, motion_encoder, *options.loras)))]
-    inputs += pictures_in(mask) if mask and mask.is_dir() else []
-    outputs = [output, *(keep / name for name in kept.FILES)] if keep else [output]
-    if len({path.resolve() for path in outputs}) < len(outputs) or (
-        keep and keep.resolve().is_relative_to(output.resolve())
-    ):
-        raise InputError(f"{output} clashes with what --keep writes")
-    for path in outputs:
-        check_output(path, inputs, overwrite)
+    given = photos if isinstance(photos, Product) else _photo_files(photos)
+    inputs = [file for path in filter(None, (video, mask)) for file in (pictures_in(path) if path.is_dir() else [path])]
+    outputs = Outputs(Path(output), _optional(layer), _optional(keep), prores, overwrite)
+    outputs.check([*inputs, *choice.files, *(given if isinstance(given, list) else ())])
 
     with log.timed("reading"):
         clip, processor = Clip.open(video), pick_device(device)
-        if track is None:
-            prompts = Prompts.check(clip, click, box, mask, at)
-        else:
-            _check_track(track, clip)
-        networks = None
-        if prior != "rigid":
-            from mvhoi.priors.mdop.checkpoints import load_networks
-            from mvhoi.priors.mdop.prior import MdopPrior, mdop_anchors
-
-            networks = load_networks(processor, mdop, motion_encoder)
-        encoder = networks.pose_reader if networks else load_reader(processor, motion_encoder)
-        model = None
-        if renderer == "wan":
-            with needing_extra("wan"):
-                from mvhoi.render.wan.model import WanModel
-                from mvhoi.segments import SegmentedRenderer, waiting_room
-            model = WanModel(options, clip.size, processor, log)
-    product = photos if isinstance(photos, Product) else make_product(files, processor, log)
-    track = track or analyse(clip, prompts, processor, encoder, log)
-    anchors = rigid_anchors(track, product, adjustments)
-    follower = MdopPrior(networks, product) if networks else None
-    if follower:
-        with log.timed("anchors"):
-            anchors = mdop_anchors(follower, clip, track, anchors, prior == "combined", log)
-    if unseen := stretches(~track.seen):
-        ranges = ", ".join(f"{first}-{last}" for first, last in unseen[:12]) + ", ..." * (len(unseen) > 12)
-        log.note(f"the object was not seen in frames {ranges}, which are unchanged")
-    if segments := model and SegmentedRenderer(model, track, product, anchors, follower, waiting_room(output)):
-        with log.timed("generating"):
-            segments.generate(clip, log)
-    render = (segments or CompositeRenderer(track, product, anchors)).render
+        span = clip.between(start, end)
+        wanted = np.isin(np.arange(len(clip)), span)
+        known = _fitted(track, clip, wanted) if track else Prompts.check(clip, click, box, mask, at, span)
+        method = Method(choice, clip.size, processor, log)
+    if video.is_dir():
+        log.note(f"{video} is a folder of pictures, taken to be at {clip.rate} frames a second")
+    if isinstance(known, Prompts):
+        track, product = _both(clip, known, given, method, processor, log)
+    else:
+        track, product = known, given if isinstance(given, Product) else make_product(given, processor, log)
 
     with ExitStack() as stack:
-        partial = stack.enter_context(whole_file(output, overwrite))
-        keeper = kept.Keeper(stack, keep, clip, track, overwrite) if keep else None
-        with log.timed("rendering"):
-            frames = _edited_frames(clip, track, render, keeper, log)
-            for dropped in write_edited(clip, frames, partial, container):
-                log.note(f"{dropped} does not fit in a {output.suffix} file and is left out")
-        settings: dict[str, Any] = {
-            "video": video.name,
-            "click": click,
-            "box": box,
-            "mask": mask and mask.name,
-            "at": track.at,
-        }
-        settings |= {"prior": prior, "renderer": renderer, **asdict(adjustments), "device": str(processor)}
-        settings |= model.settings if model else {}
+        anchors, edits = stack.enter_context(method.swapping(clip, track, product, adjustments, outputs.video))
+        for message in advice(track, product, anchors, wanted):
+            log.note(message)
+        keeper = outputs.write(stack, clip, track, edits, log)
+        pointed = {"video": video.name, "click": click, "box": box, "mask": mask and mask.name, "at": track.at}
+        settings = pointed | {"start": start, "end": end} | asdict(adjustments) | method.settings
         seconds = {stage: round(spent, 2) for stage, spent in log.seconds.items()}
         weights = anchors.photo_weights.round(3).tolist()
         report = Report(settings, len(clip), stretches(track.seen), seconds, log.notes, list(product.names), weights)
         if keeper:
             keeper.write_anchors(product, anchors)
             keeper.write_report(json.dumps(asdict(report), default=lambda array: array.tolist()))
-    if segments:
-        segments.tidy()
     return report

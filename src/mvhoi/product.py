@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mvhoi.devices import mapped
 from mvhoi.errors import InputError
 from mvhoi.imaging import bounds, ramp, resize, to_float
 from mvhoi.matting import FRAMING, cut_out, find_product, shrunk_for_matting
@@ -13,27 +14,32 @@ from mvhoi.media.photos import read_photo
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.shape.paint import Sight, paint
-from mvhoi.shape.sides import guess_angles, side_name
+from mvhoi.shape.sides import UNSEEN, guess_angles, side_name
 from mvhoi.shape.silhouettes import body_of
 from mvhoi.shape.views import Views, camera_angles, fit_views
 from mvhoi.shape.volume import build_mesh
 from mvhoi.types import Array, Box, Poses, Product
 
 FITTING_SIDE = 384
-UNSEEN = np.radians(70)  # A side further than this from every photo has none.
 
 
-def _cut_outs(paths: Sequence[Path], device: str, progress: Progress) -> Array:
-    photos, masks = [read_photo(path) for path in paths], []
-    with progress.bar("Photos", len(paths)) as advance:
-        for path, photo in zip(paths, photos, strict=True):
-            mask = find_product(load_sam(device), shrunk_for_matting(photo))
-            if mask.sum() < 200:
+def matted(path: Path, device: str) -> tuple[Array, Array]:
+    """A photo, and its product's mask, which is empty if it shows none."""
+    photo = read_photo(path)
+    mask = find_product(load_sam(device), shrunk_for_matting(photo))
+    return photo, (resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5) & (mask.sum() >= 200)
+
+
+def cut_outs(paths: Sequence[Path], device: str, progress: Progress) -> Array:
+    pairs = []
+    with progress.timed("cut-outs"), progress.bar("Photos", len(paths)) as advance:
+        for path, (photo, mask) in zip(paths, mapped(lambda path: matted(path, device), paths), strict=True):
+            if not mask.any():
                 raise InputError(f"{path} shows no product; it should stand in the middle, with room round it")
-            masks.append(resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5)
+            pairs.append((photo, mask))
             advance(1)
-    side = int(np.clip(FRAMING * max(bounds(mask)[1].max() for mask in masks), FITTING_SIDE, 1280))
-    return np.stack([cut_out(photo, mask, side) for photo, mask in zip(photos, masks, strict=True)])
+        side = int(np.clip(FRAMING * max(bounds(mask)[1].max() for _, mask in pairs), FITTING_SIDE, 1280))
+        return np.stack(list(mapped(lambda pair: cut_out(pair[0], pair[1], side), pairs)))
 
 
 def _lent_views(views: Views) -> tuple[Poses, Array]:
@@ -69,13 +75,12 @@ def _tell_of(views: Views, progress: Progress) -> None:
         progress.note(f"no photo shows the product's {' or '.join(unseen)}; what the video shows of that is made up")
 
 
-def make_product(paths: Sequence[Path], device: str, progress: Progress) -> Product:
-    with progress.timed("cut-outs"):
-        photos = _cut_outs(paths, device, progress)
+def shaped(photos: Array, names: Sequence[str], progress: Progress) -> Product:
+    """From `cut_outs`, whose brightness it changes, and their files' names."""
     with progress.timed("shape"):
         small = np.stack([resize(photo, FITTING_SIDE) for photo in photos])
         masks = list(small[..., 3] > 127)
-        bodies, names = [body_of(mask) for mask in masks], tuple(path.name for path in paths)
+        bodies = [body_of(mask) for mask in masks]
         views = fit_views(small, bodies, *guess_angles(names))
         _tell_of(views, progress)
         mesh = build_mesh(views, masks, bodies)
@@ -92,4 +97,10 @@ def make_product(paths: Sequence[Path], device: str, progress: Progress) -> Prod
         origin, (width, _, depth) = np.array([0, (bottom + top) / 2, 0]), views.fit.loft.extent
         poses = poses.of_part(np.eye(3), origin).in_crop(Box(0, 0, FITTING_SIDE, FITTING_SIDE), photos.shape[1])
         vertices, extent = (mesh.vertices - origin).astype(np.float32), np.array([width, (top - bottom) / 2, depth])
-        return Product(names, photos, poses, view_photo, vertices, mesh.normals, mesh.faces, weights, plain, extent)
+        return Product(
+            tuple(names), photos, poses, view_photo, vertices, mesh.normals, mesh.faces, weights, plain, extent
+        )
+
+
+def make_product(paths: Sequence[Path], device: str, progress: Progress) -> Product:
+    return shaped(cut_outs(paths, device, progress), [path.name for path in paths], progress)

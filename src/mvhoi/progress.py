@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
+Watcher = Callable[[str, float], object]  # It is told a stage and its share done, and stops the job by raising.
+
 
 class Progress:
     """Follows one job. It draws on stderr if `show` is set, and always keeps the seconds and the notes."""
@@ -16,10 +18,23 @@ class Progress:
         self.seconds: dict[str, float] = defaultdict(float)
         self.notes: list[str] = []
         self._console = Console(stderr=True, quiet=not show)
+        self._watchers: list[Watcher] = []
+
+    @classmethod
+    def of(cls, given: "bool | Progress") -> "Progress":
+        return given if isinstance(given, Progress) else cls(given)
 
     def note(self, message: str) -> None:
         self.notes.append(message)
         self._console.print(f"note: {message}", markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    @contextmanager
+    def watched(self, watcher: Watcher) -> Iterator[None]:
+        self._watchers.append(watcher)
+        try:
+            yield
+        finally:
+            self._watchers.remove(watcher)
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:
@@ -36,5 +51,12 @@ class Progress:
         clock = bars.TimeRemainingColumn(elapsed_when_finished=True)
         with bars.Progress(*columns, clock, console=self._console, disable=not self._console.is_terminal) as live:
             task = live.add_task(title, total=total)
-            yield lambda amount: live.advance(task, amount)
+
+            def advance(amount: float) -> None:
+                live.advance(task, amount)
+                for watcher in self._watchers:
+                    watcher(title, live.tasks[0].percentage / 100)
+
+            advance(0)
+            yield advance
             live.update(task, completed=total)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
 from os import PathLike
 from pathlib import Path
+from threading import Lock
 from typing import Any, get_origin
 
 import cv2
@@ -28,19 +29,20 @@ class LayerStore(Mapping[int, Layers]):
 
     def __init__(self, archive: zipfile.ZipFile | None = None) -> None:
         self._archive = archive or zipfile.ZipFile(tempfile.TemporaryFile(), "w")  # noqa: SIM115
+        self._lock = Lock()
         weakref.finalize(self, _close, self._archive)
 
     def add(self, frame: int, layers: Layers) -> None:
         masks = cv2.merge([layers.mask, layers.hand, layers.front, layers.hole])
         for name, picture in (("masks", masks), ("fill", layers.fill[..., ::-1])):
-            self._archive.writestr(f"{name}/{frame}.png", cv2.imencode(".png", picture)[1].tobytes())
+            data = cv2.imencode(".png", picture)[1].tobytes()
+            with self._lock:
+                self._archive.writestr(f"{name}/{frame}.png", data)
 
     def __getitem__(self, frame: int) -> Layers:
-        with _readable(self._archive.filename, zipfile.BadZipFile):
-            masks, fill = (
-                cv2.imdecode(np.frombuffer(self._archive.read(f"{name}/{frame}.png"), np.uint8), cv2.IMREAD_UNCHANGED)
-                for name in ("masks", "fill")
-            )
+        with _readable(self._archive.filename, zipfile.BadZipFile), self._lock:
+            files = [self._archive.read(f"{name}/{frame}.png") for name in ("masks", "fill")]
+        masks, fill = (cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) for data in files)
         mask, hand, front, hole = cv2.split(masks)
         return Layers(mask, hand, front, hole, cv2.cvtColor(fill, cv2.COLOR_BGR2RGB))
 

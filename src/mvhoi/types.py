@@ -73,9 +73,11 @@ class Poses:
 
     def project(self, points: Array) -> Array:
         """Points (M, 3) or (N, M, 3) of the object to (N, M, 3): pixel x, pixel y, and z towards the viewer."""
-        seen = points @ self.rotation.mT
+        seen = points @ np.ascontiguousarray(self.rotation.mT, float)
         zoom = self.scale[:, None] / (1 - self.perspective[:, None] * seen[..., 2])
-        return np.concatenate([self.centre[:, None] + seen[..., :2] * Y_UP * zoom[..., None], seen[..., 2:]], -1)
+        for axis, sign in enumerate(Y_UP):  # Broadcasting over a short last axis is several times slower.
+            seen[..., axis] = self.centre[:, axis, None] + seen[..., axis] * (sign * zoom)
+        return seen
 
     def lift(self, pixels: Array, z: Array) -> Array:
         """The inverse of `project`: pixels (N, M, 2) at depths z (N, M) to points of the object."""
@@ -211,3 +213,4 @@ class Patch:
     box: Box  # whole pixels, inside the picture
     before: Array  # (height, width, 3) float32 in 0..1
     after: Array
+    product: Array | None = None  # (height, width, 4) uint8: what shows of the new product, with straight alpha

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from mvhoi.types import Array
 
@@ -93,7 +93,7 @@ class Loft:
 
     @cached_property
     def turn(self) -> Array:
-        return Rotation.from_rotvec(self.numbers[TURN]).as_matrix()
+        return cv2.Rodrigues(self.numbers[TURN])[0]
 
     @cached_property
     def vertices(self) -> Array:

@@ -8,6 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
+from mvhoi.devices import mapped, threads
 from mvhoi.geometry import patches
 from mvhoi.geometry.loft import FACES
 from mvhoi.geometry.raster import rasterise
@@ -130,12 +131,18 @@ def match(fit: Fit, points: Points, glimpses: Sequence[Glimpse], wanted: Array, 
         for seen_in in pairs.T
     )
     warps = np.ascontiguousarray((here[:, 1:] - here[:, :1]).mT @ np.linalg.pinv((there[:, 1:] - there[:, :1]).mT))
-    origins, found = here[:, 0], there[:, 0]
-    for level, reach in ((2, 3), (1, 2)) if far else ((1, 2),):
-        pictures, step = np.stack([one.levels[level] for one in glimpses]), 2**level
-        found = (patches.search(pictures, pairs, origins / step - 0.5, warps, found / step - 0.5, reach) + 0.5) * step
-    pictures = np.stack([one.levels[0] for one in glimpses])
-    found, scores, moments = patches.refine(pictures, pairs, origins - 0.5, warps, found - 0.5)
+    levels = [np.stack(pictures) for pictures in zip(*(one.levels for one in glimpses), strict=True)]
+
+    def sought(pairs: Array, origins: Array, warps: Array, found: Array) -> tuple[Array, Array, Array]:
+        for level, reach in ((2, 3), (1, 2)) if far else ((1, 2),):
+            step = 2**level
+            found = (
+                patches.search(levels[level], pairs, origins / step - 0.5, warps, found / step - 0.5, reach) + 0.5
+            ) * step
+        return patches.refine(levels[0], pairs, origins - 0.5, warps, found - 0.5)
+
+    shares = (np.array_split(each, threads()) for each in (pairs, here[:, 0], warps, there[:, 0]))
+    found, scores, moments = map(np.concatenate, zip(*mapped(sought, *shares), strict=True))
 
     good = scores > LEAST_CORRELATION
     strength, axes = np.linalg.eigh(moments[good])

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from numba import njit
+from scipy import linalg
 from scipy.spatial.transform import Rotation
 
 from mvhoi.geometry import loft as lofts
@@ -67,17 +68,63 @@ class Errors:
     def cost(self) -> float:
         return float((self.weight * np.square(np.minimum(self.tolerance, 1e4)) * np.log1p(self._ratio())).sum())
 
-    def linearised(self, unknowns: int) -> tuple[sparse.csr_array, Array]:
+    def add_to(self, curvature: Array, coupling: Array, of_depths: Array, downhill: Array) -> None:
         count, size = self.values.shape
-        trust = np.sqrt(self.weight / (1 + self._ratio()))[:, None]
         slopes = self.slopes()
-        data = (
-            np.concatenate([np.broadcast_to(d, (count, size, d.shape[-1])) for _, d in slopes], -1) * trust[..., None]
+        data = np.concatenate([np.broadcast_to(d, (count, size, d.shape[-1])) for _, d in slopes], -1, dtype=float)
+        columns = np.concatenate([np.broadcast_to(c, (count, c.shape[-1])) for c, _ in slopes], -1, dtype=np.int64)
+        trust, values = self.weight / (1 + self._ratio()), np.ascontiguousarray(self.values, float)
+        _accumulate(
+            np.ascontiguousarray(data),
+            np.ascontiguousarray(columns),
+            values,
+            trust,
+            curvature,
+            coupling,
+            of_depths,
+            downhill,
         )
-        columns = np.concatenate([np.broadcast_to(c, (count, c.shape[-1])) for c, _ in slopes], -1).astype(np.int32)
-        starts = np.arange(count * size + 1, dtype=np.int32) * columns.shape[1]
-        matrix = sparse.csr_array((data.ravel(), np.repeat(columns, size, 0).ravel(), starts), (count * size, unknowns))
-        return matrix, (self.values * trust).ravel()
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _accumulate(
+    slopes: Array,
+    columns: Array,
+    values: Array,
+    trust: Array,
+    curvature: Array,
+    coupling: Array,
+    of_depths: Array,
+    downhill: Array,
+) -> None:
+    """Add errors to the normal equations, whose depths are kept apart. An error involves at most one, as its last."""
+    first_depth = len(curvature)
+    for m in range(len(values)):
+        depth = columns[m, -1] - first_depth
+        others = columns.shape[1] - (depth >= 0)
+        for d in range(values.shape[1]):
+            row = slopes[m, d]
+            for i in range(columns.shape[1]):
+                weighted = trust[m] * row[i]
+                downhill[columns[m, i]] -= weighted * values[m, d]
+                if i == others:
+                    of_depths[depth] += weighted * row[i]
+                if weighted != 0:
+                    target = coupling[depth] if i == others else curvature[columns[m, i]]
+                    for j in range(others):
+                        target[columns[m, j]] += weighted * row[j]
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _eliminate(curvature: Array, coupling: Array, of_depths: Array) -> None:
+    """No error involves two depths, so they can be taken out one by one."""
+    for depth in range(len(coupling)):
+        row = coupling[depth]
+        tied = np.flatnonzero(row)
+        for i in tied:
+            share = row[i] / of_depths[depth]
+            for j in tied:
+                curvature[i, j] -= share * row[j]
 
 
 Term = Callable[[Fit], Errors]
@@ -90,19 +137,19 @@ def solve(fit: Fit, terms: Sequence[Term], held: Array | Sequence[int] = (), rou
     errors = [term(fit) for term in terms]
     cost, damping = sum(part.cost() for part in errors), 1e-4
     for _ in range(rounds):
-        rows = [part.linearised(unknowns) for part in errors if len(part.values)]
-        slopes = sparse.vstack([matrix for matrix, _ in rows], format="csr")
-        downhill, curvature = -(slopes.T @ np.concatenate([values for _, values in rows])), slopes.T.tocsr() @ slopes
-        # No error involves two depths, so they can be eliminated one by one.
-        of_depths = curvature.diagonal()[first_depth:] * 1.001 + 1
-        coupling = curvature[free][:, first_depth:]
-        scaled = coupling.multiply(1 / of_depths).tocsr()
-        reduced = (curvature[free][:, free] - scaled @ coupling.T).toarray()
+        curvature, coupling = np.zeros((first_depth, first_depth)), np.zeros((len(fit.depths), first_depth))
+        of_depths, downhill = np.zeros(len(fit.depths)), np.zeros(unknowns)
+        for part in (part for part in errors if len(part.values)):
+            part.add_to(curvature, coupling, of_depths, downhill)
+        of_depths = of_depths * 1.001 + 1
+        _eliminate(curvature, coupling, of_depths)
+        reduced = curvature[np.ix_(free, free)]
+        pull = (downhill[:first_depth] - downhill[first_depth:] / of_depths @ coupling)[free]
         for _ in range(5):
             step = np.zeros(unknowns)
             damped = reduced + np.diag(damping * (np.diag(reduced) + 1e3))
-            step[free] = linalg.cho_solve(linalg.cho_factor(damped), downhill[free] - scaled @ downhill[first_depth:])
-            step[first_depth:] = (downhill[first_depth:] - coupling.T @ step[free]) / of_depths
+            step[free] = linalg.cho_solve(linalg.cho_factor(damped), pull)
+            step[first_depth:] = (downhill[first_depth:] - coupling @ step[:first_depth]) / of_depths
             trial = fit.changed(step)
             trial_errors = [term(trial) for term in terms]
             gain = cost - sum(part.cost() for part in trial_errors)

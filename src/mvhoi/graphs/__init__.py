@@ -6,11 +6,12 @@ A network is translated once and kept in the cache, so that later runs import ne
 import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING
 
+from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
 from mvhoi.devices import threads
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from mvhoi.graphs.part import Part
 
 Graph = Callable[..., list[Array]]
-_translating = Lock()
 onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(3)
 
@@ -50,11 +50,15 @@ def load_graphs(
     for source in (*sources, Path(__file__).with_name("part.py")):
         large = source.stat().st_size > 2**25  # The hub's cache names such a file by its content.
         digest.update(source.resolve().name.encode() if large else source.read_bytes())
-    paths = [cached_assets_path("mvhoi", "graphs", digest.hexdigest()[:16]) / f"{name}.onnx" for name in names]
-    with _translating:
-        if not all(map(Path.exists, paths)):
-            built = parts()
-            for name, path in zip(names, paths, strict=True):
-                with whole_file(path, overwrite=True) as partial:
-                    partial.write_bytes(built[name].translated())
+    folder = cached_assets_path("mvhoi", "graphs", digest.hexdigest()[:16])
+    paths = [folder / f"{name}.onnx" for name in names]
+    with suppress(Exception):  # They are missing or damaged, which the runtime tells with errors of many kinds.
+        return list(map(_session, paths))
+    with FileLock(folder / "lock"):
+        with suppress(Exception):  # Another process may have made them meanwhile.
+            return list(map(_session, paths))
+        built = parts()
+        for name, path in zip(names, paths, strict=True):
+            with whole_file(path, overwrite=True) as partial:
+                partial.write_bytes(built[name].translated())
     return list(map(_session, paths))

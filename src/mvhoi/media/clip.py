@@ -2,11 +2,12 @@
 
 import bisect
 import re
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -20,10 +21,14 @@ from mvhoi.errors import InputError
 from mvhoi.media.colour import Colour
 from mvhoi.media.files import check_input
 from mvhoi.media.frame import Frame
+from mvhoi.media.stills import filmed
+from mvhoi.types import Array
 
 MAX_PIXELS = 8192 * 8192
-MAX_SECONDS = 2 * 3600
+MAX_SECONDS, MAX_FRAMES = 2 * 3600, 1_000_000
 REVERSE_PIXELS = 64_000_000  # Pixels held at once while reading backwards.
+# A playlist cannot send us to the network, and probing cannot allocate a frame far past the limit.
+OPTIONS = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS * 9 // 8)}
 PLANAR = re.compile(r"(yuvj?4(20|22|44)p|yuva4(20|22|44)p|gbra?p)((10|12|16)le)?")
 
 # The filters that carry out a display matrix, by the signs of its four turning entries.
@@ -43,10 +48,8 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """A file and its picture stream."""
     check_input(path)
     try:
-        # The name is taken literally, and a playlist cannot send us to the network.
-        container = av.open(
-            f"file:{path.absolute()}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        )
+        # The name is taken literally.
+        container = av.open(f"file:{path.absolute()}", options=OPTIONS, metadata_errors="replace")
     except av.FFmpegError as error:
         with path.open("rb") as file:
             cut_short = file.read(8)[4:] == b"ftyp"
@@ -126,7 +129,8 @@ class _Layout:
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    path: Path
+    name: Path  # as the user gave it
+    path: Path  # of the file that is decoded
     size: tuple[int, int]  # displayed width and height
     pixel_aspect: Fraction  # of the upright stored pixels
     time_base: Fraction
@@ -139,16 +143,24 @@ class Clip:
     @classmethod
     def open(cls, path: Path) -> Self:
         """Decode the file once, since only that gives its true frame count and finds damage."""
+        if path.is_dir():
+            film = filmed(path, MAX_PIXELS, MAX_SECONDS)
+            clip = replace(cls.open(film), name=path)
+            weakref.finalize(clip, film.unlink)
+            return clip
         with open_video(path) as (container, stream):
             if stream.width * stream.height > MAX_PIXELS:
                 raise InputError(f"{path} is too large ({stream.width}x{stream.height}); the limit is 8192x8192")
-            if (container.duration or 0) > MAX_SECONDS * av.time_base:
-                raise InputError(f"{path} is too long; the limit is {MAX_SECONDS // 3600} hours")
+            too_long = f"{path} is too long; the limit is {MAX_SECONDS // 3600} hours and {MAX_FRAMES:,} frames"
+            if (container.duration or 0) > MAX_SECONDS * av.time_base or stream.frames > MAX_FRAMES:
+                raise InputError(too_long)
             frames = _decode(container, stream, path)
             first = next(frames, None)
             if first is None:
                 raise InputError(f"{path} holds no frames")
-            times = [(frame.pts, frame.duration) for frame in chain([first], frames)]
+            times = [(frame.pts, frame.duration) for frame in islice(chain([first], frames), MAX_FRAMES + 1)]
+            if len(times) > MAX_FRAMES:  # Not every file states its length.
+                raise InputError(too_long)
             if stream.frames and any(
                 entry.pos + entry.size > path.stat().st_size for entry in stream.index_entries[-1:]
             ):
@@ -166,10 +178,33 @@ class Clip:
         if layout.sideways:
             size, aspect = (size[1], size[0]), 1 / aspect
         seekable = stamps == [stamp for stamp, _ in times]
-        return cls(path, size, aspect, time_base, stamps, times[-1][1] or period, rate, layout, seekable)
+        return cls(path, path, size, aspect, time_base, stamps, times[-1][1] or period, rate, layout, seekable)
 
     def __len__(self) -> int:
         return len(self.stamps)
+
+    def times(self) -> Iterator[tuple[int, int]]:
+        """Each frame's timestamp and duration."""
+        return ((start, end - start) for start, end in pairwise([*self.stamps, self.stamps[-1] + self.last_duration]))
+
+    def seconds(self) -> Array:
+        """When each frame appears, counted from the first."""
+        return (np.array(self.stamps) - self.stamps[0]) * float(self.time_base)
+
+    def between(self, start: float | None, end: float | None) -> range:
+        """The frames that appear from `start` until just before `end`, in seconds."""
+        start, end, seconds = start or 0, np.inf if end is None else end, self.seconds()
+        frames = range(*np.searchsorted(seconds, (start - 1e-4, end - 1e-4)))
+        if not frames or not 0 <= start < end:
+            raise InputError(
+                f"no frame lies between --start and --end; the last of {self.name} is at {seconds[-1]:.2f} s"
+            )
+        return frames
+
+    def checked(self, frame: float) -> int:
+        if not (0 <= frame < len(self) and frame == int(frame)):
+            raise InputError(f"frame {frame:g} is not in {self.name}, whose frames are 0 to {len(self) - 1}")
+        return int(frame)
 
     def _decode_from(self, start: int) -> Iterator[av.VideoFrame]:
         if start and self._seekable:

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,14 +32,19 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
 
 
-def pictures_in(folder: Path) -> list[Path]:
-    """A folder's pictures, with 2 before 10, and without the hidden files that systems leave."""
+def in_name_order(paths: Iterable[Path]) -> list[Path]:
+    """With 2 before 10."""
 
     def order(path: Path) -> list[int | str]:
         return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.stem.casefold()))]
 
-    found = (path for path in sorted(folder.iterdir()) if path.suffix.lower() in PICTURE_SUFFIXES)
-    return sorted((path for path in found if not path.name.startswith(".")), key=order)
+    return sorted(sorted(paths), key=order)
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """A folder's pictures, without the hidden files that systems leave."""
+    found = (path for path in folder.iterdir() if path.suffix.lower() in PICTURE_SUFFIXES)
+    return in_name_order(path for path in found if not path.name.startswith("."))
 
 
 def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
@@ -61,7 +67,10 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a path to write to, which becomes `path` only if the block ends well."""
     check_output(path, (), overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".mvhoi-{secrets.token_hex(6)}.part")
+    stem = f".mvhoi-{zlib.crc32(os.fsencode(path.name)):08x}"
+    for stale in path.parent.glob(f"{stem}-*.part"):  # A killed run could not remove its own.
+        stale.unlink(missing_ok=True)
+    partial = path.with_name(f"{stem}-{secrets.token_hex(4)}.part")
     try:
         yield partial
         check_output(path, (), overwrite)  # Another program may have written it meanwhile.

@@ -28,6 +28,9 @@ def find_photos(paths: Sequence[Path]) -> list[Path]:
         raise InputError(f"{paths[0]} holds no photos" if paths else "no photos were given")
     if len(found) > MAX_PHOTOS:
         raise InputError(f"{len(found)} photos were given; the limit is {MAX_PHOTOS}")
+    for photo in found:
+        with open_picture(photo):  # Its header alone shows most faults, before any work is done.
+            pass
     return found
 
 
@@ -56,14 +59,19 @@ def read_photo(path: Path) -> Array:
     """Upright uint8 sRGB with alpha, at most WORKING_SIDE pixels a side."""
     with open_picture(path) as opened:
         opened.draft(None, (WORKING_SIDE, WORKING_SIDE))
-        profile = opened.info.get("icc_profile")
-        image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.mode != "CMYK":
-            image = image.convert("RGBA")
-        image.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.LANCZOS)
-        return np.array(_to_srgb(image, profile).convert("RGBA"))
+        return np.array(in_srgb(ImageOps.exif_transpose(opened), WORKING_SIDE))
+
+
+def in_srgb(image: Image.Image, longest: int | None) -> Image.Image:
+    """RGBA, shrunk if a side is longer than `longest`."""
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode != "CMYK":
+        image = image.convert("RGBA")
+    if longest:
+        image.thumbnail((longest, longest), Image.Resampling.LANCZOS)
+    return _to_srgb(image, profile).convert("RGBA")
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -28,7 +28,7 @@ def container_for(path: Path) -> str:
     return CONTAINERS[path.suffix.lower()]
 
 
-class _PictureStream:
+class PictureStream:
     """Encodes frames, taking its size and its colour tags from the first."""
 
     def __init__(
@@ -38,6 +38,8 @@ class _PictureStream:
         rate: Fraction,
         time_base: Fraction,
         aspect: Fraction = Fraction(1),
+        prores: bool = False,
+        alpha: bool = False,
     ) -> None:
         self._output, self._time_base = output, time_base
         self._durations: dict[int, int] = {}
@@ -50,20 +52,22 @@ class _PictureStream:
             self.stream = output.add_stream("ffv1", rate, {"level": "3"})
             # FFV1 has 8-bit RGB only in packed form, and full range only as a tag.
             name = {"gbrp": "bgr0", "gbrap": "bgra"}.get(name, name.replace("yuvj", "yuv"))
+        elif prores:
+            self.stream = output.add_stream("prores_ks", rate, {"profile": "4444" if alpha else "hq", "vendor": "apl0"})
+            name = "yuva444p10le" if alpha else "yuv422p10le"
         else:
             self.stream = output.add_stream("libx264", rate, {"crf": "14", "preset": "veryfast"})
             deep = first.format.components[0].bits > 8
             name = ("yuv444p" if first.width % 2 or first.height % 2 else "yuv420p") + "10le" * deep
-            if first.format.is_rgb:
-                matrix, full_range = BT709, False
+        # Editors read all ProRes as limited range.
+        self._limiting = not lossless and (first.format.is_rgb or (prores and full_range))
+        matrix = BT709 if first.format.is_rgb and not lossless else matrix
         self._format = name
         codec = self.stream.codec_context
         codec.width, codec.height, codec.pix_fmt = first.width, first.height, name
         codec.time_base = self.stream.time_base = time_base
         codec.colorspace, codec.color_primaries, codec.color_trc = matrix, first.color_primaries, first.color_trc
-        codec.color_range = (
-            FULL if full_range else LIMITED if first.format.is_rgb and not lossless else first.color_range
-        )
+        codec.color_range = LIMITED if self._limiting else FULL if full_range else first.color_range
         codec.sample_aspect_ratio, codec.thread_type = aspect, "AUTO"
 
     def write(self, frame: av.VideoFrame, stamp: int, duration: int) -> None:
@@ -74,7 +78,9 @@ class _PictureStream:
             )
         elif frame.format.name != "gray":
             level = FULL if Colour.of(frame).full_range else codec.color_range
-            frame = frame.reformat(format=self._format, src_color_range=level, dst_color_range=level)
+            frame = frame.reformat(
+                format=self._format, src_color_range=level, dst_color_range=LIMITED if self._limiting else level
+            )
         frame.pts, frame.time_base, frame.pict_type = stamp, self._time_base, av.video.frame.PictureType.NONE
         self._durations[stamp] = duration
         self.encode(frame)
@@ -140,7 +146,7 @@ class _Companions:
 
 
 @contextmanager
-def _create(path: Path, container: str) -> Iterator[OutputContainer]:
+def create(path: Path, container: str) -> Iterator[OutputContainer]:
     # By default, sound that starts before zero, as AAC does, would shift every timestamp.
     options = {"avoid_negative_ts": "disabled"}
     if container != "matroska":
@@ -152,18 +158,19 @@ def _create(path: Path, container: str) -> Iterator[OutputContainer]:
         raise MvhoiError(f"could not write a video in {path.parent}: {error.strerror}") from error
 
 
-def write_edited(clip: Clip, frames: Iterable[av.VideoFrame], path: Path, container: str) -> list[str]:
+def write_edited(
+    clip: Clip, frames: Iterable[av.VideoFrame], path: Path, container: str, prores: bool = False
+) -> list[str]:
     """Write one frame for each of the clip's, with its timing, tags and sound. Return the tracks that did not fit."""
-    with open_video(clip.path) as (source, _), _create(path, container) as output:
+    with open_video(clip.path) as (source, _), create(path, container) as output:
         output.metadata.update({key: value for key, value in source.metadata.items() if "brand" not in key.lower()})
         output.set_chapters(source.chapters())
-        ends = [*clip.stamps[1:], clip.stamps[-1] + clip.last_duration]
         picture = None
-        for frame, stamp, end in zip(frames, clip.stamps, ends, strict=True):
+        for frame, (stamp, duration) in zip(frames, clip.times(), strict=True):
             if picture is None:
-                picture = _PictureStream(output, frame, clip.rate, clip.time_base, clip.pixel_aspect)
+                picture = PictureStream(output, frame, clip.rate, clip.time_base, clip.pixel_aspect, prores)
                 companions = _Companions(source, output)
-            picture.write(frame, stamp, end - stamp)
+            picture.write(frame, stamp, duration)
             companions.copy_until(float(stamp * clip.time_base))
         assert picture is not None
         picture.encode(None)
@@ -175,13 +182,13 @@ def write_edited(clip: Clip, frames: Iterable[av.VideoFrame], path: Path, contai
 def picture_writer(path: Path, container: str, rate: Fraction = Fraction(25)) -> Iterator[Callable[[Array], None]]:
     """Yield a function that appends a uint8 picture, grey or RGB, to a new silent video."""
     stream, count = None, 0
-    with _create(path, container) as output:
+    with create(path, container) as output:
 
         def write(picture: Array) -> None:
             nonlocal stream, count
             frame = av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "gbrp")
             frame.color_range = FULL
-            stream = stream or _PictureStream(output, frame, rate, 1 / rate)
+            stream = stream or PictureStream(output, frame, rate, 1 / rate)
             stream.write(frame, count, 1)
             count += 1
 

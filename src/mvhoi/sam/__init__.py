@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -94,6 +95,9 @@ class Sam:
         return Memory(self._remember(features[-1], mask.astype(np.float32))[0], guess.pointer)
 
 
-@cache
+_loaded, _loading = cache(Sam), Lock()
+
+
 def load_sam(device: str) -> Sam:
-    return Sam(device)
+    with _loading:
+        return _loaded(device)

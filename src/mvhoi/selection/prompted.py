@@ -4,11 +4,13 @@ SAM rates a logo or a cap above the thing that bears it, and its masks from one 
 times, with boxes of several sizes round the click, and the answer most like one whole thing in a hand wins.
 """
 
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
 from mvhoi.crops import LEAST_SIDE, MARGIN, recrop, window_round
+from mvhoi.devices import mapped
 from mvhoi.imaging import grow
 from mvhoi.sam import INSIDE, Sam
 from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
@@ -19,17 +21,24 @@ ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer sid
 LEAST_THINGNESS = 3.95  # Walls score below it.
 LEAST_IN_BOX = 3.0
 
+Rated = list[tuple[Selection, float]]  # each with its thingness
 
-def _proposals(sam: Sam, view: View, clicks: Array, boxes: list[Array]) -> list[Selection]:
+
+def _proposals(sam: Sam, view: View, clicks: Array, boxes: list[Array]) -> Rated:
     """The masks that the clicks and some rough boxes suggest, each asked for again by its own box."""
     points = view.box.to_crop(clicks)
     rough = [view.mask(guess) for guess in sam.prompt(view.features, points, [INSIDE] * len(points))]
-    rough += [by_box(sam, view, box.clip(0, WINDOW), clicks).mask for box in boxes]
+    rough += mapped(lambda box: by_box(sam, view, box.clip(0, WINDOW), clicks).mask, boxes)
     tight: list[Array] = []
     for corners in (corners_of(mask) for mask in rough if mask.sum() > 30):
         if all(np.abs(corners - other).max() > 4 for other in tight):
             tight.append(corners)
-    return [by_box(sam, view, corners, clicks) for corners in tight]
+
+    def rated(corners: Array) -> Rated:
+        one = by_box(sam, view, corners, clicks)
+        return [(one, thingness(sam, one))] if one.mask.sum() > 60 and one.holds(clicks) else []
+
+    return [pair for pairs in mapped(rated, tight) for pair in pairs]
 
 
 def _boxes_round(point: Array, side: float) -> list[Array]:
@@ -58,9 +67,8 @@ def _heldness(found: Selection, click: Array) -> float:
     return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh)
 
 
-def _best(sam: Sam, candidates: list[Selection], clicks: Array) -> tuple[Selection, float] | None:
+def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | None:
     """The candidate most like a whole held object, and its thingness."""
-    rated = [(one, thingness(sam, one)) for one in candidates if one.mask.sum() > 60 and one.holds(clicks)]
     best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
     if best is None:
         return None
@@ -79,14 +87,17 @@ def _refitted(sam: Sam, frame: Picture, found: Selection, clicks: Array) -> Sele
     return again if same else Selection(view, again.guess, mask)
 
 
-def select_by_clicks(sam: Sam, frame: Picture, clicks: Array, zooms: tuple[float, ...] = ZOOMS) -> Selection | None:
-    """The object at these pixels, in a window that fits it, if there is one."""
-    candidates = []
+def search_by_clicks(
+    sam: Sam, frame: Picture, clicks: Array, zooms: tuple[float, ...] = ZOOMS
+) -> Iterator[Selection | None]:
+    """Better and better guesses at the object at these pixels. The last is in a window that fits it, or is None."""
+    rated: Rated = []
     for zoom in zooms:
         side = max(zoom * max(frame.size), MARGIN * np.ptp(clicks, axis=0).max())
         view = View.of(sam, frame, Box.square(clicks.mean(0), side))
-        candidates += _proposals(sam, view, clicks, _boxes_round(np.full(2, WINDOW / 2), 0.42 * WINDOW))
-    best = _best(sam, candidates, clicks)
+        rated += _proposals(sam, view, clicks, _boxes_round(np.full(2, WINDOW / 2), 0.42 * WINDOW))
+        if best := _best(sam, rated, clicks):
+            yield best[0]
     for _ in range(3):
         if best is None:
             break
@@ -95,12 +106,14 @@ def select_by_clicks(sam: Sam, frame: Picture, clicks: Array, zooms: tuple[float
         fitting = window_round(found.mask, found.view.box)
         view = View.of(sam, frame, Box.square(fitting.centre, 1.3 * fitting.width))
         corners = corners_of(found.seen_in(view))
-        best = _best(sam, [found, *_proposals(sam, view, clicks, [corners, *_stretched(corners)])], clicks)
+        best = _best(sam, [best, *_proposals(sam, view, clicks, [corners, *_stretched(corners)])], clicks)
         if best and best[0].area < 1.15 * found.area:
             break
-    if best is None or best[1] < LEAST_THINGNESS:
-        return None
-    return completed(sam, _refitted(sam, frame, best[0], clicks))
+    yield completed(sam, _refitted(sam, frame, best[0], clicks)) if best and best[1] >= LEAST_THINGNESS else None
+
+
+def select_by_clicks(sam: Sam, frame: Picture, clicks: Array, zooms: tuple[float, ...] = ZOOMS) -> Selection | None:
+    return [*search_by_clicks(sam, frame, clicks, zooms)][-1]
 
 
 def select_by_box(sam: Sam, frame: Picture, corners: Array) -> Selection | None:

@@ -17,6 +17,8 @@ SIDES = {
     "top": (0, 1, 0),
     "bottom": (0, -1, 0),
 }
+AROUND = "front", "front-right", "right", "back-right", "back", "back-left", "left", "front-left"
+UNSEEN = np.radians(70)  # A side further than this from every photo has none.
 
 
 def _words(name: str) -> list[str]:
@@ -50,5 +52,6 @@ def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
     return angles, named
 
 
-def side_name(azimuth: float) -> str:
-    return ("front", "right", "back", "left")[round(azimuth / (np.pi / 2)) % 4]
+def side_name(azimuth: float, count: int = 4) -> str:
+    """The nearest of four or of eight."""
+    return AROUND[:: 8 // count][round(azimuth / (2 * np.pi / count)) % count]

@@ -183,5 +183,6 @@ class HandFinder:
 
     def colours(self) -> Colours:
         others = Palette()
-        others.counts = sum(one.counts / max(one.counts.sum(), 1) for one in (self._scenery, self._found, others))
+        for one in (self._scenery, self._found):
+            others.counts += one.counts / max(one.counts.sum(), 1)
         return Colours(self._found.odds(self._object), self._found.odds(self._scenery), self._object.odds(others))

@@ -50,16 +50,11 @@ def _numbers(values: Sequence[float], counts: tuple[int, ...], form: str) -> Arr
     return np.array(values, float)
 
 
-def _check_frame(frame: float, clip: Clip) -> int:
-    if frame != int(frame) or not 0 <= frame < len(clip):
-        raise InputError(f"frame {frame:g} is not in {clip.path}, whose frames are 0 to {len(clip) - 1}")
-    return int(frame)
-
-
 @dataclass(frozen=True, eq=False)
 class Prompts:
     at: int  # where tracking starts
     by_frame: dict[int, Prompt]
+    span: range  # the frames to track through
     masks: Masks | None = None  # set if the user has a mask for every frame
 
     @classmethod
@@ -70,6 +65,7 @@ class Prompts:
         box: Sequence[float] | None,
         mask: Path | None,
         at: int | None,
+        span: range | None = None,
     ) -> Self:
         """Check the user's prompts against the clip. `at` defaults to the first frame that has one."""
         clicks = [] if click is None else [click] if len(click) and np.isscalar(click[0]) else list(click)
@@ -78,13 +74,22 @@ class Prompts:
             raise InputError("give only one of --click, --box and --mask")
         if box is None and mask is None and not points:
             raise InputError("point the object out with --click, --box or --mask")
-        start = _check_frame(at or 0, clip)
+        span = span or range(len(clip))
+
+        def checked(frame: float) -> int:
+            if clip.checked(frame) not in span:
+                raise InputError(
+                    f"frame {frame:g} is outside --start and --end, which keep frames {span[0]} to {span[-1]}"
+                )
+            return int(frame)
+
+        start = checked(span[0] if at is None else at)
         width, height = clip.size
         clicked: dict[int, list[Array]] = {}
         for x, y, *frame in points:
             if not (0 <= x < width and 0 <= y < height):
                 raise InputError(f"the click {x:g},{y:g} is outside the {width}x{height} picture")
-            clicked.setdefault(_check_frame(frame[0], clip) if frame else start, []).append(np.array([x, y]))
+            clicked.setdefault(checked(frame[0]) if frame else start, []).append(np.array([x, y]))
         by_frame = {frame: Prompt(np.array(group)) for frame, group in clicked.items()}
         if box is not None:
             corners = np.sort(_numbers(box, (4,), "a box is X0,Y0,X1,Y1").reshape(2, 2), 0)
@@ -95,14 +100,16 @@ class Prompts:
             by_frame[start] = Prompt(box=corners)
         elif mask is not None:
             masks = Masks(mask, clip)
-            marked = enumerate(masks.read(start if masks.every_frame else 0), start)
+            marked = zip(range(start, span.stop), masks.read(start if masks.every_frame else 0), strict=False)
             frame_and_mask = next(((frame, one) for frame, one in marked if one.any() or at is not None), None)
             if frame_and_mask is None or not frame_and_mask[1].any():
                 raise InputError(f"the mask {mask} marks nothing" + f" in frame {at}" * (at is not None))
             start = frame_and_mask[0]
-            return cls(start, by_frame | {start: Prompt(mask=frame_and_mask[1])}, masks if masks.every_frame else None)
+            return cls(
+                start, by_frame | {start: Prompt(mask=frame_and_mask[1])}, span, masks if masks.every_frame else None
+            )
         elif start not in by_frame:
             if at is not None:
                 raise InputError(f"there is no click in frame {at}, where tracking is to start")
             start = min(by_frame)
-        return cls(start, by_frame)
+        return cls(start, by_frame, span)

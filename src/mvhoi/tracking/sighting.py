@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import grow, pixel_grid, resize, sample
+from mvhoi.devices import mapped
+from mvhoi.imaging import grow, optical_flow, pixel_grid, resize, sample
 from mvhoi.sam import Features
 from mvhoi.types import WINDOW, Array, Box
 
@@ -56,14 +56,6 @@ class Sighting:
         return float((self.distance > 0).sum() * (self.box.width / HALF) ** 2)
 
 
-def optical_flow(first: Array, second: Array, finest: int = 0) -> Array:
-    """For each pixel of the first uint8 picture, its step to the second."""
-    flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    flow.setFinestScale(finest)
-    flow.setVariationalRefinementIterations(2)
-    return flow.calc(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (first, second)), None)
-
-
 def _positions(of: Sighting, within: Sighting) -> Array:
     """Where each pixel of one sighting lies in another."""
     same_scale = Box.square(within.box.centre, of.box.width)
@@ -73,7 +65,7 @@ def _positions(of: Sighting, within: Sighting) -> Array:
 
 
 def link(previous: Sighting, current: Sighting) -> None:
-    current.to_previous, current.from_previous = _positions(current, previous), _positions(previous, current)
+    current.to_previous, current.from_previous = mapped(_positions, (current, previous), (previous, current))
 
 
 def carry_forwards(values: Array, to: Sighting, outside: float | None = None) -> Array:

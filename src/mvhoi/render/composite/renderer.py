@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import blur, bounds, mix, resize, times, to_float
+from mvhoi.imaging import blur, bounds, mix, resize, times, to_bytes, to_float
 from mvhoi.media.frame import Frame
 from mvhoi.shape.draw import Painter
 from mvhoi.types import WINDOW, Anchors, Array, Box, Layers, Patch, Product, Track
@@ -94,4 +94,5 @@ class CompositeRenderer:
         after = times(empty, 1 - shown) + times(toned, (1 - front) * (alpha > 0))
         grain = np.random.default_rng(index).standard_normal(shown.shape, np.float32) * look.grain[index]
         after += times(np.ones_like(after), grain * np.maximum(shown, 0.5 * hole))
-        return Patch(box, before, np.clip(after, 0, 1))
+        alone = to_bytes(cv2.merge([*cv2.split(times(toned, 1 / np.maximum(alpha, 1e-3))), shown]))
+        return Patch(box, before, np.clip(after, 0, 1), alone)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mvhoi.imaging import blur, local_mean, mix, ramp, resize, sample, spread, to_bytes, to_float
-from mvhoi.tracking.sighting import optical_flow
+from mvhoi.imaging import blur, local_mean, mix, optical_flow, ramp, resize, sample, spread, to_bytes, to_float
 from mvhoi.types import Array
 
 FLOW_SIDE = 160

@@ -28,6 +28,7 @@ class WanOptions:
     size: int | None = None  # the side at which the window is generated
     references: int = 8  # the most photos that the model sees
     restore: bool = True
+    anchors: bool = True  # without, the masked stream is grey, as in plain VACE
     cross_iterate: bool = True  # MDOP starts each segment from the generated product
 
     def __post_init__(self) -> None:

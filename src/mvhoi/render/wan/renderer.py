@@ -69,7 +69,9 @@ class WanRenderer:
         masks, context = hoi & ~hands, sources.copy()
         for time, picture in enumerate(known):
             masks[time], context[time], starts[time] = False, picture, picture
-        stream = masked_stream(context, masks, anchors if self._model.habits.anchors else None)
+        stream = masked_stream(
+            context, masks, anchors if self._model.habits.anchors and self._model.options.anchors else None
+        )
         stream, masks, weights, starts = map(_padded, (stream, masks, segment.weights, starts))
         seed = int(self._model.options.seed) + segment.frames.start
         return Draft(Request(stream, masks, references, weights, starts, seed), context, hoi, hands)
@@ -106,4 +108,7 @@ class WanRenderer:
         if self._model.options.restore:
             sigma = max(DETAIL * self._height * self._poses.scale[frame.index], window.width / self._model.size[0], 1)
             picture = with_detail(picture, under, sigma)
-        return Patch(box, before, np.clip(mix(under, picture, ramp(share, 0, 0.8) * (1 - to_float(front))), 0, 1))
+        after = np.clip(mix(under, picture, ramp(share, 0, 0.8) * (1 - to_float(front))), 0, 1)
+        assert patch.product is not None
+        outline = recrop(patch.product, patch.box, box, size, outside=0)[..., 3]
+        return Patch(box, before, after, np.dstack([to_bytes(after), outline]))

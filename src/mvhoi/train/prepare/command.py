@@ -21,12 +21,12 @@ from mvhoi.progress import Progress
 from mvhoi.render.wan.conditions import Codec, hoi_masks, reference_pictures, signed
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.options import DEFAULT_MODEL, Habits, WanOptions
+from mvhoi.shape.sides import side_name
 from mvhoi.train.prepare.sources import Opened, Scene, Source, Take, read_videos
 from mvhoi.train.samples import RECORD, SAMPLES, Prepared, Sample
 from mvhoi.types import Array
 
 STATE, UNFINISHED = "source.txt", ".unfinished"
-SIDES = "front", "front-right", "right", "back-right", "back", "back-left", "left", "front-left"
 MDOP_SIZE = 384
 
 
@@ -53,7 +53,7 @@ def _write(opened: Opened, folder: Path, prepared: Prepared, codec: Codec | None
     (folder / "views").mkdir(parents=True)
     for number, (photo, azimuth) in enumerate(zip(opened.photos, opened.azimuths, strict=True)):
         cut_out = tight_on_white(photo, int(np.clip(tight_box(photo.mask).width, 32, 512)))
-        Image.fromarray(cut_out).save(folder / f"views/{number}-{SIDES[round(azimuth / (np.pi / 4)) % 8]}.png")
+        Image.fromarray(cut_out).save(folder / f"views/{number}-{side_name(azimuth, 8)}.png")
     references, count = codec.references(reference_pictures(opened.photos, (prepared.size,) * 2)) if codec else None, 0
     for count, take in enumerate((take for take in opened.takes if take.objects[0].any()), 1):
         for name, frames in (("clip", take.pictures), ("mask", take.objects * np.uint8(255))):

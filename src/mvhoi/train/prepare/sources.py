@@ -13,23 +13,23 @@ from mvhoi.crops import crop, recrop
 from mvhoi.data.products import photograph
 from mvhoi.data.scenes import make_scene
 from mvhoi.errors import InputError
-from mvhoi.imaging import bounds, solidity, to_bytes
+from mvhoi.imaging import bounds, to_bytes
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_input
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
 from mvhoi.motion.reader import load_reader
-from mvhoi.parsing import parse_click, parse_numbers
+from mvhoi.parsing import pointed_out
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
 from mvhoi.render.wan.windows import steady_windows
 from mvhoi.shape.views import camera_angles
 from mvhoi.tracking.prompts import Prompts
+from mvhoi.tracking.references import VIEWS, most_different_frames
 from mvhoi.turns import yaw
 from mvhoi.types import CUBE, Array, Cutout, Track, stretches
 
 TABLE = "clicks.csv"
-VIEWS, VIEWS_APART = 4, np.radians(25)
 SCENE_FRAMES = 33
 
 
@@ -68,20 +68,6 @@ def starts(first: int, last: int, length: int) -> list[int]:
     )
 
 
-def most_different_frames(track: Track) -> list[int]:
-    """Of the frames in which fingers hide least, a few that see the object from directions far apart."""
-    frames = np.flatnonzero(track.seen)
-    frames = frames[:: len(frames) // 200 + 1]
-    clear = np.array([solidity(track.layers[frame].mask > 127) for frame in frames.tolist()])
-    ways, chosen = track.poses.rotation[frames, 2], [int(np.argmax(clear + track.poses.rotation[frames, 2, 2]))]
-    while len(chosen) < VIEWS:
-        apart = np.arccos(np.clip(ways @ ways[chosen].T, -1, 1)).min(1)
-        if apart.max() < VIEWS_APART:
-            break
-        chosen.append(int(np.argmax(np.where(apart < VIEWS_APART, -1, apart * clear**2))))
-    return frames[chosen].tolist()
-
-
 @dataclass(frozen=True, eq=False)
 class Video:
     name: str
@@ -96,10 +82,7 @@ class Video:
         return repr((sorted(self.row.items()), [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]))
 
     def prompts(self, clip: Clip) -> Prompts:
-        clicks = [parse_click(text) for text in self.row.get("click", "").replace(", ", ",").split()]
-        box = parse_numbers(self.row["box"], "box", "X0,Y0,X1,Y1") if "box" in self.row else None
-        at = parse_numbers(self.row["at"], "at", "FRAME")[0] if "at" in self.row else None
-        return Prompts.check(clip, clicks or None, box, self.mask, at)  # type: ignore[arg-type]
+        return Prompts.check(clip, mask=self.mask, **pointed_out(self.row))
 
     def open(self, size: int, length: int, device: str, progress: Progress) -> Opened:
         clip = Clip.open(self.path)

@@ -1,0 +1,1 @@
+"""`mvhoi batch`: many swaps from one table."""

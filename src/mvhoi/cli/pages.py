@@ -1,0 +1,68 @@
+"""The commands that serve a page."""
+
+import json
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from mvhoi.cli.options import (
+    Device,
+    Host,
+    Json,
+    NoBrowser,
+    Port,
+)
+from mvhoi.errors import InputError, needing_extra
+
+
+def _opened(address: str, no_browser: bool) -> None:
+    typer.echo(address)
+    if not no_browser:
+        webbrowser.open(address)
+
+
+def serve(host: Host = "127.0.0.1", port: Port = 7860, no_browser: NoBrowser = False, device: Device = None) -> None:
+    """Swap in a web page, on this machine."""
+    with needing_extra("web"):
+        from mvhoi.web import hosting, swapping
+    from mvhoi.devices import pick_device
+    from mvhoi.sam import load_sam
+
+    load_sam(processor := pick_device(device))
+    with hosting.temporary_site() as site:
+        hosting.serve(site, swapping.swap_page(site, processor), host, port, lambda it: _opened(it, no_browser))
+
+
+def study(
+    methods: Annotated[Path, Argument(metavar="METHODS", help="Results, as METHOD/CASE.mp4.")],
+    cases: Annotated[Path | None, Option(metavar="DIR", help="A folder for each case.")] = None,
+    answers: Annotated[Path | None, Option(metavar="FILE", help="[default: METHODS/answers.jsonl]")] = None,
+    results: Annotated[bool, Option("--results", help="Print the means of the answers so far.")] = False,
+    as_json: Json = False,
+    host: Host = "127.0.0.1",
+    port: Port = 7861,
+    no_browser: NoBrowser = False,
+) -> None:
+    """Let people rate methods' videos blind, or print their ratings."""
+    from mvhoi.evaluate.answers import read_answers, summary
+    from mvhoi.evaluate.tables import flattened, table
+
+    answers = answers or methods / "answers.jsonl"
+    if results or as_json:
+        if not (means := summary(read_answers(answers))):
+            raise InputError(f"{answers} holds no answers")
+        typer.echo(json.dumps(flattened(means)) if as_json else table(means))
+        return
+    if cases is None:
+        raise InputError("give the folder of cases as --cases")
+    with needing_extra("web"):
+        from mvhoi.web import hosting
+        from mvhoi.web.study import Study, study_page
+    from mvhoi.progress import Progress
+
+    with hosting.temporary_site() as site:
+        page = study_page(Study(site, methods, cases, answers, Progress(show=True)))
+        hosting.serve(site, page, host, port, lambda it: _opened(it, no_browser))

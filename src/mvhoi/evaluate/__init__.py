@@ -1,0 +1,1 @@
+"""`mvhoi evaluate`: measuring results, ours and other methods'."""

@@ -1,0 +1,83 @@
+"""The clips that methods are compared on, and each method's videos of them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvhoi.errors import InputError
+from mvhoi.media.clip import Clip
+from mvhoi.media.files import read_text
+from mvhoi.media.frame import Frame
+from mvhoi.media.photos import find_photos
+
+VIDEOS = ".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".gif"
+INPUTS = "inputs"  # The folder beside the methods' that holds what self-reenactment gives them.
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    source: Path
+    truth: Path | None = None
+    photos: list[Path] = field(default_factory=list)
+    pointed: dict[str, Any] = field(default_factory=dict)  # the old object, as `analyse_clip` takes it
+    left_out: tuple[int, ...] = ()  # the frames that served as photos
+
+
+def videos_in(folder: Path) -> dict[str, Path]:
+    found = sorted(folder.iterdir()) if folder.is_dir() else []
+    return {path.stem: path for path in found if path.suffix.lower() in VIDEOS and not path.name.startswith(".")}
+
+
+def _case(folder: Path) -> Case:
+    videos, facts = videos_in(folder), folder / "case.json"
+    pointed: dict[str, Any] = {"mask": videos["mask"]} if "mask" in videos else {}
+    if facts.exists():
+        text = read_text(facts)
+        try:
+            said = dict(json.loads(text))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{facts} is not a JSON object") from error
+        if kinds := [kind for kind in ("click", "box") if kind in said]:
+            pointed = {kinds[0]: said[kinds[0]], "at": said.get("frame")}
+    if not pointed:
+        raise InputError(f"{folder} needs a case.json with a click or a box, or a video named mask")
+    photos = find_photos([folder / "product"]) if (folder / "product").is_dir() else []
+    return Case(folder.name, videos["video"], videos.get("truth"), photos, pointed)
+
+
+def read_cases(folder: Path) -> list[Case]:
+    """A folder for each case, or the folder of one."""
+    found = [folder, *sorted(folder.iterdir())] if folder.is_dir() else []
+    if not (cases := [_case(each) for each in found if "video" in videos_in(each)]):
+        raise InputError(f"{folder} holds no cases; each is a folder with a video.mp4")
+    return cases
+
+
+def results_of(case: Case, methods: Path, published: bool) -> dict[str, Path]:
+    """By method: METHODS/NAME/CASE.mp4 and, if wanted, the case's own published/NAME.mp4."""
+    theirs = videos_in(case.source.parent / "published") if published else {}
+    folders = sorted(methods.iterdir()) if methods.is_dir() else []
+    own = {folder.name: video for folder in folders if (video := videos_in(folder).get(case.name))}
+    return {f"{name} (published)": video for name, video in theirs.items()} | own
+
+
+def in_step(result: Clip, source: Clip) -> Iterator[Frame]:
+    """The result's frame for each of the source's, for as long as it lasts, stretched to the source's size.
+
+    With as many frames, they pair off in order, since many methods force a frame rate. Otherwise they pair by time.
+    """
+    places = np.arange(len(source))
+    if len(result) != len(source):
+        times, slack = result.seconds(), 0.5 / result.rate
+        places = np.searchsorted(times, source.seconds() - float(slack) - 1e-6)
+    frames = result.frames()
+    frame = next(frames)
+    for index, place in enumerate(places[places < len(result)].tolist()):
+        while frame.index < place:
+            frame = next(frames)
+        yield Frame(index, frame.stored, source.size, frame.colour)

@@ -1,0 +1,197 @@
+"""Scoring results against a case."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mvhoi.crops import tight_box, tight_on_white
+from mvhoi.errors import MvhoiError
+from mvhoi.evaluate.cases import Case, in_step
+from mvhoi.evaluate.region import Region
+from mvhoi.evaluate.tables import Scores
+from mvhoi.evaluate.watching import Watched, Watcher
+from mvhoi.imaging import blur, bounds, grow, resize, to_bytes
+from mvhoi.media.clip import Clip
+from mvhoi.media.frame import Frame
+from mvhoi.metrics import networks
+from mvhoi.metrics.movement import agreement
+from mvhoi.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines, frechet_distance
+from mvhoi.metrics.pictures import Lpips, psnr, ssim
+from mvhoi.metrics.swap import changed
+from mvhoi.priors.mdop.framing import channels_first
+from mvhoi.product import matted
+from mvhoi.progress import Progress
+from mvhoi.sam import load_sam
+from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout, Track
+
+FAR = 2.5  # Times the old object's box: beyond that, nothing should change.
+LONGEST_SIDE, HOI_SIDE = 512, 256  # At which LPIPS sees a frame, and the HOI region is compared.
+NETWORKS = {"fid": networks.inception, "fvd": networks.i3d, "o_clip": networks.clip}
+
+
+class Tools:
+    """The networks, loaded when first needed. Those that cannot be had are reported once."""
+
+    def __init__(self, device: str, log: Progress) -> None:
+        self.device, self._log = device, log
+        self._standard: dict[str, Features | None] = {}
+        self.unavailable: dict[str, str] = {}
+
+    @cached_property
+    def lpips(self) -> Lpips:
+        return Lpips().to(self.device)
+
+    @cached_property
+    def dino(self) -> Features:
+        return networks.dino(self.device)
+
+    def standard(self, measure: str) -> Features | None:
+        if measure not in self._standard:
+            try:
+                self._standard[measure] = NETWORKS[measure](self.device)
+            except MvhoiError as error:
+                self._standard[measure], self.unavailable[measure] = None, str(error)
+                self._log.note(f"{measure} is unavailable: {error}")
+        return self._standard[measure]
+
+    @torch.inference_mode()
+    def fidelity(self, result: Array, truth: Array) -> dict[str, float]:
+        pair = [channels_first(picture[None]).to(self.device) for picture in (result, truth)]
+        shrink = min(LONGEST_SIDE / max(truth.shape[:2]), 1)
+        size = max(round(truth.shape[1] * shrink), 16), max(round(truth.shape[0] * shrink), 16)
+        small = [channels_first(resize(picture, size)[None]).to(self.device) for picture in (result, truth)]
+        return {"psnr": float(psnr(*pair)), "ssim": float(ssim(*pair)), "lpips": float(self.lpips(*small))}
+
+    def samples(self, frames: Iterator[Frame]) -> dict[str, list[Array]]:
+        """A video's features for FID and FVD: of every frame, and of each 16 in a row."""
+        found, recent = dict[str, list[Array]](fid=[], fvd=[]), []
+        inception, i3d = map(self.standard, found)
+        for frame in frames if inception or i3d else ():
+            picture = frame.picture()
+            recent.append(resize(picture, SIDE))
+            found["fid"] += [*inception(picture[None])] if inception else []
+            if len(recent) == CLIP_FRAMES:
+                found["fvd"] += [*i3d(np.stack(recent)[None])] if i3d else []
+                recent = []
+        return found
+
+
+def distances(real: dict[str, list[Array]], made: dict[str, list[Array]]) -> Scores:
+    return {
+        name: frechet_distance(np.array(real[name]), np.array(made[name]))
+        if min(len(real[name]), len(made[name])) > 1
+        else None
+        for name in real
+    }
+
+
+def _kept(source: Frame, result: Frame, region: Region) -> dict[str, Array]:
+    """Counts of pixels: the fingers' that changed, the old object's that did not, and the error far from both."""
+    before, after = source.window(region.box), result.window(region.box)
+    unchanged = blur(np.abs(blur(before, 1) - blur(after, 1)).max(-1), 2) < 8
+    old, (centre, size) = grow(region.old, -2), bounds(region.old)
+    low, high = region.box.from_crop(centre + np.outer((-0.5, 0.5), FAR * size)).round().clip(0).astype(int)
+    errors = np.square(source.picture().astype(np.float32) - result.picture()).mean(-1)
+    inner = errors[low[1] : high[1], low[0] : high[0]]
+    errors_outside = np.array([errors.sum(dtype=float) - inner.sum(dtype=float), errors.size - inner.size])
+    return {
+        "fingers_lost": np.array([changed(before, after)[region.fingers].sum(), region.fingers.sum()]),
+        "old_left": np.array([unchanged[old].sum(), old.sum()]),
+        "outside": errors_outside,
+    }
+
+
+class Judge:
+    """Of one case. Without a track of its source, only whole frames are compared."""
+
+    def __init__(self, case: Case, track: Track | None, tools: Tools) -> None:
+        self._case, self._track, self._tools = case, track, tools
+        self.source = Clip.open(case.source)
+        self.truth = case.truth and Clip.open(case.truth)
+        cut = [Cutout(photo[..., :3], mask) for photo, mask in (matted(it, tools.device) for it in case.photos)]
+        self._photos = np.array([tight_on_white(one, SIDE)[..., :3] for one in cut if one.mask.any()])
+        if len(self._photos) < len(cut):
+            raise MvhoiError(f"a photo in {case.photos[0].parent} shows no product")
+        if track:
+            self._features = tools.dino(self._photos) if cut else None
+            self._watcher = Watcher(load_sam(tools.device), track, tools.dino, self._features)
+            self._of_source = self._watcher.watch(self.source.frames(), is_source=True)
+
+    def scored_frames(self, clip: Clip) -> Iterator[Frame]:
+        return (frame for frame in in_step(clip, self.source) if frame.index not in self._case.left_out)
+
+    def _region(self, index: int) -> Region | None:
+        region = Region(self._track, index) if self._track and self._track.seen[index] else None
+        return region if region and region.old.any() else None
+
+    def _against_truth(self, result: Clip, truth: Clip, every: int) -> Scores:
+        rows = defaultdict(list)
+        for place, pair in enumerate(zip(self.scored_frames(result), self.scored_frames(truth), strict=False)):
+            if place % every:
+                continue
+            found = self._tools.fidelity(*(frame.picture() for frame in pair))
+            if region := self._region(pair[0].index):
+                inner = tight_box(region.old | region.fingers)
+                box = Box.square(region.box.from_crop(inner.centre), inner.width * region.box.width / len(region.old))
+                near = self._tools.fidelity(*(to_bytes(frame.read(box, HOI_SIDE)) for frame in pair))
+                found |= {f"hoi_{name}": value for name, value in near.items()}
+            for name, value in found.items():
+                rows[name].append(value)
+        return {name: float(np.mean(values)) for name, values in rows.items()}
+
+    def _against_source(self, result: Clip) -> Scores:
+        totals: dict[str, Array] = defaultdict(lambda: np.zeros(2))
+        for before, after in zip(self.source.frames(), in_step(result, self.source), strict=False):
+            if before.index % ANCHOR_STRIDE == 0 and (region := self._region(before.index)):
+                for name, counts in _kept(before, after, region).items():
+                    totals[name] += counts
+        scores: Scores = {name: float(part / whole) for name, (part, whole) in totals.items() if whole}
+        if (error := scores.pop("outside", None)) is not None:
+            scores["outside_psnr"] = float(-10 * np.log10(max(error / 255**2, 1e-10)))
+        if self._case.truth == self._case.source:  # The old object is the right one.
+            scores.pop("old_left", None)
+        return scores
+
+    def _likeness(self, watched: Watched) -> Scores:
+        """A frame in which no object is found scores 0."""
+        crops = [crop for frame, crop in watched.crops.items() if frame not in self._case.left_out]
+        if self._features is None or not crops:
+            return {}
+        found, likeness = [crop is not None for crop in crops], np.zeros((2, len(crops)))
+        pictures, clip = np.array([crop for crop in crops if crop is not None]), self._tools.standard("o_clip")
+        if any(found):
+            likeness[0, found] = cosines(self._tools.dino(pictures), self._features).max(1)
+            likeness[1, found] = cosines(clip(pictures), clip(self._photos)).mean(1) if clip else 0
+        fifth = max(len(crops) // 5, 1)
+        return {
+            "likeness": float(likeness[0].mean()),
+            "likeness_drift": float(likeness[0, -fifth:].mean() - likeness[0, :fifth].mean()),
+            "o_clip": float(likeness[1].mean()) if clip else None,
+        }
+
+    def _movement(self, watched: Watched) -> Scores:
+        """Where the object is not found, it counts as standing still."""
+        if not (frames := [frame for frame in self._of_source.steps if frame in watched.crops]):
+            return {}
+        source, own = (
+            np.array([it.steps.get(frame, np.zeros(5)) for frame in frames]) for it in (self._of_source, watched)
+        )
+        return {
+            "motion": (agreement(source[:, :2], own[:, :2]) + agreement(source[:, 2:], own[:, 2:])) / 2,
+            "flicker": float(np.mean(list(watched.flicker.values()))) if watched.flicker else None,
+        }
+
+    def score(self, video: Path, every: int = 1) -> Scores:
+        """`every` thins out the frames that are compared with the truth."""
+        result = Clip.open(video)
+        scores: Scores = {"frames": sum(1 for _ in in_step(result, self.source))}
+        if self.truth:
+            scores |= self._against_truth(result, self.truth, every)
+        if self._track:
+            watched = self._watcher.watch(in_step(result, self.source))
+            scores |= self._likeness(watched) | self._movement(watched) | self._against_source(result)
+        return scores

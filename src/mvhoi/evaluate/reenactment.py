@@ -1,0 +1,86 @@
+"""Making results to compare: the inputs of self-reenactment, and the methods that mvhoi can run itself."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mvhoi import pipeline
+from mvhoi.crops import recrop
+from mvhoi.evaluate.cases import Case
+from mvhoi.imaging import convex_mask, grow, outline, spread, to_bytes, to_float
+from mvhoi.media.clip import Clip
+from mvhoi.media.files import whole_file
+from mvhoi.media.writer import picture_writer, write_edited
+from mvhoi.progress import Progress
+from mvhoi.shape.sides import side_name
+from mvhoi.tracking.references import most_different_frames
+from mvhoi.turns import yaw
+from mvhoi.types import WINDOW, Array, Box, Patch, Track, upright_axes
+
+PAPER = {"renderer": "wan", "full_frame": True, "noise": 1, "restore": False}
+RUNS: dict[str, dict[str, Any]] = {
+    "mvhoi": {},
+    "mvhoi-mdop": {"prior": "mdop"},
+    "mvhoi-wan": {"renderer": "wan"},
+    "paper": PAPER | {"prior": "mdop"},
+    "vace": PAPER | {"anchors": False, "alpha": 0},
+}
+
+
+def _photo(clip: Clip, track: Track, index: int) -> Array:
+    """uint8 RGBA of the object in one frame, upright, with what fingers hide of it filled in."""
+    layers = track.layers[index]
+    mask = layers.mask > 127
+    whole = mask | convex_mask(outline(mask), mask.shape) & grow(layers.front > 64, 2)
+    colour = spread(to_float(clip.frame(index).window(track.window(index))), grow(mask, -2))
+    axes, middle = upright_axes(track.poses.rotation[index][None])[0] * [[1], [-1]], np.full(2, WINDOW / 2)
+    return cv2.warpAffine(to_bytes(np.dstack([colour, whole])), np.c_[axes, middle - axes @ middle], (WINDOW, WINDOW))
+
+
+def _write_hidden(clip: Clip, track: Track, folder: Path) -> None:
+    """The clip with the object's pixels grey, and the mask of those."""
+    with (
+        whole_file(folder / "hidden.mkv", overwrite=True) as video,
+        whole_file(folder / "mask.mkv", overwrite=True) as masks,
+        picture_writer(masks, "matroska", clip.rate) as write_mask,
+    ):
+
+        def hidden(frame: Any) -> Any:
+            mask = np.zeros(clip.size[::-1], bool)
+            if track.seen[frame.index]:
+                mask = recrop(track.layers[frame.index].mask, track.window(frame.index), frame.whole, clip.size, 0) > 64
+            write_mask(mask * np.uint8(255))
+            before = frame.read(frame.whole, clip.size)
+            return frame.edited(
+                Patch(Box(0, 0, *clip.size), before, np.where(mask[..., None], np.float32(0.5), before))
+            )
+
+        write_edited(clip, map(hidden, clip.frames()), video, "matroska")
+
+
+def self_case(case: Case, track: Track, folder: Path) -> Case:
+    """Write what a method is given to put the clip's own object back, and return the case that scores it."""
+    clip, frames, photos = Clip.open(case.source), most_different_frames(track), []
+    _write_hidden(clip, track, folder)
+    for stale in (folder / "product").glob("frame-*.png"):
+        stale.unlink()
+    for index, azimuth in zip(frames, yaw(track.poses.rotation[frames]), strict=True):
+        photos.append(folder / "product" / f"frame-{index}-{side_name(azimuth, 8)}.png")
+        with whole_file(photos[-1], overwrite=True) as partial:
+            Image.fromarray(_photo(clip, track, index)).save(partial, "PNG")
+    return replace(case, truth=case.source, photos=photos, left_out=tuple(frames))
+
+
+def run_method(
+    name: str, case: Case, track: Track, output: Path, model: str | None, device: str, log: Progress
+) -> None:
+    video, options = case.source, RUNS[name]
+    if case.left_out:
+        video = case.photos[0].parents[1] / "hidden.mkv"
+        track = replace(track, thumbnail=Clip.open(video).frame(track.at).thumbnail())
+    options = options | ({"model": model} if model and "renderer" in options else {})
+    pipeline.swap(video, case.photos, output, track=track, device=device, progress=log, **options)

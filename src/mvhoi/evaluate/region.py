@@ -1,0 +1,37 @@
+"""The place round the hand and the object in which results are compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from mvhoi.crops import recrop
+from mvhoi.imaging import convex_mask, grow, outline
+from mvhoi.types import WINDOW, Array, Box, Track
+
+ROOM = 1.15  # Over the track's window, for a product that is larger than the old object.
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Of one frame. Masks are (WINDOW, WINDOW) bool, and come from the source alone."""
+
+    track: Track
+    index: int
+
+    @cached_property
+    def box(self) -> Box:
+        window = self.track.window(self.index)
+        return Box.square(window.centre, ROOM * window.width)
+
+    @cached_property
+    def _masks(self) -> list[Array]:
+        layers, window = self.track.layers[self.index], self.track.window(self.index)
+        return [recrop(layer, window, self.box, WINDOW, outside=0) > 127 for layer in (layers.mask, layers.hand)]
+
+    @property
+    def old(self) -> Array:
+        return self._masks[0]
+
+    @cached_property
+    def fingers(self) -> Array:
+        """The hand's pixels on or beside the old object, without their soft edge."""
+        return grow(self._masks[1], -2) & grow(convex_mask(outline(self.old), self.old.shape), 12)

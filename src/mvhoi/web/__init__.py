@@ -1,0 +1,1 @@
+"""The local pages: `mvhoi serve` and `mvhoi study`."""

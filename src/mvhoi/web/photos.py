@@ -1,0 +1,83 @@
+"""The photos on the page: their cut-outs and sides, as found and as the user corrects them."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from mvhoi.devices import mapped
+from mvhoi.errors import InputError
+from mvhoi.imaging import mix, to_bytes, to_float
+from mvhoi.matting import corrected
+from mvhoi.media.files import in_name_order
+from mvhoi.media.photos import find_photos
+from mvhoi.product import cut_outs, matted, shaped
+from mvhoi.progress import Progress
+from mvhoi.sam import load_sam
+from mvhoi.shape.sides import AROUND, guess_angles, side_name
+from mvhoi.shape.views import camera_angles
+from mvhoi.types import Array, Product
+
+SIDES = (*AROUND, "top", "bottom")
+
+
+def _side(azimuth: float, elevation: float) -> str:
+    return side_name(azimuth, 8) if abs(elevation) < 1 else "top" if elevation > 0 else "bottom"
+
+
+@dataclass(eq=False)
+class Photo:
+    name: str
+    picture: Array  # uint8 RGBA
+    mask: Array
+    side: str
+    chosen: bool = False  # the user has set its side
+
+    def shown(self) -> Array:
+        """With all but the cut-out faded to a chequerboard."""
+        y, x = np.indices(self.mask.shape) * 40 // max(self.mask.shape)
+        board = np.repeat(np.where((x + y) % 2, 0.55, 0.7).astype(np.float32)[..., None], 3, -1)
+        return to_bytes(mix(board, to_float(self.picture[..., :3]), np.where(self.mask, 1, 0.22)))
+
+
+class Photos:
+    def __init__(self, paths: list[Path], folder: Path, device: str) -> None:
+        paths, self._folder, self._device = find_photos(in_name_order(paths)), folder, device
+        angles, found = guess_angles([path.name for path in paths])[0], mapped(lambda it: matted(it, device), paths)
+        self.each = [Photo(path.name, *pair, _side(*aim)) for path, pair, aim in zip(paths, found, angles, strict=True)]
+        self._product: Product | None = None
+        self.notes: list[str] = []
+
+    def correct(self, number: int, point: tuple[int, int], keep: bool) -> None:
+        photo = self.each[number]
+        photo.mask, self._product = corrected(load_sam(self._device), photo.picture, photo.mask, point, keep), None
+
+    def set_side(self, number: int, side: str) -> None:
+        if side not in SIDES:
+            raise InputError(f"a side is one of {', '.join(SIDES)}")
+        self.each[number].side, self.each[number].chosen, self._product = side, True, None
+
+    def product(self) -> Product:
+        """Corrections reach the builder as a user's own would: in transparency and in names."""
+        if self._product is None:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            self._folder.mkdir(parents=True)
+            paths, log, by_hand = [], Progress(), any(photo.chosen for photo in self.each)
+            for number, photo in enumerate(self.each):
+                if not photo.mask.any():
+                    raise InputError(f"no product was found in {photo.name}; choose that photo and click its product")
+                paths.append(self._folder / f"{number}.png")
+                # The margin is transparent even if the product fills the photo.
+                rgba = np.dstack([photo.picture[..., :3], photo.mask * np.uint8(255)])
+                Image.fromarray(np.pad(rgba, ((max(rgba.shape) // 50,) * 2,) * 2 + ((0, 0),))).save(
+                    paths[-1], compress_level=1
+                )
+            names = [photo.side if by_hand else photo.name for photo in self.each]
+            self._product, self.notes = shaped(cut_outs(paths, self._device, log), names, log), log.notes
+            for photo, (azimuth, elevation, _) in zip(
+                self.each, camera_angles(self._product.views.rotation), strict=False
+            ):
+                photo.side = photo.side if by_hand else _side(azimuth, elevation)
+        return self._product
