@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from mvhoi.crops import crop, on_white, tight_box
 from mvhoi.metrics.pictures import psnr
-from mvhoi.motion.drive import Drive, read_drive
+from mvhoi.motion.drive import Drive
 from mvhoi.priors.mdop.checkpoints import Networks, load_networks
 from mvhoi.priors.mdop.framing import channels_first
 from mvhoi.priors.mdop.rollout import Anchor
@@ -68,7 +68,7 @@ def timed(networks: Networks) -> None:
     source, photos, first, seconds = pair.source(), pair.photos(), pair.truth(0), []
     for _ in range(3):
         began = time.perf_counter()
-        drive = read_drive(networks.encoder, source)
+        drive = networks.drive(source)
         read = time.perf_counter()
         count = len(list(Transfer(networks, photos, ANGLES, first).anchors(drive)))
         seconds.append((read - began, time.perf_counter() - read))
@@ -89,7 +89,7 @@ def main() -> None:
     pairs = [Pair.of(seed, STEPS) for seed in range(options.first, options.first + options.count)]
     for name, drive in (
         ("true turns", told),
-        ("source crops", lambda pair: read_drive(networks.encoder, pair.source())),
+        ("source crops", lambda pair: networks.drive(pair.source())),
     ):
         if pairs:
             early, late, true, drawn = np.mean([measured(networks, pair, drive(pair)) for pair in pairs], 0)

@@ -24,7 +24,7 @@ from mvhoi.data.layout import Case, read_cases
 from mvhoi.imaging import blur, to_bytes
 from mvhoi.media.writer import picture_writer
 from mvhoi.metrics.pictures import Lpips, psnr, ssim
-from mvhoi.motion.drive import Drive, read_drive
+from mvhoi.motion.drive import Drive
 from mvhoi.priors.mdop.checkpoints import Networks, load_networks
 from mvhoi.priors.mdop.framing import channels_first, whole_box
 from mvhoi.priors.mdop.transfer import Transfer
@@ -104,10 +104,8 @@ def main() -> None:
         seeds = range(options.first, options.first + options.count)
         # The authors' first frame need not be that of the true clip.
         cases = [replace(it, first_frame=None) for it in read_cases(options.table or write_cases(Path(folder), seeds))]
-        drives = [read_drive(networks.encoder, case.motion.cutouts()) for case in cases]
-        others = (
-            drives[1:] + drives[:1] if len(cases) > 1 else [read_drive(networks.encoder, Pair.of(0, STEPS).source())]
-        )
+        drives = [networks.drive(case.motion.cutouts()) for case in cases]
+        others = drives[1:] + drives[:1] if len(cases) > 1 else [networks.drive(Pair.of(0, STEPS).source())]
         for case, *pair in zip(cases, drives, others, strict=True):
             truth = list(case.truth.cutouts())[ANCHOR_STRIDE::ANCHOR_STRIDE][:STEPS]
             tiles.append([on_white(one, whole_box(one), SCORED_SIDE)[..., :3] for one in truth])

@@ -32,6 +32,21 @@ def job(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def brief(tmp_path_factory):
+    """The least job that runs every step: six frames and two photos, as a user has them."""
+    folder, scene = (
+        tmp_path_factory.mktemp("brief"),
+        make_scene(8, frames=6, size=SMALL, source="box", target="can", turn=5),
+    )
+    video, photos = folder / "video.mp4", folder / "photos"
+    scene.write_video(video)
+    scene.write_photos(photos)
+    for side in ("left", "right"):
+        (photos / f"{side}.png").unlink()
+    return SimpleNamespace(video=video, photos=photos, click=scene.click(), size=SMALL, old=scene.shot(0).product)
+
+
+@pytest.fixture(scope="session")
 def layout(tmp_path_factory):
     return write_layout(tmp_path_factory.mktemp("layout"))
 

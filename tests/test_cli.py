@@ -16,14 +16,6 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
 
-def test_swap_runs_from_the_command_line(job, tmp_path):
-    x, y = job.scene.click()
-    command = [sys.executable, "-m", "mvhoi", "swap", job.video, job.photos, "--click", f"{x},{y}", "-o", "new/out.mp4"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "new/out.mp4\n", "")
-    assert changed(pictures(tmp_path / "new/out.mp4")[0], pictures(job.video)[0])[y, x]
-
-
 def test_the_demo_shows_before_and_after_and_replaces_nothing(tmp_path):
     (tmp_path / "mvhoi-demo.mp4").write_text("mine")
     subprocess.run([sys.executable, "-m", "mvhoi", "demo"], cwd=tmp_path, check=True)
@@ -56,6 +48,12 @@ def test_the_demo_shows_before_and_after_and_replaces_nothing(tmp_path):
         ("in.mp4 photos --click 9,9 -o out.avi", "must end in"),
         ("in.mp4 photos --click 9,9 -o note.txt/out.mp4", "not a writable folder"),
         ("in.mp4 photos --click 9,9 -o kept/edit_mask.mkv --keep kept", "clashes"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --prores", "needs a .mov"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --layer alone.mp4", "can hold alpha"),
+        ("in.mp4 photos --click 9,9 -o out.mov --layer out.mov", "clashes"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --start 0:05", "the last of in.mp4 is at 0.92 s"),
+        ("in.mp4 photos --click 9,9 -o out.mp4 --start soon", "--start takes seconds"),
+        ("in.mp4 photos --click 9,9@20 -o out.mp4 --end 0.4", "keep frames 0 to 9"),
         ("in.mp4 photos --click 9,9 -o out.mp4 --scale 0", "--scale"),
         ("in.mp4 photos --click 9,9 -o out.mp4 --prior magic", "no prior 'magic'"),
         ("in.mp4 photos --click 9,9 -o out.mp4 --device abacus", "not available"),

@@ -15,7 +15,6 @@ from mvhoi.matting import plain_cutout
 from mvhoi.media.files import check_output, whole_file
 from mvhoi.media.photos import read_photo
 from mvhoi.media.writer import picture_writer
-from mvhoi.motion.drive import read_drive
 from mvhoi.motion.reader import MotionReader, load_reader
 from mvhoi.priors.mdop.checkpoints import Networks, load_networks
 from mvhoi.priors.mdop.transfer import Transfer
@@ -50,7 +49,7 @@ def first_picture(case: Case) -> Cutout:
 def by_mdop(case: Case, networks: Networks) -> Iterator[Array]:
     """uint8 RGBA on white, for each frame of the driving clip."""
     transfer = Transfer(networks, *photos_of(case), first_picture(case))
-    drive = read_drive(networks.encoder, case.motion.cutouts())
+    drive = networks.drive(case.motion.cutouts())
     return map(transfer.framed, transfer.frames(drive, len(case.motion.open()[0])))
 
 

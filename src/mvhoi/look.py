@@ -10,7 +10,7 @@ from mvhoi.imaging import LUMA, blur, outline, ramp, sample_points, to_float
 from mvhoi.tracking.sighting import Sighting
 from mvhoi.types import WINDOW, Array, Look, Poses
 
-USUAL_LIGHT = np.array([0, 0.12, 0.08])
+USUAL_LIGHT = np.array([0, 0.12, 0.2])
 USUAL_SHUTTER = 0.4
 PIXEL_BLUR = 0.55  # The sigma that a sharp edge has merely for being sampled.
 

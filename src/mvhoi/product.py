@@ -14,6 +14,7 @@ from mvhoi.media.photos import read_photo
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.shape.paint import Sight, paint
+from mvhoi.shape.shading import evenly_lit, light_in
 from mvhoi.shape.sides import UNSEEN, guess_angles, side_name
 from mvhoi.shape.silhouettes import body_of
 from mvhoi.shape.views import Views, camera_angles, fit_views
@@ -65,6 +66,14 @@ def _exposure(photos: Array) -> float:
     return float(1 + (gain - 1) * ramp(brightest, *((0.15, 0.3) if dim_white else (0.25, 0.42))))
 
 
+def _even_out(photos: Array, small: Array, bodies: Sequence[Array], views: Views) -> None:
+    level = np.flatnonzero(np.abs(views.fit.poses.rotation[:, 2, 1]) < 0.8).tolist()
+    lights = [light_in(small[i], bodies[i]) for i in level]
+    for i in level:  # The lamp is the same in all, and print is not.
+        photos[i] = evenly_lit(photos[i], bodies[i], np.median(lights, 0))
+        small[i] = resize(photos[i], FITTING_SIDE)
+
+
 def _tell_of(views: Views, progress: Progress) -> None:
     if views.mirrored:
         progress.note("the photos' print joins up only with left and right exchanged, so they are used that way")
@@ -84,6 +93,8 @@ def shaped(photos: Array, names: Sequence[str], progress: Progress) -> Product:
         views = fit_views(small, bodies, *guess_angles(names))
         _tell_of(views, progress)
         mesh = build_mesh(views, masks, bodies)
+        if views.fit.loft.roundness > 0.5 and not views.irregular:
+            _even_out(photos, small, bodies, views)
         poses, view_photo = _lent_views(views)
         sight = Sight.of(mesh, small[view_photo], poses)
         weights, plain = paint(mesh, sight)

@@ -31,7 +31,7 @@ class Dense(nn.Linear):
     """On a CPU this runs as a convolution, which oneDNN does about a fifth faster than the BLAS does the product."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu:
+        if not x.is_cpu or torch.jit.is_tracing():
             return super().forward(x)
         rows = x.reshape(1, -1, 1, x.shape[-1]).movedim(-1, 1)
         return (

@@ -54,7 +54,8 @@ def test_slopes_equal_finite_differences(name):
     step[lofts.TURN] *= name != "up"  # That term takes the loft's own turn as fixed.
     errors = replace(terms[name](fit), tolerance=np.inf)
     expected = (terms[name](fit.changed(step)).values - errors.values).ravel()
-    assert np.linalg.norm(errors.linearised(unknowns)[0] @ step - expected) < 0.02 * np.linalg.norm(expected)
+    found = sum((slope * step[columns][..., None, :]).sum(-1) for columns, slope in errors.slopes()).ravel()
+    assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
 
 
 def test_the_solver_recovers_poses_despite_wrong_matches():

@@ -29,7 +29,7 @@ def test_the_shipped_encoder_reads_a_turn_and_a_lean():
 
 @pytest.mark.parametrize(("frames", "latents"), [(1, 0), (2, 1), (5, 1), (6, 2), (38, 10)])
 def test_a_drive_has_a_latent_for_every_four_frames_and_follows_the_turn(frames, latents):
-    drive = read_drive(load_encoder(CPU), (seen(5 * frame) for frame in range(frames)))
+    drive = read_drive(encoder := load_encoder(CPU), encoder.reader(), (seen(5 * frame) for frame in range(frames)))
     assert (drive.latents.shape, len(drive.course)) == ((latents, 128), 4 * latents + 1)
     lean = Rotation.from_euler("x", 10, degrees=True)
     true = lean * Rotation.from_euler("y", -5 * (frames - 1), degrees=True) * lean.inv()

@@ -65,6 +65,8 @@ def swap(
     references: Annotated[int | None, Option(metavar="N", help="wan: the most photos shown.  [default: 8]")] = None,
     full_frame: Annotated[bool, Option("--full-frame", help="wan: generate the frame, not a window.")] = False,
     no_restore: Annotated[bool, Option("--no-restore", help="wan: take no fine detail from the photos.")] = False,
+    compiled: Annotated[bool, Option("--compile", help="wan: compile the transformer's blocks.")] = False,
+    fp8: Annotated[bool, Option("--fp8", help="wan: multiply in FP8, which is faster and less exact.")] = False,
     no_anchors: Annotated[bool, Option("--no-anchors", help="wan: leave the masked stream grey.")] = False,
     quiet: Quiet = False,
 ) -> None:
@@ -82,7 +84,7 @@ def swap(
     }
     wan |= {"alpha": alpha, "seed": seed, "size": size, "references": references}
     wan |= {"full_frame": full_frame or None, "restore": False if no_restore else None}
-    wan |= {"anchors": False if no_anchors else None}
+    wan |= {"anchors": False if no_anchors else None, "compile": compiled or None, "fp8": fp8 or None}
     from mvhoi import pipeline
 
     pipeline.swap(

@@ -55,6 +55,10 @@ class MotionReader:
         up = stance[:, :3] / np.linalg.norm(stance[:, :3], axis=1, keepdims=True)
         return Stances(up, stance[:, 3] + 1j * stance[:, 4]), np.concatenate([np.empty((0, 3)), *turns]), features
 
+    def turn(self, first: Array, second: Array) -> Array:
+        """The rotation vector between two crops' features."""
+        return self._compare(first[None], second[None])[0][0].astype(float)
+
 
 @cache
 def _shipped(device: str) -> MotionReader:

@@ -13,6 +13,7 @@ from mvhoi.geometry.solver import TURN, Errors, Fit, Term, pose_columns, solve
 from mvhoi.geometry.terms import WAYS, OnSurface, Outlines, usual_lens, usual_shape
 from mvhoi.imaging import bounds
 from mvhoi.shape.overlap import CONVINCING, Strip, refine_azimuths
+from mvhoi.shape.shading import light_in
 from mvhoi.shape.silhouettes import bulges, is_irregular, row_ends
 from mvhoi.types import Array, Box, Poses
 
@@ -20,6 +21,7 @@ USUAL_ELEVATION, USUAL_PERSPECTIVE = np.radians(6), 0.13
 OVERLAP_SLACK = np.radians(50)
 BOX, TOY = 0.07, 0.85  # Roundness
 STRAIGHT_ENDS, STRAIGHT_WALLS = 0.05, 0.06
+CURVED = 0.1  # A flat face does not darken this much towards both its edges in every photo.
 
 
 def camera_rotations(angles: Array) -> Array:
@@ -171,8 +173,9 @@ def fit_views(photos: Array, bodies: Sequence[Array], angles: Array, named: Arra
     ends, walls = np.median([bulges(body) for body in sides], 0)
     # Print that carries on from photo to photo is on a curved wall: a box's faces have none in common.
     flat = rounded.loft.extent[::2].min() < 0.85 * rounded.loft.extent[::2].max()  # More often a box than not.
+    shaded = min(light_in(photo, body)[1] for photo, body in zip(photos[level], sides, strict=True)) > CURVED
     if box_cost < 0.6 * cost or (
-        agreement < CONVINCING and ends < STRAIGHT_ENDS * (1 + 0.6 * flat) and walls < STRAIGHT_WALLS
+        not shaded and agreement < CONVINCING and ends < STRAIGHT_ENDS * (1 + 0.6 * flat) and walls < STRAIGHT_WALLS
     ):
         return Views(box, False, mirrored)
     # With the cameras' heights and distance known better, overlaps that were missed come out.

@@ -86,7 +86,7 @@ class HandFinder:
         self._skin.add(bins[hidden], skin[hidden])
         self._hiding.add(bins[hidden])
         self._scenery.add(bins[sighting.distance < -20])
-        self._object.add(bins[sighting.distance > 3])
+        self._object.add(bins[(sighting.distance > 3) & grow(full, -2)])  # Its mask may have swallowed a fingertip.
 
     def _hand_colours(self) -> Palette:
         """Skin if there is some; otherwise a glove, which is whatever hides the object and is not of its colours."""

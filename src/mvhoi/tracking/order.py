@@ -78,10 +78,10 @@ def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) ->
     return cover
 
 
-def _fingertips(mask: Array, handlike: Array) -> Array:
+def _fingertips(mask: Array, full: Array, handlike: Array) -> Array:
     """Small patches of the hand's colours at the object's edge, whose fingers come round from behind it."""
     labels, areas = pieces(grow(grow(handlike, -2), 2))
-    beside, outside = (np.bincount(labels[part], minlength=len(areas)) for part in (grow(mask, 3), ~mask))
+    beside, outside = (np.bincount(labels[part], minlength=len(areas)) for part in (grow(mask, 3), ~(mask & full)))
     return ((beside > 0) & (outside > 0.3 * areas) & (areas > 0) & (areas < FINGERTIP)).take(labels)
 
 
@@ -99,7 +99,7 @@ def share_out(sighting: Sighting, hand_distance: Array, full: Array, colours: Co
     hand = touching(
         np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask
     )
-    hand |= _fingertips(mask, (odds > 2) & (unlike_scenery > 0.5))
+    hand |= _fingertips(mask, full, (odds > 2) & (unlike_scenery > 0.5))
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.

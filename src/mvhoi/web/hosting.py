@@ -102,6 +102,6 @@ def serve(site: Site, page: gr.Blocks, host: str, port: int, opened: Callable[[s
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise MvhoiError(f"cannot listen on port {port} of {host}: {error.strerror}; choose another --port") from error
-    config = uvicorn.Config(site.app(page, _is_loopback(host)), log_level="error", timeout_graceful_shutdown=1)
+    config = uvicorn.Config(site.app(page, _is_loopback(host)), log_level="critical", timeout_graceful_shutdown=1)
     opened(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
     uvicorn.Server(config).run([listener])

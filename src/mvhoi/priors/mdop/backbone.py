@@ -1,6 +1,7 @@
 """Depth Anything 3's transformer, which fuses the state, the references and the motion query (Eq. 2)."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +19,7 @@ class Fused:
 
 def _rotary(rows: int, columns: int, across: int, device: torch.device) -> Rotary:
     """Within a view, a patch is at its row and column. Across so many views, every patch is at (1, 1)."""
-    places = torch.cartesian_prod(torch.arange(rows, device=device), torch.arange(columns, device=device)) + 1.0
+    places = torch.tensor(list(product(range(rows), range(columns))), device=device) + 1.0
     places = functional.pad(torch.ones_like(places) if across else places, (0, 0, 1, 0)).repeat(across or 1, 1)
     frequencies = 100 ** -(torch.arange(HEAD // 4, device=device) / (HEAD // 4))
     angles = (places[..., None] * frequencies).repeat(1, 1, 2).flatten(1)
@@ -37,7 +38,7 @@ class Backbone(nn.Module):
 
     def _positions(self, rows: int, columns: int) -> Tensor:
         cells = self.config.learnt_cells
-        grid = self.pos_embed[:, 1:].mT.unflatten(2, (cells, cells))
+        grid = self.pos_embed[:, 1:].transpose(-2, -1).unflatten(2, (cells, cells))
         if (rows, columns) == (cells, cells):
             return grid
         # DINOv2 resizes by a factor, which gives other values than resizing to a size.
@@ -51,7 +52,7 @@ class Backbone(nn.Module):
         """
         patches = self.patch_embed(views.flatten(0, 1))
         rows, columns = patches.shape[2:]
-        patches = (patches + self._positions(rows, columns)).flatten(2).mT
+        patches = (patches + self._positions(rows, columns)).flatten(2).transpose(-2, -1)
         x = torch.cat([(self.cls_token + self.pos_embed[:, :1]).expand(len(patches), -1, -1), patches], 1)
         if roles is not None:
             x = x + roles.repeat(len(views), 1)[:, None]
@@ -73,9 +74,9 @@ class Backbone(nn.Module):
             x, q, k = self.blocks[i + 1](local.flatten(1, 2), across, needed)
             x = x.view(batch, -1, tokens, width)
             if i + 1 == config.readout:
-                chances = (q[:, :, 1 - tokens :] @ k.mT / HEAD**0.5).float().softmax(-1)
+                chances = (q[:, :, 1 - tokens :] @ k.transpose(-2, -1) / HEAD**0.5).float().softmax(-1)
                 attention = chances.mean((1, 2)).view(batch, views, tokens)[..., 1:].mean(-1)
             if i + 1 in config.taps:
                 both = torch.cat([local[:, -wanted:, 1:], self.norm(x[:, -wanted:, 1:])], -1)
-                features.append(both.mT.unflatten(3, grid))
+                features.append(both.transpose(-2, -1).unflatten(3, grid))
         return Fused(features, attention)

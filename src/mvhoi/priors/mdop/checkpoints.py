@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -11,12 +11,14 @@ from safetensors import safe_open
 from torch import Tensor
 
 from mvhoi.errors import InputError
+from mvhoi.motion.drive import Drive, read_drive
 from mvhoi.motion.light import MotionEncoder
 from mvhoi.motion.loading import Encoder, encoder_from, load_encoder
 from mvhoi.motion.reader import MotionReader, load_reader
 from mvhoi.priors.mdop.config import PRESETS, MdopConfig
 from mvhoi.priors.mdop.heads import AuthorsHead
 from mvhoi.priors.mdop.model import Mdop
+from mvhoi.types import Cutout
 from mvhoi.weights import MDOP_FILE, MOTION_FILE, PICKLED, SHIPPED, Source, find_weights
 from mvhoi.weights.tensors import load_whole, read_tensors, save_halved, within
 
@@ -37,12 +39,17 @@ class Networks:
 
     mdop: Mdop
     encoder: Encoder
+    shipped: bool = False
 
     @property
     def pose_reader(self) -> MotionReader:
         """DisMo gives no rotations, so it leaves the fitting of poses to the shipped encoder."""
-        own = self.encoder
-        return own.reader() if isinstance(own, MotionEncoder) else load_reader(str(own.proj.weight.device))
+        if isinstance(self.encoder, MotionEncoder) and not self.shipped:
+            return self.encoder.reader()
+        return load_reader(str(self.mdop.backbone.cls_token.device))
+
+    def drive(self, cutouts: Iterable[Cutout]) -> Drive:
+        return read_drive(self.encoder, self.pose_reader, cutouts)
 
 
 def save_mdop(tensors: Mapping[str, Tensor], config: MdopConfig, path: Path) -> None:
@@ -118,7 +125,7 @@ def load_networks(device: str, mdop: Source | None = None, encoder: Source | Non
         raise InputError(f"{path} comes without its motion encoder; pass {wanted} as --motion-encoder")
     if light != isinstance(motion, MotionEncoder):
         raise InputError(f"{path} takes the latents of {'the light motion encoder' if light else 'DisMo'} only")
-    return Networks(model.to(device), motion.to(device))
+    return Networks(model.to(device), motion.to(device), mdop is None and encoder is None)
 
 
 def start_from_da3(mdop: Mdop, source: Source) -> None:

@@ -22,7 +22,7 @@ class LightHead(nn.Module):
 
     def forward(self, features: list[Tensor]) -> tuple[Tensor, Tensor | None]:
         across = torch.cat([each.chunk(2, 1)[1] for each in features], 1)
-        maps = self.paint(functional.pixel_shuffle(self.fuse(across.movedim(1, -1)).movedim(-1, 1), 2)).float()
+        maps = self.paint(functional.pixel_shuffle(self.fuse(across.movedim(1, 3)).movedim(3, 1), 2)).float()
         colour = maps[:, :3].sigmoid() * 1.1 - 0.05  # So that black and white can be reached.
         return 1 + (colour - 1) * maps[:, 3:4].sigmoid(), maps[:, 3:]
 

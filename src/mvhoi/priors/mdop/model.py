@@ -26,8 +26,8 @@ class References:
 class Prediction:
     rgb: Tensor  # (B, 3, H, W) on white, about 0..1
     weights: Tensor  # (B, N), Eq. 3's
-    alpha: Tensor | None  # (B, 1, H, W) logits
-    coordinates: Tensor | None  # (B, 3, H, W), the point of the product seen there; the product fills the unit ball
+    alpha: Tensor | None = None  # (B, 1, H, W) logits
+    coordinates: Tensor | None = None  # (B, 3, H, W), the point seen there of the product, which fills the unit ball
 
 
 def view_weights(attention: Tensor) -> Tensor:
@@ -68,5 +68,5 @@ class Mdop(nn.Module):
         rgb, extra = self.head([each[:, 0] for each in fused.features])
         weights = view_weights(fused.attention[:, 1 : 1 + references.count])
         if extra is None:
-            return Prediction(rgb, weights, None, None)
+            return Prediction(rgb, weights)
         return Prediction(rgb, weights, extra[:, :1], extra[:, 1:])

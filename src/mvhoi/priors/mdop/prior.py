@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mvhoi.media.clip import Clip
-from mvhoi.motion.drive import Drive, read_drive
+from mvhoi.motion.drive import Drive
 from mvhoi.priors.mdop.checkpoints import Networks
 from mvhoi.priors.mdop.framing import chosen_photos, reference_picture
 from mvhoi.priors.mdop.rollout import Anchor, Rollout
@@ -37,14 +37,14 @@ class MdopPrior:
         angles = camera_angles(product.views.rotation[: len(product.photos)])
         self._chosen, self._count, config = chosen_photos(angles), len(product.photos), networks.mdop.config
         photos = np.stack([reference_picture(product.cutouts[i], config) for i in self._chosen])
-        self._rollout, self._encoder = Rollout(networks, photos, angles[self._chosen, 0]), networks.encoder
+        self._rollout, self._networks = Rollout(networks, photos, angles[self._chosen, 0]), networks
         self._states, self._lookalike = States(product), Lookalike(product)
 
     def drawn(self, rotation: Array) -> Anchor:
         return Anchor(self._states.drawn(rotation, self._rollout.config.side), rotation)
 
     def drive(self, clip: Clip, track: Track, frames: range) -> Drive:
-        return read_drive(self._encoder, source_cutouts(clip, track, frames))
+        return self._networks.drive(source_cutouts(clip, track, frames))
 
     def follow(self, drive: Drive, first: Anchor, course: Array | None) -> Iterator[Anchor]:
         """The anchors after the first, each with a rotation and a weight for every photo.

@@ -14,7 +14,9 @@ from mvhoi.motion.light import MotionEncoder
 from mvhoi.priors.mdop.adapters import LightAdapter
 from mvhoi.priors.mdop.checkpoints import Networks
 from mvhoi.priors.mdop.framing import channels_first
+from mvhoi.priors.mdop.model import Prediction
 from mvhoi.priors.mdop.steering import poses_of, steered
+from mvhoi.priors.mdop.stepping import step_for
 from mvhoi.turns import turn_between
 from mvhoi.types import LATENT, Array
 
@@ -41,7 +43,8 @@ class Rollout:
         self._device = self._mdop.backbone.cls_token.device
         with torch.inference_mode():
             pictures, angles = channels_first(photos)[None], torch.from_numpy(azimuths).float()
-            self._references = self._mdop.references(pictures.to(self._device), angles.to(self._device))
+            references = self._mdop.references(pictures.to(self._device), angles.to(self._device))
+        self._step, self._tokens = step_for(networks, references), references.tokens.cpu().numpy()
 
     @property
     def steerable(self) -> bool:
@@ -51,8 +54,8 @@ class Rollout:
     @torch.inference_mode()
     def step(self, state: Anchor, latent: Tensor, expected: Array | None = None) -> Anchor:
         """The paper's step: the anchor that follows a state under a latent (LATENT,)."""
-        pixels = channels_first(state.picture[None, ..., :3]).to(self._device)
-        prediction = self._mdop(pixels, self._references, latent[None].to(self._device))
+        pixels = channels_first(state.picture[None, ..., :3]).numpy()
+        prediction = Prediction(*map(torch.from_numpy, self._step(pixels, self._tokens, latent[None].cpu().numpy())))
         rgb, weights = to_bytes(prediction.rgb[0].movedim(0, -1).cpu().numpy()), prediction.weights[0].cpu().numpy()
         if prediction.alpha is None:
             return Anchor(np.dstack([rgb, alpha_on_white(rgb)]), None, weights)

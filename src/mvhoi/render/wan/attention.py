@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mvhoi.render.wan.speed import blocks_of
+
 EPSILON = 0.05
 ALIGNMENT = 8  # Fused kernels need a head's size to be a multiple of this.
 
@@ -45,7 +47,7 @@ class EnhancedAttention:
         self.bias: Tensor | None = None
 
     def install(self, transformer: Any) -> None:
-        for block in (*transformer.blocks, *transformer.vace_blocks):
+        for block in blocks_of(transformer):
             block.attn1.set_processor(self)
 
     def __call__(self, attn: Any, x: Tensor, _text: None, _mask: None, rotary: tuple[Tensor, Tensor]) -> Tensor:

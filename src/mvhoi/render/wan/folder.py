@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,14 +11,16 @@ import diffusers
 import torch
 import transformers
 from diffusers.pipelines.wan.pipeline_wan_vace import prompt_clean
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub import cached_assets_path, snapshot_download, try_to_load_from_cache
+from safetensors.torch import save
 from torch import Tensor
 
 from mvhoi.errors import InputError, MvhoiError
-from mvhoi.media.files import read_text
+from mvhoi.media.files import read_text, whole_file
 from mvhoi.render.wan.conditions import Codec
 from mvhoi.render.wan.options import HABITS_FILE, Habits
 from mvhoi.weights import Source, hub_name
+from mvhoi.weights.tensors import read_tensors
 
 INDEX = "model_index.json"
 EXPERTS = "transformer", "transformer_2"  # Wan 2.2 has the second for low noise.
@@ -143,9 +146,20 @@ class Folder:
             raise InputError(f"{self.path} uses {name}; mvhoi runs UniPC and flow-matching Euler")
         return getattr(diffusers, name).from_pretrained(self.path / "scheduler")
 
-    @torch.no_grad()
     def text_states(self, texts: list[str], tokens: int, device: torch.device) -> Tensor:
-        """(len(texts), tokens, width). The encoder is large, so it is loaded for this alone, where it fits."""
+        """(len(texts), tokens, width). The public encoder takes a while to load, so its answers are kept."""
+        files = sorted(file for part in ("text_encoder", "tokenizer") for file in (self.path / part).iterdir())
+        facts = texts, tokens, [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        path = cached_assets_path("mvhoi", "prompts") / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        with suppress(InputError, KeyError):
+            return read_tensors(path)["states"].to(device)
+        states = self._encoded(texts, tokens, device)
+        with whole_file(path, overwrite=True) as partial:
+            partial.write_bytes(save({"states": states.cpu().contiguous()}))
+        return states
+
+    @torch.no_grad()
+    def _encoded(self, texts: list[str], tokens: int, device: torch.device) -> Tensor:
         fits = device.type == "cuda" and torch.cuda.mem_get_info(device)[0] > 1.2 * self.weights_bytes("text_encoder")
         # In float32 the public encoder would take 23 GB.
         dtype = torch.bfloat16 if self.weights_bytes("text_encoder") > 2**30 else torch.float32

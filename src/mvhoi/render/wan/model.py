@@ -19,6 +19,7 @@ from mvhoi.render.wan.folder import Folder, precision
 from mvhoi.render.wan.lora import FINE_TUNE_FILE, habits_in, merge
 from mvhoi.render.wan.options import WanOptions
 from mvhoi.render.wan.sampling import Schedule
+from mvhoi.render.wan.speed import TextAttention, to_fp8
 from mvhoi.types import Array
 from mvhoi.weights import Source, find_weights
 from mvhoi.weights.tensors import read_tensors
@@ -59,7 +60,7 @@ class WanModel:
         device = torch.device(processor)
         self.options, self._device, folder = options, device, Folder.find(options.model)
         files = [_lora_file(source, folder) for source in options.loras]
-        self.codec, self._attention = folder.codec(device), EnhancedAttention()
+        self.codec, self.attention = folder.codec(device), EnhancedAttention()
         self._experts = [folder.transformer(part, precision(device)) for part in folder.experts]
         for file in files:
             tensors = read_tensors(file)
@@ -76,6 +77,7 @@ class WanModel:
         self._texts = folder.text_states([text, ""], habits.text_tokens, device).to(precision(device))
         self._boundary = 1000 * (folder.index.get("boundary_ratio") or 0)
         self.size = self._size(folder, frame_size)
+        self._text_attention = TextAttention()
         self._place()
 
         chosen = {"text": text, "steps": steps, "guidance": self.guidance, "size": self.size}
@@ -84,7 +86,7 @@ class WanModel:
         )
         weights = [*sorted(folder.path.glob("*/*.safetensors")), *files]
         stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
-        self._identity = repr((stamps, chosen, options.noise, options.alpha)).encode()
+        self._identity = repr((stamps, chosen, options.noise, options.alpha, options.fp8)).encode()
         if folder.habits.random:
             log.note(f"{options.model} has random weights, so the result is noise")
         if device.type == "cpu":
@@ -102,6 +104,10 @@ class WanModel:
 
     def _place(self) -> None:
         config, device, offloading = self._experts[0].config, self._device, False
+        if self.options.fp8 and device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 9):
+            raise InputError("--fp8 needs a GPU of compute capability 8.9 or later, such as an RTX 4090 or an H100")
+        for expert in self._experts if self.options.fp8 else ():
+            to_fp8(expert)
         if device.type == "cuda":
             torch.cuda.empty_cache()
             free, patch = torch.cuda.mem_get_info(device)[0], self.codec.space * config.patch_size[1]
@@ -114,11 +120,14 @@ class WanModel:
             if free < weights * (not offloading) + VAE_BYTES * np.prod(self.size) / 256**2:
                 self.codec.vae.enable_tiling()
         for expert in self._experts:
-            self._attention.install(expert)
+            self.attention.install(expert)
             if offloading:
                 expert.enable_group_offload(device, num_blocks_per_group=1, use_stream=True, low_cpu_mem_usage=True)
             else:
                 expert.to(device)
+                self._text_attention.install(expert, self._texts)
+            if self.options.compile:  # It fuses the norms, the rotary and FP8's casts.
+                expert.compile_repeated_blocks(dynamic=False)
 
     def fingerprint(self, request: Request) -> str:
         """The same for two requests only if this model would answer them alike."""
@@ -127,15 +136,16 @@ class WanModel:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]
 
-    def _velocity(self, control: Tensor, latents: Tensor, timestep: Tensor) -> Tensor:
+    def told(self, prompt: int, control: Tensor, latents: Tensor, timestep: Tensor) -> Tensor:
+        """One pass of the transformer, with the prompt (0) or without (1)."""
         expert: Any = self._experts[-1 if timestep < self._boundary else 0]
+        text, self._text_attention.prompt = self._texts[prompt], prompt
+        inputs = latents.to(text.dtype), timestep[None], text[None]
+        return expert(*inputs, control_hidden_states=control.to(text.dtype)).sample.float()
 
-        def given(text: Tensor) -> Tensor:
-            inputs = latents.to(text.dtype), timestep[None], text[None]
-            return expert(*inputs, control_hidden_states=control.to(text.dtype)).sample.float()
-
-        told = given(self._texts[0])
-        return told if self.guidance <= 1 else torch.lerp(given(self._texts[1]), told, float(self.guidance))
+    def _velocity(self, *given: Tensor) -> Tensor:
+        told = self.told(0, *given)
+        return told if self.guidance <= 1 else torch.lerp(self.told(1, *given), told, float(self.guidance))
 
     @torch.no_grad()
     def generate(self, request: Request, advance: Callable[[float], None] = lambda _: None) -> Array:
@@ -149,7 +159,7 @@ class WanModel:
             if self.schedule.noise < 1:
                 clean = torch.cat([references, codec.encode(signed(start))], 2)
             weights = codec.by_latent_frame(torch.from_numpy(request.weights).to(clean))
-            self._attention.bias = view_bias(weights, alpha) if alpha else None
+            self.attention.bias = view_bias(weights, alpha) if alpha else None
             latents = self.schedule.run(lambda *at: self._velocity(control, *at), clean, request.seed, advance)
             video = codec.decode(latents[:, :, len(request.references) :])
         except torch.OutOfMemoryError as error:

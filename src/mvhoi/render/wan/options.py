@@ -27,6 +27,8 @@ class WanOptions:
     full_frame: bool = False
     size: int | None = None  # the side at which the window is generated
     references: int = 8  # the most photos that the model sees
+    compile: bool = False
+    fp8: bool = False
     restore: bool = True
     anchors: bool = True  # without, the masked stream is grey, as in plain VACE
     cross_iterate: bool = True  # MDOP starts each segment from the generated product
