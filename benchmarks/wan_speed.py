@@ -56,6 +56,7 @@ def whole_job(generate: Callable[[int], Any], steps: int) -> float:
 
 
 def freed() -> None:
+    torch.compiler.reset()
     gc.collect()
     torch.cuda.empty_cache()
 

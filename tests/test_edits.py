@@ -38,7 +38,7 @@ def test_a_caption_and_a_sticker_stay_on_top_and_a_second_copy_is_left_alone(job
     frames = [np.where(laid[..., None], overlay[..., :3], np.where(copy[..., None], other, it.picture)) for it in shots]
     before, after = swapped(job, frames, tmp_path, (x - int(size[0] / 2) + 8, y))
     differs = changed(before, after)
-    assert differs[:, laid].mean() < 0.1
+    assert differs[:, overlay[..., 0] == 255].mean() < 0.08  # The box is black, so the letters' border is in doubt.
     assert not differs[:, copy].any()
     assert np.mean([one[shot.product & ~grow(laid, 3)].mean() for one, shot in zip(differs, shots, strict=True)]) > 0.85
 

@@ -9,11 +9,11 @@ from helpers import pictures
 from mvhoi.metrics.swap import changed
 
 ROOT = Path(__file__).parents[1]
-# With the network shut, and without the libraries that only the first run or an extra needs.
+# With the network shut, and telling of any library that only the first run or an extra needs.
 OFFLINE = """
-import os, socket, sys
+import atexit, os, socket, sys
 socket.socket.connect = None
-sys.modules.update(dict.fromkeys(["torch", "transformers", "gradio", "diffusers", "torchmetrics", "pydantic"]))
+atexit.register(lambda: print(*{"torch", "gradio", "diffusers"} & set(sys.modules), end=""))
 import mvhoi.cli, mvhoi.graphs
 assert mvhoi.__file__.startswith(os.environ["PYTHONPATH"]) and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 mvhoi.cli.main()

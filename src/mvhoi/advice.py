@@ -8,7 +8,7 @@ from scipy.ndimage import binary_closing, binary_opening
 from mvhoi.shape.sides import SIDES, UNSEEN
 from mvhoi.types import Anchors, Array, Product, Track, stretches
 
-POOR = 0.1  # Of the outline, beyond the clip's usual misfit, which is large for a toy or a cup.
+POOR = 0.05  # Of the outline, beyond the clip's usual misfit, which is large for a toy or a cup.
 SHOWN = 0.55  # The cosine from which a side takes up much of the picture.
 MOST_RANGES = 12
 

@@ -164,7 +164,11 @@ def usual_shape(start: lofts.Loft, weight: float = 1) -> list[Term]:
     return [
         loft_rule(np.vstack([widths, depths]) / 0.015, tolerance=1, weight=weight),
         loft_rule((widths / width - depths / depth) / 0.06, tolerance=2, weight=weight),
-        loft_rule((every[lofts.DEPTHS] - (0.4 + 0.6 * start.roundness) * every[lofts.WIDTHS]) / 0.2, tolerance=2),
+        loft_rule(
+            (every[lofts.DEPTHS] - (0.4 + 0.6 * start.roundness) * every[lofts.WIDTHS]) / 0.2,
+            tolerance=3,
+            weight=weight,
+        ),
         loft_rule(every / 0.3, start.numbers / 0.3),
     ]
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import LEAST_SIDE, MARGIN, inside_picture, window_round
-from mvhoi.imaging import Palette, bounds, colour_bins, resize, signed_distance, to_bytes, without_specks
+from mvhoi.imaging import Palette, bounds, colour_bins, grow, resize, signed_distance, to_bytes, without_specks
 from mvhoi.media.frame import Frame
 from mvhoi.sam import Features, Guess, Memory, Sam
 from mvhoi.selection.candidates import Selection, View
@@ -36,6 +36,7 @@ class Follower:
         self._prompted: list[Memory] = []
         self._recent: deque[Memory] = deque(maxlen=2)
         self._palette, self._latest_palette = Palette(), Palette()
+        self._latest: tuple[Array, Array] | None = None  # the last key frame's colours, and where its object is not
         self.size = 0.0  # The object's longer side in pixels. It falls slowly, as fingers hide only for a while.
 
     @property
@@ -56,7 +57,8 @@ class Follower:
 
     def _keep(self, sighting: Sighting, features: Features, mask: Array, guess: Guess) -> Memory:
         sighting.distance, sighting.features = distance_map(mask), features
-        self._latest_palette = Palette().add(colour_bins(sighting.picture)[mask])
+        bins = colour_bins(sighting.picture)
+        self._latest_palette, self._latest = Palette().add(bins[mask]), (bins, ~grow(mask, 6))
         self._palette.counts += self._latest_palette.counts
         self._measure(sighting)
         return self._sam.remember(features, mask, guess)
@@ -86,9 +88,20 @@ class Follower:
         if likeness < (0.6 if strict else 0.25) or (strict and guess.quality < 0.55):
             return False
         view = View(sighting.box, sighting.picture, features, sighting.inside)
-        found = completed(self._sam, Selection(view, guess, mask))
+        followed = Selection(view, guess, mask)
+        found = completed(self._sam, followed)
+        found = followed if self._was_scenery(view, found.mask & ~grow(mask, 2)) else found
         self._recent.appendleft(self._keep(sighting, features, found.mask, found.guess))
         return True
+
+    def _was_scenery(self, view: View, added: Array) -> bool:
+        """A face that turns into view is new. A tie that the object has come to touch was there before."""
+        if self._latest is None or not self._recent or added.sum() < LEAST_AREA:
+            return False
+        bins, apart = self._latest
+        before, now = Palette().add(bins[apart & grow(added, 20)]), view.palette(added)
+        seen = np.minimum(before.density() * before.counts.sum(), now.density() * added.sum())
+        return bool(seen[now.odds(self._palette) > 2].sum() > 0.35 * added.sum())
 
     def likely_windows(self, frame: Frame) -> list[Box]:
         """Where the object's colours gather in a frame, best first. It costs a hundredth of a SAM pass."""

@@ -50,10 +50,9 @@ class Regions:
     skin: Array  # the hand, and whatever beside the object has its colours
     full: Array  # the object's outline, hidden parts included
 
-    @property
-    def misfit(self) -> float:
-        """What sticks out of the outline, and what nothing accounts for inside it, as a share of it."""
-        wrong = (self.mask & ~self.full) | (self.full & ~(self.mask | self.skin | self.cover))
+    def misfit(self, seen: Array) -> float:
+        """What of SAM's mask sticks out of the outline, and what nothing accounts for inside, as a share of it."""
+        wrong = (seen & ~self.full) | (self.full & ~(seen | self.skin | self.cover))
         return float(grow(wrong, -2).sum() / max(self.full.sum(), 1))
 
 

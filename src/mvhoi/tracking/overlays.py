@@ -9,13 +9,25 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import Palette, blur, colour_bins, grow, pixel_grid, resize, sample, touching
+from mvhoi.imaging import (
+    Palette,
+    blur,
+    colour_bins,
+    depth_inside,
+    grow,
+    pixel_grid,
+    resize,
+    sample,
+    touching,
+    without_specks,
+)
 from mvhoi.tracking.sighting import Sighting
 from mvhoi.types import WINDOW, Array, Poses
 
 SAME, OTHER = 20, 45  # Differences out of 255: what compression brings, and what only other content does.
 SHIFTS = 5, 12  # Pixels of the window by which the object has moved in the frames that are compared.
 LEAST_EDGE = 60  # Pixels
+STICKER = 60  # The most pixels from its edge to its middle.
 GRID = 6
 
 
@@ -61,10 +73,16 @@ def _against(sighting: Sighting, other: Sighting, here: Poses, there: Poses, ful
     ink = Palette().add(bins[near & still & (unlike > OTHER)])
     # A line of text carries on beyond the object, where a larger product must go behind it too.
     rows = np.broadcast_to(near.any(1, keepdims=True), near.shape)
-    own, scenery = (ink.odds(Palette().add(bins[part & ~rows]))[bins] > 0 for part in (full, ~full))
+    # The object's colours are taken from what is seen to move, or a plain sticker would count among them.
+    own, scenery = (ink.odds(Palette().add(bins[part]))[bins] > 0 for part in (full & ~still & ~near, ~full & ~rows))
     inked = still & np.where(full, own, scenery)
-    found = touching(inked, near) & grow(rows, 6) | inked & rows & touching(grow(inked & rows, 7), near)
-    return grow(grow(found, 2), -2)
+    found = touching(inked, near) & (depth_inside(~near) < STICKER) | inked & rows & touching(
+        grow(inked & rows, 7), near
+    )
+    # Letters' borders may have the object's own colour, but they show beside it.
+    rim = grow(found, 3) & ~found & still
+    border = Palette().add(bins[rim & ~full]).odds(Palette().add(bins[~full & ~grow(found, 6)]))[bins] > 2
+    return grow(grow(found | rim & border, 2), -2)
 
 
 def overlay_in(place: int, run: Sequence[Sighting], poses: Poses, full: Array, depth: float) -> Array:
@@ -79,6 +97,18 @@ def overlay_in(place: int, run: Sequence[Sighting], poses: Poses, full: Array, d
     return np.mean(found, 0) >= 0.5
 
 
+def _lasting(run: Sequence[Sighting], overlays: list[Array]) -> list[Array]:
+    """What two frames in a row have shown stays an overlay for as long as its pixels do not change."""
+    lasting, sure = [overlays[0]], np.zeros_like(overlays[0])
+    for before, now, earlier, own in zip(run, run[1:], overlays, overlays[1:], strict=False):
+        if earlier.any() or sure.any():
+            was, kept = (recrop(it.astype(np.float32), before.box, now.box, WINDOW, 0) > 0.5 for it in (earlier, sure))
+            same = _apart(now.picture, recrop(before.picture, before.box, now.box, WINDOW)) < SAME / 2
+            sure = without_specks(kept & same | was & own, 0.03)
+        lasting.append(own | sure)
+    return lasting
+
+
 def find_overlays(run: Sequence[Sighting], poses: Poses, outlines: Sequence[Array], depth: float) -> list[Array]:
     """Most clips have none, so other frames are tried only beside a key frame that has one."""
     keys = np.flatnonzero([sighting.is_key for sighting in run])
@@ -87,4 +117,6 @@ def find_overlays(run: Sequence[Sighting], poses: Poses, outlines: Sequence[Arra
         for place in range(first + 1, last):
             wanted = found[first].any() or found[last].any()
             found[place] = overlay_in(place, run, poses, outlines[place], depth) if wanted else found[first]
-    return [found[place] for place in range(len(run))]
+    overlays = [found[place] for place in range(len(run))]
+    forwards, backwards = _lasting(run, overlays), _lasting(run[::-1], overlays[::-1])[::-1]
+    return [one | other for one, other in zip(forwards, backwards, strict=True)]

@@ -159,12 +159,13 @@ def _video_step(actions: Actions) -> None:
 
 def _photos_step(actions: Actions) -> None:
     gr.Markdown("## 2. The new product\nAdd 1 to 12 photos. Front, right, back and left serve best.")
-    upload = gr.File(label="Photos", elem_id="photos", file_count="multiple", height=110)
+    upload = gr.File(label="Photos", elem_id="photos", file_count="multiple", height=160)
     gallery = gr.Gallery(
         label="Cut-outs",
         elem_id="cut-outs",
         columns=4,
         height=190,
+        fit_columns=False,
         allow_preview=False,
         buttons=[],
         object_fit="contain",

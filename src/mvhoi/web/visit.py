@@ -102,7 +102,13 @@ class Visit:
         wanted = np.isin(np.arange(len(clip)), clip.between(*wishes.times))
         log.notes += advice(track, product, rigid_anchors(track, product, adjustments), wanted)
         near = [
-            crop(picture, Box.square(track.poses.centre[i], 4.4 * track.poses.scale[i]), PREVIEW_SIDE, 0, cubic=True)
+            crop(
+                picture,
+                Box.square(track.poses.centre[i], 4.6 * max(wishes.scale, 1) * track.poses.scale[i]),
+                PREVIEW_SIDE,
+                0,
+                cubic=True,
+            )
             for i, picture in zip(
                 frames, pipeline.preview(clip, product, track, frames, **vars(adjustments)), strict=True
             )

@@ -12,6 +12,7 @@ from mvhoi.types import GRIP_BANDS, Y_UP, Anchors, Array, Poses, Product, Track,
 
 TALLEST = 1.35  # Times the old object's height; a thin product would otherwise tower over the hand.
 WIDEST = 1.25  # Times its width, for a product that is held by a narrow part.
+COVERED = 0.05  # How far above its middle the fingers may reach, in its half heights, before it is raised.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ def _held_at(grip: Array) -> float:
     return float(middle + (-1 - middle) * ramp(grip[0], 0.15, 0.28))
 
 
+def _lift(grip: Array, old: float, new: float) -> float:
+    """How far up the product's centre goes, given both half heights. A short one must not sink into the fingers."""
+    held = _held_at(grip) * (old - new)
+    reach = np.interp(0.97, np.r_[0, grip.cumsum()], np.linspace(-old, old, GRIP_BANDS + 1)) if grip.any() else -old
+    return float(held + np.clip(reach - held - COVERED * new, 0, max(min(-held, 0.5 * new), 0)))
+
+
 def _towards_hand(track: Track, half_sides: Array) -> Array:
     """(T, 2) pixels: a narrower product moves over to a hand that holds it by one side."""
     axes = upright_axes(track.poses.rotation)
@@ -65,7 +73,7 @@ def rigid_anchors(track: Track, product: Product, adjustments: Adjustments) -> A
     turn, height = about_up(np.radians(adjustments.turn)), product.extent[1]
     widths, depths = _girths(product, turn), _girths(product, about_up(np.pi / 2) @ turn)
     size = _size(track, widths, height) * adjustments.scale
-    origin = np.array([0, _held_at(track.grip) * (track.extent[1] - size * height), 0])
+    origin = np.array([0, _lift(track.grip, track.extent[1], size * height), 0])
     start = track.poses[track.at]
     origin += np.r_[np.array(adjustments.offset) * Y_UP / start.scale[0], 0] @ start.rotation[0]
     poses = track.poses.of_part(turn, origin, size)

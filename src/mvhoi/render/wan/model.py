@@ -127,7 +127,7 @@ class WanModel:
                 expert.to(device)
                 self._text_attention.install(expert, self._texts)
             if self.options.compile:  # It fuses the norms, the rotary and FP8's casts.
-                expert.compile_repeated_blocks(dynamic=False)
+                expert.compile_repeated_blocks()
 
     def fingerprint(self, request: Request) -> str:
         """The same for two requests only if this model would answer them alike."""
@@ -139,7 +139,7 @@ class WanModel:
     def told(self, prompt: int, control: Tensor, latents: Tensor, timestep: Tensor) -> Tensor:
         """One pass of the transformer, with the prompt (0) or without (1)."""
         expert: Any = self._experts[-1 if timestep < self._boundary else 0]
-        text, self._text_attention.prompt = self._texts[prompt], prompt
+        text, self._text_attention.prompt = self._texts[prompt], torch.tensor([prompt], device=self._device)
         inputs = latents.to(text.dtype), timestep[None], text[None]
         return expert(*inputs, control_hidden_states=control.to(text.dtype)).sample.float()
 

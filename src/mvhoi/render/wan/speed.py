@@ -17,7 +17,7 @@ class TextAttention:
     """A processor for Wan's cross-attention, whose keys and values are the same at every step."""
 
     def __init__(self) -> None:
-        self.prompt = 0  # which of the texts is meant
+        self.prompt = torch.zeros(1, dtype=torch.int64)  # Which text is meant; a number would be compiled in.
 
     @torch.no_grad()
     def install(self, transformer: Any, texts: Tensor) -> None:
@@ -29,7 +29,7 @@ class TextAttention:
 
     def __call__(self, attn: Any, x: Tensor, *_: object) -> Tensor:
         q = attn.norm_q(attn.to_q(x)).unflatten(2, (attn.heads, -1)).transpose(1, 2)
-        k, v = attn.of_texts[self.prompt, :, None]
+        k, v = attn.of_texts[self.prompt].unbind(1)
         return attn.to_out[0](functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
 
 
