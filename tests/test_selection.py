@@ -59,6 +59,7 @@ def test_a_bare_wall_is_refused(sam, tmp_path, prompt):
         ("short1", (205, 575)),
         ("short2", (283, 500)),
         ("short4", (285, 605)),
+        ("long1", (196, 530)),
         ("book", (380, 830)),
     ],
 )

@@ -90,8 +90,6 @@ def sam_parts(folder: Path) -> dict[str, Part]:
     config = Sam2VideoConfig.from_pretrained(folder)
     config.image_size = config.prompt_encoder_config.image_size = WINDOW
     config.vision_config.backbone_feature_sizes = [[WINDOW // stride] * 2 for stride in (4, 8, 16)]
-    # Windows that divide this smaller picture need no padding.
-    config.vision_config.backbone_config.window_size_per_stage = [8, 4, GRID // 2, GRID // 4]
     config.memory_attention_rope_feat_sizes = [GRID, GRID]
     model = Sam2VideoModel.from_pretrained(folder, config=config, use_safetensors=True).eval().requires_grad_(False)
     fine, middle, coarse = (

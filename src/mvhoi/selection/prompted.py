@@ -11,15 +11,16 @@ import numpy as np
 
 from mvhoi.crops import LEAST_SIDE, MARGIN, recrop, window_round
 from mvhoi.devices import mapped
-from mvhoi.imaging import grow
+from mvhoi.imaging import grow, solidity
 from mvhoi.sam import INSIDE, Sam
 from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
-from mvhoi.selection.wholes import NEARLY, completed, completes
+from mvhoi.selection.wholes import NEARLY, SURELY, completed, completes
 from mvhoi.types import WINDOW, Array, Box
 
 ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.
 LEAST_THINGNESS = 3.95  # Walls score below it.
 LEAST_IN_BOX = 3.0
+LETTER = 0.04  # Of the picture's longer side.
 
 Rated = list[tuple[Selection, float]]  # each with its thingness
 
@@ -54,7 +55,7 @@ def _stretched(corners: Array) -> list[Array]:
 
 
 def _heldness(found: Selection, click: Array) -> float:
-    """Higher for a mask that is large, has a hand round it and has none in it."""
+    """Higher for a mask that is large and compact, has a hand round it and has none in it."""
     ring = grow(found.mask, 6) & ~grow(found.mask, 2)
     held, flesh = min(found.view.skin[ring].mean(), 0.4), found.flesh[found.mask].mean()
     colours = found.view.picture[ring & (found.view.skin > 0.5)]
@@ -64,7 +65,9 @@ def _heldness(found: Selection, click: Array) -> float:
     sectors = np.histogram(np.arctan2(*(np.c_[x, y] - found.view.box.to_crop(click)).T), 12, (-np.pi, np.pi))[0]
     if (sectors > 0.15 * sectors.mean()).all():
         flesh = min(flesh, 0.25)  # A hand comes from one side. Its colour on every side of the click is the package's.
-    return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh)
+    # Fingers only notch a product, but a person has a neck and a wrist.
+    compact = min(solidity(found.mask | grow(grow(found.mask, 12), -12)), 0.9)
+    return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh + 3.5 * compact)
 
 
 def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | None:
@@ -91,8 +94,11 @@ def search_by_clicks(
     sam: Sam, frame: Picture, clicks: Array, zooms: tuple[float, ...] = ZOOMS
 ) -> Iterator[Selection | None]:
     """Better and better guesses at the object at these pixels. The last is in a window that fits it, or is None."""
-    rated: Rated = []
-    for zoom in zooms:
+    rated, best = Rated(), None
+    for number, zoom in enumerate([*zooms, np.sqrt(zooms[0] * zooms[-1]), 1.3 * zooms[-1]]):
+        # The last two are for hard cases, where nothing convinces or only a letter does.
+        if number >= len(zooms) and best and best[1] > SURELY and best[0].area > (LETTER * max(frame.size)) ** 2:
+            break
         side = max(zoom * max(frame.size), MARGIN * np.ptp(clicks, axis=0).max())
         view = View.of(sam, frame, Box.square(clicks.mean(0), side))
         rated += _proposals(sam, view, clicks, _boxes_round(np.full(2, WINDOW / 2), 0.42 * WINDOW))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mvhoi.imaging import grow, outline, pieces, solidity, touching
+from mvhoi.imaging import blur, grow, outline, pieces, solidity, touching
 from mvhoi.sam import INSIDE, Guess, Sam
 from mvhoi.selection.candidates import Selection, View, by_box, corners_of, spread_points, thingness
 from mvhoi.types import WINDOW, Array
@@ -15,6 +15,13 @@ SURELY = 4.3  # The thingness that products reach.
 
 def _same_colours(view: View, added: Array, inner: Array) -> bool:
     return bool((view.palette(inner).density()[view.bins[added]] > 5e-4).mean() > 0.5)
+
+
+def _carries_on(view: View, added: Array, whole: Array) -> bool:
+    """Whether a piece is part of something larger outside the mask, as a patch of a sleeve is."""
+    own = view.palette(added)
+    alike = blur(own.density()[view.bins] > 0.1 * np.median(own.density()[view.bins[added]]), 2) > 0.7
+    return bool((touching(alike & (added | ~whole), added) & ~grow(whole, 3)).sum() > 1.5 * added.sum())
 
 
 def _takes_in(view: View, guess: Guess, sought: Array, whole: Array) -> bool:
@@ -39,6 +46,8 @@ def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
         return False
     if whole.flesh[added].mean() > 0.3 and view.skin[around].mean() > 0.15 and added.sum() > 0.15 * inner.sum():
         return False  # Fingers, with the rest of the hand beside them.
+    if _carries_on(view, added, whole.mask):
+        return False
     if added.sum() > 0.5 * inner.sum() or _same_colours(view, added, inner):
         return True
     # A tie behind the object passes all that, but SAM does not think of it when shown the object, nor the reverse.

@@ -173,7 +173,7 @@ class HandFinder:
         hinted = steadied(run, between_keys(run, first), 0.8)
         answers, found = list(mapped(self._answer, keys, asked, [np.maximum(first[i], hinted[i]) for i in places])), {}
         for i, key, answer, odds in zip(places, keys, answers, self._beliefs(keys, answers, self._probe), strict=True):
-            odds = (odds + 0.35 * blur(answer, 0.7)) * ~key.left_behind
+            odds = odds + 0.35 * blur(answer, 0.7) - 0.2 * key.left_behind
             hand = touching((odds > 0.5) & (key.sighting.distance < 2), (odds > 0.65) & grow(key.full, 20))
             found[i] = np.clip(signed_distance(_reaching_in(hand, key.full)) * (WINDOW / HALF), -24, 24)
             # Print between fingers gets into a hand's mask, and must not pass for one of its colours.
