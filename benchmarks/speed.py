@@ -1,15 +1,19 @@
-"""Time and memory of `mvhoi swap`, beside stock SAM 2.1 merely tracking: python benchmarks/speed.py CASE.
+"""Time every path of the default swap, beside stock SAM 2.1 merely tracking the same clip.
 
-CASE holds video.mp4, case.json and product/. The long clip is that video played back and forth ten times.
+    python benchmarks/speed.py CASE [--long SECONDS]
+
+CASE holds video.mp4, case.json and product/. Other lengths and sizes are that video played back and forth, and scaled.
 """
 
+import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from itertools import islice
+from collections.abc import Callable
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,37 +21,52 @@ import torch
 from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
 import mvhoi
+from mvhoi.devices import pick_device
 from mvhoi.imaging import resize
 from mvhoi.media.clip import Clip
-from mvhoi.media.writer import picture_writer
+from mvhoi.media.writer import picture_writer, write_edited
 from mvhoi.priors.mdop.framing import channels_first
+from mvhoi.progress import Progress
 from mvhoi.sam import INSIDE, MODEL
 from mvhoi.vit import IMAGENET_STATISTICS, standardised
+from mvhoi.web.footage import SHOWN_SIDE
+from mvhoi.web.visit import Visit, Wishes
 
 PEER_FRAMES = 10  # Its memory of seven frames is full for the last three, which are the ones timed.
+SHORTER_SIDES = {"480p": 480, "1080p": 1080, "4K": 2160}
+# A small launcher stands between, since a child's peak starts from that of the process it was forked from.
+LAUNCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def run_command(video: Path, case: Path, click: list[int], output: Path, env: dict[str, str]) -> tuple[float, float]:
-    """Seconds and peak gigabytes of one whole command."""
-    arguments = [
-        "swap",
-        video,
-        case / "product",
-        "--click",
-        f"{click[0]},{click[1]}",
-        "-o",
-        output,
-        "--overwrite",
-        "-q",
-    ]
-    # A small launcher stands between, since a child's peak starts from that of the process it was forked from.
-    launcher = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    launcher += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+def timed(work: Callable[[], object]) -> float:
     began = time.perf_counter()
-    printed = subprocess.check_output(
-        [sys.executable, "-c", launcher, sys.executable, "-m", "mvhoi", *arguments], env=os.environ | env
-    )
-    return time.perf_counter() - began, int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024) / 1e9
+    work()
+    return time.perf_counter() - began
+
+
+def command(title: str, *arguments: object, **environment: str) -> float:
+    """Print the seconds and the peak memory of one whole command, and return the seconds."""
+    began, line = time.perf_counter(), [sys.executable, "-m", "mvhoi", *map(str, arguments)]
+    printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, *line], env=os.environ | environment)
+    seconds, peak = time.perf_counter() - began, int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
+    print(f"{title}: {seconds:.2f} s, {peak / 1e9:.2f} GB", flush=True)
+    return seconds
+
+
+def remade(clip: Clip, path: Path, frames: int, zoom: float) -> Path:
+    size = tuple(2 * round(side * zoom / 2) for side in clip.size)
+    pictures = [frame.picture() for frame in islice(clip.frames(), frames)]
+    with picture_writer(path, "mp4", clip.rate) as write:
+        for picture in islice(cycle(chain(pictures, pictures[-2:0:-1])), frames):
+            write(resize(picture, size))
+    return path
+
+
+def recoded(video: Path, output: Path) -> None:
+    clip = Clip.open(video)
+    write_edited(clip, (frame.stored for frame in clip.frames()), output, "mp4")
 
 
 @torch.inference_mode()
@@ -67,31 +86,65 @@ def stock_sam_seconds_a_frame(clip: Clip, click: list[int]) -> float:
     return float(np.mean(seconds[-3:]))
 
 
-def main(case: Path) -> None:
-    video, click = case / "video.mp4", json.loads((case / "case.json").read_text())["click"]
-    clip = Clip.open(video)
-    with tempfile.TemporaryDirectory() as name:
-        long, output = Path(name, "long.mp4"), Path(name, "out.mp4")
-        with picture_writer(long, "mp4", clip.rate) as write:
-            for lap in range(10):
-                for frame in clip.frames_backwards(len(clip) - 1) if lap % 2 else clip.frames():
-                    write(frame.picture())
-        results = {}
-        for title, source in (("first run, which compiles", video), ("later run", video), ("ten times as long", long)):
-            results[title] = run_command(source, case, click, output, {"NUMBA_CACHE_DIR": name})
-            print("{}: {:.1f} s, {:.2f} GB".format(title, *results[title]), flush=True)
-        print(f"memory grows by {results['ten times as long'][1] / results['later run'][1] - 1:.0%}")
+def time_the_api(video: Path, photos: Path, click: list[int], output: Path) -> None:
+    tracks = []
+    analysing = timed(lambda: tracks.append(mvhoi.analyse_clip(video, click=click)))
+    second = timed(lambda: mvhoi.swap(video, photos, output, track=tracks[0], overwrite=True))
+    first = timed(lambda: mvhoi.swap(video, photos, output, click=click, overwrite=True))
+    print(f"Python: swap {first:.1f} s; analyse_clip {analysing:.1f} s")
+    print(f"another product on that track: {second:.1f} s, or {second / first:.2f} of a swap")
 
-        product, began = mvhoi.build_product(case / "product"), time.perf_counter()
-        track = mvhoi.analyse_clip(video, click=click)
-        print(f"analyse_clip: {time.perf_counter() - began:.1f} s")
-        report = mvhoi.swap(video, product, output, track=track, overwrite=True)
-        print(f"swap of a ready track and product: {sum(report.seconds.values()):.1f} s")
-    ours, stock = results["later run"][0] / len(clip), stock_sam_seconds_a_frame(clip, click)
-    print(
-        f"a frame: {ours:.2f} s for the whole swap, {stock:.2f} s for stock SAM 2.1 to track; {stock / ours:.1f} times"
-    )
+
+def time_the_page(video: Path, photos: Path, click: list[int], folder: Path) -> None:
+    """What the server does for each control."""
+    visit, wishes = Visit(folder, pick_device(None)), Wishes(1, 0, 0, 0, None, None, "MP4", False)
+    visit.take_video(video)
+    footage = visit.footage
+    footage.click(0, np.array(click) * min(SHOWN_SIDE / max(footage.clip.size), 1))
+    selecting = footage.selecting(0)
+    steps = {
+        "first mask": lambda: (next(selecting), footage.shown(0)),
+        "final mask after that": lambda: list(selecting),
+        "photos": lambda: (visit.take_photos(sorted(photos.iterdir())), visit.photos.product()),
+        "first preview": lambda: visit.preview(wishes, Progress()),
+        "adjusted preview": lambda: visit.preview(wishes, Progress()),
+        "swap": lambda: visit.swap(wishes, Progress()),
+    }
+    print("page:", "; ".join(f"{name} {timed(step):.1f} s" for name, step in steps.items()), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("case", type=Path)
+    parser.add_argument("--long", type=float, default=60)
+    options = parser.parse_args()
+    video, photos = options.case.absolute() / "video.mp4", options.case.absolute() / "product"
+    clip, click = Clip.open(video), json.loads((options.case / "case.json").read_text())["click"]
+    with tempfile.TemporaryDirectory() as name:
+        other, output, table = (Path(name, file) for file in ("other.mp4", "out.mp4", "jobs.csv"))
+
+        def swap(title: str, source: Path, zoom: float = 1) -> float:
+            at, caches = "{},{}".format(*np.array(click) * zoom), {"NUMBA_CACHE_DIR": name, "HF_ASSETS_CACHE": name}
+            return command(title, "swap", source, photos, "--click", at, "-o", output, "--overwrite", "-q", **caches)
+
+        command("--help", "--help")
+        swap("first run, which compiles", video)
+        ours, stock = swap("later run", video) / len(clip), stock_sam_seconds_a_frame(clip, click)
+        print(f"a frame: ours {ours:.3f} s, stock SAM 2.1 {stock:.2f} s; {stock / ours:.1f} times", flush=True)
+        for title, side in SHORTER_SIDES.items():
+            zoom = side / min(clip.size)
+            whole = swap(f"2 s at {title}", remade(clip, other, round(2 * clip.rate), zoom), zoom)
+            print(f"    without decoding and encoding: {whole - timed(lambda: recoded(other, output)):.1f} s")
+        frames = round(options.long * clip.rate)
+        ours = swap(f"{options.long:g} s", remade(clip, other, frames, 1)) / frames
+        print(f"a frame: ours {ours:.3f} s; {stock / ours:.1f} times", flush=True)
+        time_the_api(video, photos, click, output)
+        time_the_page(video, photos, click, Path(name))
+        rows = [f"{video},{photos},{turn}.mp4,{click[0]},{click[1]},{turn}" for turn in range(0, 360, 90)]
+        table.write_text("\n".join(["video,photos,output,x,y,turn", *rows]))
+        for title in ("batch of four rows", "the same again"):
+            command(title, "batch", table, "-q")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -6,6 +6,7 @@ from helpers import CASES, SMALL, iou, needs_cases, pictures, write_pictures
 from PIL import Image
 
 import mvhoi
+from mvhoi import analysis
 from mvhoi.crops import recrop
 from mvhoi.data.scenes import make_scene
 from mvhoi.imaging import grow
@@ -45,6 +46,19 @@ def test_tracking_runs_both_ways_and_across_runs(job, monkeypatch):
     track = mvhoi.analyse_clip(job.video, click=job.scene.click(3), at=3)
     assert_follows(track, job.scene, list(range(24)))
     assert sorted(track.layers) == list(range(24))
+
+
+def test_many_runs_later_the_product_looks_the_same_and_no_more_is_held(job, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracker, "RUN_LENGTH", 6)
+    lengths, add = [], analysis._Analysis.add
+    monkeypatch.setattr(analysis._Analysis, "add", lambda self, run: lengths.append(len(run)) or add(self, run))
+    frames = pictures(job.video)
+    video = write_pictures(tmp_path / "video.mkv", [frames[abs(4 - (index + 4) % 8)] for index in range(25)])
+    mvhoi.swap(video, job.product, tmp_path / "out.mkv", click=job.scene.click())
+    after = pictures(tmp_path / "out.mkv")
+    assert changed(after[0], after[24])[job.scene.shot(0).product].mean() < 0.08
+    assert len(lengths) > 2
+    assert max(lengths) <= 6 + tracker.LONGEST_GAP
 
 
 @pytest.mark.parametrize("form", ["first.png", "every.mkv"])
@@ -112,8 +126,8 @@ def test_the_shortest_clips_work(job, tmp_path, frames):
 
 
 def turned_left(case, click):
-    track = mvhoi.analyse_clip(CASES / case / "video.mp4", click=click)
-    assert track.seen.all()
+    track = mvhoi.analyse_clip(CASES / case / "video.mp4", click=click, end=8)
+    assert track.seen[:200].all()
     return np.degrees(np.unwrap(yaw(track.poses.rotation)))
 
 

@@ -1,11 +1,13 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import SMALL, pictures
 from PIL import Image
+from showcase import showcase
 
 from mvhoi import cli, pipeline
 from mvhoi.metrics.swap import changed
@@ -16,12 +18,15 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
 
-def test_the_demo_shows_before_and_after_and_replaces_nothing(tmp_path):
+def test_the_demo_shows_before_and_after_as_the_readme_does_and_replaces_nothing(tmp_path):
     (tmp_path / "mvhoi-demo.mp4").write_text("mine")
     subprocess.run([sys.executable, "-m", "mvhoi", "demo"], cwd=tmp_path, check=True)
     assert (tmp_path / "mvhoi-demo.mp4").read_text() == "mine"
-    for frame in pictures(tmp_path / "mvhoi-demo-2.mp4"):
+    frames = pictures(tmp_path / "mvhoi-demo-2.mp4")
+    for frame in frames:
         assert 0.01 < changed(*np.hsplit(frame, 2)).mean() < 0.2
+    shown = np.asarray(Image.open(Path(__file__).parents[1] / "docs/demo.jpg"))
+    assert changed(shown, showcase(frames)).mean() < 0.02
 
 
 @pytest.mark.parametrize(

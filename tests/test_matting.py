@@ -6,7 +6,7 @@ from helpers import iou
 from mvhoi.data.backdrops import room
 from mvhoi.data.products import make_model, on_background, photograph
 from mvhoi.imaging import blur, grow
-from mvhoi.matting import cut_out, find_product
+from mvhoi.matting import corrected, cut_out, find_product
 
 
 def opaque(picture):
@@ -48,3 +48,12 @@ def test_a_fringe_of_the_old_background_is_painted_out():
     photo[mask & ~grow(mask, -2), :3] = (0, 255, 0)
     cut = cut_out(photo, mask, 384)
     assert cut[cut[..., 3] > 0, 1].max() < 60
+
+
+def test_a_click_takes_a_thing_out_of_a_cut_out_and_puts_it_back(sam):
+    photo = np.full((200, 300, 4), 255, np.uint8)
+    photo[30:170, 40:140, :3], photo[90:160, 190:260, :3] = (200, 30, 30), (30, 60, 200)
+    product, both = photo[..., 0] == 200, photo[..., 1] < 255
+    without = corrected(sam, photo, both, (225, 125), keep=False)
+    assert iou(without, product) > 0.97
+    assert iou(corrected(sam, photo, without, (225, 125), keep=True), both) > 0.97

@@ -52,7 +52,7 @@ class SegmentedRenderer:
         self._renderer, self._states = WanRenderer(model, track, product, anchors), States(product)
         angles = camera_angles(product.views.rotation[: len(product.photos)])
         self._chosen = chosen_photos(angles, int(model.options.references))
-        self._references = reference_pictures([product.cutouts[i] for i in self._chosen], model.size)
+        self._references = reference_pictures(product.cutouts, model.size)[self._chosen]
         self._done: list[tuple[Path, int]] = []  # each segment's file, and how many of its frames are an earlier one's
         self._pictures = self._stored_pictures()
 

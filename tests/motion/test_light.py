@@ -8,6 +8,7 @@ from mvhoi.data.products import make_model, photograph
 from mvhoi.errors import InputError
 from mvhoi.motion.drive import read_drive
 from mvhoi.motion.loading import load_encoder
+from mvhoi.motion.reader import load_reader
 from mvhoi.types import Cutout
 from mvhoi.weights import MOTION_FILE, SHIPPED
 
@@ -40,3 +41,12 @@ def test_weights_that_do_not_fit_are_refused_by_name_and_shape(tmp_path):
     save_file(load_file(SHIPPED / MOTION_FILE) | {"turn.bias": torch.zeros(4)}, tmp_path / "other.safetensors")
     with pytest.raises(InputError, match=r"turn.bias is \(4,\) and should be \(3,\)"):
         load_encoder(CPU, tmp_path / "other.safetensors")
+
+
+def test_views_that_come_round_again_stop_the_course_from_drifting():
+    can, encoder = make_model(np.random.default_rng(1), "can"), load_encoder(CPU)
+    # Out slowly and back fast, which the encoder reads short, so that every lap adds to the error.
+    photos = [photograph(can, azimuth, 10, size=96) for azimuth in (*range(0, 48, 3), *range(48, 0, -12))]
+    lap = [Cutout(photo[..., :3], photo[..., 3] > 127) for photo in photos]
+    drive = read_drive(encoder, load_reader("cpu"), lap * 6 + lap[:1])
+    assert np.degrees(Rotation.from_matrix(drive.course[120]).magnitude()) < 8

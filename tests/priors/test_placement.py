@@ -27,6 +27,13 @@ def test_a_wide_product_is_fitted_between_the_fingers_and_keeps_its_base_there(j
     np.testing.assert_allclose(pose.project(np.array([[0, -1.0, 0]]))[..., :2], base[..., :2])
 
 
+def test_a_short_product_is_raised_out_of_long_fingers(job):
+    long = np.r_[0.4, 0.3, 0.2, 0.1, np.zeros(6)]
+    (sunk, size, track), raised = placed(job, 2), placed(job, 2, long)[0]
+    rise = np.linalg.norm(raised.centre - sunk.centre) / track.poses.scale[0] / size
+    assert rise == pytest.approx(0.5, abs=0.05)
+
+
 def test_a_thin_product_does_not_tower(job):
     assert placed(job, 0.1)[1] == pytest.approx(TALLEST * job.track.extent[1])
     assert placed(job, 0.1, BOTH_ENDS)[1] < 1.05 * job.track.extent[1]

@@ -9,6 +9,7 @@ from mvhoi.imaging import blur, bounds, grow, to_bytes
 from mvhoi.product import make_product
 from mvhoi.progress import Progress
 from mvhoi.shape.draw import Painter
+from mvhoi.shape.shading import light_in
 from mvhoi.shape.sides import guess_angles
 from mvhoi.shape.views import camera_angles, camera_rotations
 from mvhoi.types import Box, Poses
@@ -60,6 +61,12 @@ def test_every_kind_is_closed_and_looks_right_between_its_photos(tmp_path, kind)
     for azimuth in (0, 45, 90, 225):
         assert_alike(model, product, azimuth, **TOY if kind == "toy" else {})
     assert_alike(model, product, 30, elevation=50, outline=0.75 if kind == "toy" else 0.87, colour=255)
+
+
+def test_a_can_seen_level_from_front_and_back_is_round_and_evenly_lit(tmp_path):
+    _, product, _ = build(tmp_path, "can", {"front": 0, "back": 180}, elevation=0)
+    assert np.linalg.norm(product.vertices[:, ::2], axis=1).max() < 1.12 * product.extent[0]
+    assert abs(light_in(product.photos[0], product.photos[0][..., 3] > 127)[1]) < 0.06
 
 
 def test_careless_angles_and_a_high_camera_are_measured(tmp_path):

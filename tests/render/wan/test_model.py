@@ -66,6 +66,14 @@ def test_enhanced_attention_equals_a_dense_softmax_and_runs_on_the_fused_kernel(
     torch.testing.assert_close(found, (q @ k.mT / size**0.5 + dense(bias, 5)).softmax(-1) @ v)
 
 
+def test_fp8_stays_close_and_a_prompt_is_encoded_only_once(tiny_wan, monkeypatch):
+    request = random_request(9, (32, 32), 2)
+    exact = WanModel(WanOptions(tiny_wan, steps=2), (32, 32), "cpu", Progress()).generate(request)
+    monkeypatch.setattr(Folder, "_encoded", None)
+    rough = WanModel(WanOptions(tiny_wan, steps=2, fp8=True), (32, 32), "cpu", Progress()).generate(request)
+    assert 0 < apart(exact, rough) < 0.1 * exact.std()
+
+
 def test_the_bias_is_the_log_odds_of_a_view():
     found = view_bias(torch.tensor([0, 0.25, 0.5, 1]), alpha=2, epsilon=0.25)
     torch.testing.assert_close(found, 2 * torch.tensor([0.2, 0.5, 1, 5]).log())

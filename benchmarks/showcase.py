@@ -1,0 +1,23 @@
+"""Make the README's picture from the demo: python benchmarks/showcase.py mvhoi-demo.mp4 docs/demo.jpg."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from mvhoi.imaging import resize
+from mvhoi.media.clip import Clip
+
+FRAMES = 0, 14, 22, 30, 40
+
+
+def showcase(frames: list[np.ndarray]) -> np.ndarray:
+    """Before above after."""
+    columns = [np.vstack([half[130:510, 50:430] for half in np.hsplit(frames[index], 2)]) for index in FRAMES]
+    return np.hstack([resize(column, (200, 400)) for column in columns])
+
+
+if __name__ == "__main__":
+    pictures = [frame.picture() for frame in Clip.open(Path(sys.argv[1])).frames()]
+    Image.fromarray(showcase(pictures)).save(sys.argv[2], quality=92, subsampling=0)
