@@ -11,8 +11,8 @@ import mvhoi
 from mvhoi.crops import crop, tight_box
 from mvhoi.data.scenes import make_scene
 from mvhoi.media.clip import Clip
+from mvhoi.method import PRIORS
 from mvhoi.metrics.pictures import Lpips, psnr
-from mvhoi.pipeline import PRIORS
 from mvhoi.priors.mdop.framing import channels_first
 
 SCORED, SIDE = range(5, 60, 6), 96

@@ -85,6 +85,11 @@ def test_an_ambiguous_table_is_refused_with_the_cause(shop, content, cause):
         mvhoi.run_batch(shop / "jobs.csv")
 
 
+def test_a_place_with_a_mark_for_thousands_is_not_guessed_at(shop):
+    (shop / "jobs.csv").write_text("video;photos;output;x;y\nclip.mp4;can;a.mp4;1.183;60\n")
+    assert "may be in thousands" in read_jobs(shop / "jobs.csv")[2]
+
+
 def test_no_row_replaces_an_input_or_another_rows_output(shop):
     shutil.copy(shop / "clip.mp4", shop / "other.mp4")
     rows = ["clip.mp4,can,other.mp4", "other.mp4,gone,x.mp4", "clip.mp4,can,same.mp4", "clip.mp4,can,./Same.mp4"]

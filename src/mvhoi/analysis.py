@@ -67,9 +67,8 @@ class _Analysis:
                 getattr(whole, field.name)[frames[settled:]] = getattr(part, field.name)[settled:]
         self._windows[frames] = [(one.box.x, one.box.y, one.box.width, one.box.height) for one in sightings]
         self._seen[frames], self._sides[frames] = True, sides
-        self._misfit[frames] = [
-            one.misfit(it.mask) * it.in_full_view for one, it in zip(regions, sightings, strict=True)
-        ]
+        ups = upright_axes(poses.rotation @ loft.turn)[:, 1]
+        self._misfit[frames] = list(mapped(Regions.misfit, regions, sightings, ups))
         self._contacts += contacts
 
     def _regions(self, run: Sequence[Sighting], poses: Poses, loft: Loft) -> list[Regions]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from mvhoi.crops import recrop
 from mvhoi.geometry.loft import FACES, Loft
 from mvhoi.imaging import LUMA, blur, outline, ramp, sample_points, to_float
 from mvhoi.tracking.sighting import Sighting
@@ -78,9 +79,14 @@ def _blur_and_shutter(edges: Array) -> tuple[float, float]:
     return float(np.sqrt(max(still**2 - PIXEL_BLUR**2, 0))), float(shutter)
 
 
-def _grain(sighting: Sighting) -> float:
-    """The finest detail of the smoothest parts."""
-    grey = cv2.cvtColor(sighting.picture, cv2.COLOR_RGB2GRAY).astype(np.float32) / 255
+def _grain(sighting: Sighting, beside: Sighting) -> float:
+    """The finest detail of the smoothest parts, as far as it changes from frame to frame. The rest is texture."""
+    other = recrop(beside.picture, beside.box, sighting.box, WINDOW)
+    grey, before = (to_float(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)) for picture in (sighting.picture, other))
+    return min(_finest(grey, sighting), _finest(grey - before, sighting) / 2**0.5)
+
+
+def _finest(grey: Array, sighting: Sighting) -> float:
     pixel = sighting.box.width / WINDOW
     energy = cv2.blur(np.square(grey - blur(grey, 1.5 / min(pixel, 1))), (9, 9))[sighting.inside]
     return float(min(np.sqrt(max(np.percentile(energy, 25), 0)) * max(pixel, 1) ** 0.5, 0.04))
@@ -98,5 +104,10 @@ def measure_look(run: Sequence[Sighting], poses: Poses, loft: Loft) -> Look:
     white, black = np.apply_along_axis(lambda values: np.interp(range(len(run)), places, values), 0, tones).swapaxes(
         0, 1
     )
-    constants = _light(keys, poses[places], loft), lens, shutter, np.median([_grain(key) for key in keys[::3]])
+    constants = (
+        _light(keys, poses[places], loft),
+        lens,
+        shutter,
+        np.median([_grain(run[i], run[i - 1 if i else min(1, len(run) - 1)]) for i in places[::3]]),
+    )
     return Look(white, black, *(np.repeat([value], len(run), 0) for value in constants))

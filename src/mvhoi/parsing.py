@@ -36,10 +36,16 @@ def parse_time(text: str, option: str) -> float:
     return sum(parse_number(part, option) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
+def _count(text: str, option: str) -> float:
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", text):
+        raise InputError(f"{option} is {text}, which may be in thousands; write it as a plain whole number")
+    return parse_number(text, option)
+
+
 def pointed_out(row: Mapping[str, str]) -> dict[str, Any]:
     """The click, box and at of a table's row, as `analyse_clip` takes them."""
     clicks = [parse_click(text) for text in row.get("click", "").replace(", ", ",").split()]
     if "x" in row or "y" in row:
-        clicks.insert(0, tuple(parse_number(row.get(axis, ""), axis) for axis in "xy"))
+        clicks.insert(0, tuple(_count(row.get(axis, ""), axis) for axis in "xy"))
     box = parse_numbers(row["box"], "box", "X0,Y0,X1,Y1") if "box" in row else None
-    return {"click": clicks or None, "box": box, "at": parse_number(row["at"], "at") if "at" in row else None}
+    return {"click": clicks or None, "box": box, "at": _count(row["at"], "at") if "at" in row else None}

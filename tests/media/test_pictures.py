@@ -43,7 +43,7 @@ def test_sixteen_bit_grey_is_scaled(tmp_path):
 
 def test_a_folder_is_read_in_number_order_without_litter(tmp_path):
     for name in ("IMG_10.JPG", "IMG_2.jpeg", "._IMG_2.jpeg", ".DS_Store", "Thumbs.db"):
-        (tmp_path / name).write_bytes(b"x")
+        Image.new("RGB", (4, 4)).save(tmp_path / name, "JPEG")
     assert [path.name for path in find_photos([tmp_path])] == ["IMG_2.jpeg", "IMG_10.JPG"]
 
 

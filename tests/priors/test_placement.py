@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mvhoi.geometry.loft import Loft
-from mvhoi.priors.rigid.placement import TALLEST, Adjustments, rigid_anchors
+from mvhoi.priors.rigid.placement import RAISED, TALLEST, Adjustments, rigid_anchors
 
 LOW, BOTH_ENDS = np.eye(10)[0], (np.eye(10)[0] + np.eye(10)[9]) / 2
 
@@ -31,7 +31,7 @@ def test_a_short_product_is_raised_out_of_long_fingers(job):
     long = np.r_[0.4, 0.3, 0.2, 0.1, np.zeros(6)]
     (sunk, size, track), raised = placed(job, 2), placed(job, 2, long)[0]
     rise = np.linalg.norm(raised.centre - sunk.centre) / track.poses.scale[0] / size
-    assert rise == pytest.approx(0.5, abs=0.05)
+    assert rise == pytest.approx(RAISED, abs=0.05)
 
 
 def test_a_thin_product_does_not_tower(job):

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -54,13 +55,19 @@ class Job:
         return _key(self.track_key, self.product_key, self.swapping)
 
 
+def _path(folder: Path, text: str) -> Path:
+    return folder / text.strip().replace("\\", "/")
+
+
+def _place(path: Path) -> str:
+    """The same for two names of one file. Some file systems take no notice of letter case."""
+    return str(path.resolve()).casefold()
+
+
 def _job(row: dict[str, str], folder: Path) -> Job:
     if missing := [name for name in REQUIRED if name not in row]:
         raise InputError(f"{missing[0]} is empty")
-
-    def path(text: str) -> Path:
-        return folder / text.strip().replace("\\", "/")
-
+    path = partial(_path, folder)
     video, mask = path(row["video"]), path(row["mask"]) if "mask" in row else None
     photos = find_photos([path(text) for text in row["photos"].split("|")])
     footage = _files(video) + (_files(mask) if mask else [])
@@ -86,18 +93,11 @@ def read_jobs(table: Path) -> dict[int, Job | str]:
         except (InputError, OSError, ValueError) as error:
             jobs[number] = str(error)
     sound = {number: job for number, job in jobs.items() if isinstance(job, Job)}
-    # Some file systems take names that differ in letter case for one.
-    places = {number: str(job.output.resolve()).casefold() for number, job in sound.items()}
-    written, read = (
-        Counter(places.values()),
-        {str(it.resolve()).casefold() for job in sound.values() for it in job.inputs},
-    )
-    read |= {
-        str((table.parent / row[name].replace("\\", "/")).resolve()).casefold()
-        for number, row in rows.items()
-        for name in row.keys() & {"video", "mask"}
-        if number not in sound and "\0" not in row[name]
-    }
+    places = {number: _place(job.output) for number, job in sound.items()}
+    # What a failed row was to read is the user's too.
+    named = [_path(table.parent, row[name]) for row in rows.values() for name in row.keys() & {"video", "mask"}]
+    read = set(map(_place, [*named, *(path for job in sound.values() for path in job.inputs)]))
+    written = Counter(places.values())
     for number, place in places.items():
         if written[place] > 1:
             jobs[number] = f"{sound[number].output} is the output of another row too"

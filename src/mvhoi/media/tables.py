@@ -16,6 +16,8 @@ def read_table(path: Path, required: Sequence[str]) -> dict[int, dict[str, str]]
     The header is the first row that names the required columns, in any letter case.
     """
     text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path} is not plain text; save it as CSV in UTF-8")
     for delimiter in ",;\t":
         try:
             rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)]

@@ -178,6 +178,8 @@ def fit_views(photos: Array, bodies: Sequence[Array], angles: Array, named: Arra
         not shaded and agreement < CONVINCING and ends < STRAIGHT_ENDS * (1 + 0.6 * flat) and walls < STRAIGHT_WALLS
     ):
         return Views(box, False, mirrored)
+    if flat:  # Its print bunches up at the narrow sides, so overlaps do not tell the angles.
+        return Views(fitter.by_print(fitter.by_outlines(angles, 1, loose=0.3)[0], angles), False, mirrored)
     # With the cameras' heights and distance known better, overlaps that were missed come out.
     rounded = fitter.by_print(rounded, refined)
     refined[level, 0] = camera_angles(rounded.poses.rotation)[level, 0]

@@ -56,7 +56,7 @@ class _Key:
     left_behind: Array  # skin that does not move with the object
 
 
-def _left_behind(run: Sequence[Sighting], place: int, skin: Array) -> Array:
+def _left_behind(run: Sequence[Sighting], place: int, skin: Array, gripping: Array) -> Array:
     """The pieces of skin that stay where they are while the object moves, as a neck does."""
     before, now = run[max(place - 1, 0)], run[min(max(place, 1), len(run) - 1)]
     if before is now or now.to_previous is None:
@@ -65,8 +65,8 @@ def _left_behind(run: Sequence[Sighting], place: int, skin: Array) -> Array:
     moved, clear = step_of(before, now), run[place].distance < -10
     if np.linalg.norm(moved) < 0.25 * now.box.width / HALF:
         return np.zeros_like(skin)
-    labels, areas = pieces(skin & (run[place].distance < 0))
-    along = (steps @ moved / (moved @ moved) < 0.35) & clear
+    labels, areas = pieces(skin & (run[place].distance < 0) & ~gripping)
+    along = (np.linalg.norm(steps, axis=-1) < 0.45 * np.linalg.norm(moved)) & clear
     staying, counted = (np.bincount(labels[part], minlength=len(areas)) for part in (along, clear))
     return ((staying > 0.6 * counted) & (areas > 0)).take(labels)
 
@@ -118,7 +118,7 @@ class HandFinder:
             if max(worth) > 0:
                 hand |= masks[np.argmax(worth)]
             seeds[grow(hand, 2) | grow(spot, 6)] = 0
-        return hand
+        return _reaching_in(hand, full)
 
     def _whole_hands(self, sighting: Sighting, rough: Array, handlike: Array, full: Array) -> Array:
         """SAM draws a hand far better when it is shown points all over it than from one fingertip."""
@@ -161,13 +161,14 @@ class HandFinder:
             self._learn(run[i], outlines[i])
         colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
 
-        def first_look(place: int) -> tuple[_Key, Array]:
-            sighting, full = run[place], outlines[place]
-            handlike = blur(colours[colour_bins(sighting.small)], 1)
-            asked = _reaching_in(self._ask_sam(sighting, handlike, full), full)
-            return _Key(sighting, full, handlike, _left_behind(run, place, (handlike > 0.5) & ~grow(asked, 2))), asked
-
-        keys, asked = zip(*mapped(first_look, places), strict=True)
+        handlike = [blur(colours[colour_bins(run[i].small)], 1) for i in places]
+        asked = list(mapped(self._ask_sam, [run[i] for i in places], handlike, [outlines[i] for i in places]))
+        # What has had a finger over the object a moment before or after is no neck, however it moves.
+        gripping = steadied(run, between_keys(run, dict(zip(places, np.array(asked, np.float32), strict=True))), 0.85)
+        keys = [
+            _Key(run[i], outlines[i], like, _left_behind(run, i, like > 0.5, gripping[i] > 0.15))
+            for i, like in zip(places, handlike, strict=True)
+        ]
         first = dict(zip(places, self._beliefs(keys, asked, self._rough_probe), strict=True))
         # A hand that one key frame misses is usually found in those beside it.
         hinted = steadied(run, between_keys(run, first), 0.8)

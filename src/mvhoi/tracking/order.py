@@ -22,7 +22,7 @@ from mvhoi.imaging import (
     touching,
     without_specks,
 )
-from mvhoi.tracking.sighting import HALF, Sighting, steadied
+from mvhoi.tracking.sighting import HALF, Sighting, steadied, without_handles
 from mvhoi.types import WINDOW, Array
 
 DOUBT = 2.5  # How far SAM's outline is usually off, in pixels of the window.
@@ -50,10 +50,10 @@ class Regions:
     skin: Array  # the hand, and whatever beside the object has its colours
     full: Array  # the object's outline, hidden parts included
 
-    def misfit(self, seen: Array) -> float:
+    def misfit(self, sighting: Sighting, up: Array) -> float:
         """What of SAM's mask sticks out of the outline, and what nothing accounts for inside, as a share of it."""
-        wrong = (seen & ~self.full) | (self.full & ~(seen | self.skin | self.cover))
-        return float(grow(wrong, -2).sum() / max(self.full.sum(), 1))
+        wrong = without_handles(sighting, up) & ~self.full | self.full & ~(sighting.mask | self.skin | self.cover)
+        return float(grow(wrong, -2).sum() / max(self.full.sum(), 1)) * sighting.in_full_view
 
 
 def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mvhoi.crops import recrop
 from mvhoi.devices import mapped
-from mvhoi.imaging import grow, optical_flow, pixel_grid, resize, sample
+from mvhoi.imaging import depth_inside, grow, optical_flow, pixel_grid, resize, sample
 from mvhoi.sam import Features
 from mvhoi.types import WINDOW, Array, Box
 
@@ -110,3 +110,14 @@ def steadied(run: Sequence[Sighting], maps: Sequence[Array], keep: float) -> lis
         forwards.append(keep * carry_forwards(forwards[-1], run[i]) + (1 - keep) * maps[i])
         backwards.append(keep * carry_back(backwards[-1], run[-i]) + (1 - keep) * maps[-i - 1])
     return [(one + other) / 2 for one, other in zip(forwards, backwards[::-1], strict=True)]
+
+
+def without_handles(sighting: Sighting, up: Array) -> Array:
+    """The mask without what sticks far out sideways, which would make the loft too wide."""
+    depth, across = depth_inside(sighting.distance > 0), pixel_grid(HALF) @ np.array([-up[1], up[0]], np.float32)
+    core = depth >= 0.45 * depth.max()
+    left, right = (across - depth)[core].min(), (across + depth)[core].max()
+    beyond = np.maximum(left - across, across - right) / (right - left + 1)
+    if not (beyond[depth > 0] > 0.14).any():
+        return sighting.mask
+    return sighting.mask & (resize(beyond, WINDOW) < 0.01)

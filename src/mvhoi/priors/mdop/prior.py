@@ -36,7 +36,7 @@ class MdopPrior:
     def __init__(self, networks: Networks, product: Product) -> None:
         angles = camera_angles(product.views.rotation[: len(product.photos)])
         self._chosen, self._count, config = chosen_photos(angles), len(product.photos), networks.mdop.config
-        photos = np.stack([reference_picture(product.cutouts[i], config) for i in self._chosen])
+        photos = np.stack([reference_picture(photo, config) for photo in product.cutouts])[self._chosen]
         self._rollout, self._networks = Rollout(networks, photos, angles[self._chosen, 0]), networks
         self._states, self._lookalike = States(product), Lookalike(product)
 

@@ -16,16 +16,15 @@ from mvhoi.geometry.loft import Loft
 from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
 from mvhoi.geometry.solver import LENS, Fit, Term, pose_columns, solve
 from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, up_axes, usual_lens, usual_shape
-from mvhoi.imaging import depth_inside, pixel_grid, resize
 from mvhoi.motion.reader import MotionReader
 from mvhoi.priors.rigid import guess
 from mvhoi.priors.rigid.guess import Reading
 from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, view_angles, with_full_turn
 from mvhoi.priors.rigid.spin import with_seen_spin
 from mvhoi.priors.rigid.terms import smooth_motion
-from mvhoi.tracking.sighting import HALF, Sighting
+from mvhoi.tracking.sighting import Sighting, without_handles
 from mvhoi.turns import about_up, yaw
-from mvhoi.types import WINDOW, Array, Poses, upright_axes
+from mvhoi.types import Array, Poses, upright_axes
 
 USUAL_FOCAL = 1.2  # Times the picture's longer side.
 KEPT_VIEWS, KEPT_APART = 40, np.radians(12)
@@ -58,17 +57,6 @@ def _pairs_to_match(rotations: Array, frames: int, hosts: Array, revisit: bool) 
     return wanted
 
 
-def _without_handles(sighting: Sighting, up: Array) -> Array:
-    """The mask without what sticks far out sideways, which would make the loft too wide."""
-    depth, across = depth_inside(sighting.distance > 0), pixel_grid(HALF) @ np.array([-up[1], up[0]], np.float32)
-    core = depth >= 0.45 * depth.max()
-    left, right = (across - depth)[core].min(), (across + depth)[core].max()
-    beyond = np.maximum(left - across, across - right) / (right - left + 1)
-    if not (beyond[depth > 0] > 0.14).any():
-        return sighting.mask
-    return sighting.mask & (resize(beyond, WINDOW) < 0.01)
-
-
 class PoseEstimator:
     def __init__(self, encoder: MotionReader, size: tuple[int, int]) -> None:
         self._encoder, self._size = encoder, np.array(size)
@@ -81,7 +69,7 @@ class PoseEstimator:
         """Fit a run of sightings. `first` is the pose of the first, if an earlier run has settled it."""
         frames, reading = len(run), Reading.of(self._encoder, run)
         ups = upright_axes(reading.rotations(None))[:, 1]
-        own = list(mapped(lambda one, up: Glimpse.of(one.picture, _without_handles(one, up), one.box, up), run, ups))
+        own = list(mapped(lambda one, up: Glimpse.of(one.picture, without_handles(one, up), one.box, up), run, ups))
         glimpses = own + [glimpse for glimpse, _ in self._kept]
         hosts = np.r_[reading.keys, np.arange(frames, len(glimpses))]
         points, outlines = pick_points(glimpses, hosts.tolist()), self._outlines(glimpses, reading)

@@ -14,6 +14,7 @@ from mvhoi.types import WINDOW, Anchors, Array, Box, Layers, Patch, Product, Tra
 
 SHADOW = 0.33  # How dark the product is right beside a finger.
 MOST_MOMENTS = 5
+PHOTO_BLUR = 0.9  # In a photo's own pixels, resampling included.
 
 
 def _streak(step: Array) -> Array:
@@ -28,6 +29,7 @@ def _streak(step: Array) -> Array:
 class CompositeRenderer:
     def __init__(self, track: Track, product: Product, anchors: Anchors) -> None:
         self._track, self._poses, self._painter = track, anchors.poses, Painter(product)
+        self._photo_scale = product.views.scale.max()
         self._extremes = product.vertices[:: max(1, len(product.vertices) // 2000)]
 
     def _motion(self, index: int) -> tuple[Array, Array]:
@@ -59,7 +61,9 @@ class CompositeRenderer:
             self._painter.draw(replace(pose, rotation=one @ pose.rotation), box, look.light[index], samples)
             for one in turns
         ]
-        layer = blur(np.mean(drawn, 0), max(look.blur[index], 0.42 if samples > 1 else 0.7))
+        # The photos bring a blur of their own, which counts towards the lens's.
+        missing = max(look.blur[index] ** 2 - (PHOTO_BLUR * pose.scale[0] / self._photo_scale) ** 2, 0) ** 0.5
+        layer = blur(np.mean(drawn, 0), max(missing, 0.3 if samples > 1 else 0.6))
         return cv2.filter2D(layer, -1, _streak(shift)) if np.abs(shift).max() > 1 else layer
 
     def _shadow(self, index: int, layers: Layers) -> Array:
