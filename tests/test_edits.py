@@ -47,7 +47,7 @@ def test_the_user_is_told_where_the_object_is_squeezed(job, tmp_path):
     shot, frames = job.scene.shot(0), []
     (x, y), _ = bounds(shot.product)
     across, down = np.meshgrid(*map(np.arange, SMALL))
-    for index in range(18):
+    for index in range(26):
         waist = 1 + 0.9 * np.clip(4 - abs(index - 10), 0, 1) * np.exp(-(((down - y + 15) / 28) ** 2))
         frames.append(
             cv2.remap(

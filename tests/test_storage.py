@@ -21,8 +21,9 @@ def test_saved_results_give_the_same_video(job, tmp_path):
     assert np.array_equal(pictures(tmp_path / "fresh.mkv"), pictures(tmp_path / "loaded.mkv"))
 
 
-def test_files_of_format_1_still_open_and_swap(tmp_path):
-    track, product = mvhoi.load_track(STORED / "1.track"), mvhoi.load_product(STORED / "1.product")
+@pytest.mark.parametrize("name", ["1.track", "2.track"])
+def test_files_of_every_format_still_open_and_swap(tmp_path, name):
+    track, product = mvhoi.load_track(STORED / name), mvhoi.load_product(STORED / "1.product")
     assert (track.size, list(track.layers), product.names) == ((144, 192), [0], ("front.png",))
     mvhoi.swap(STORED / "1.mp4", product, tmp_path / "out.mkv", track=track)
     assert not np.array_equal(pictures(tmp_path / "out.mkv"), pictures(STORED / "1.mp4"))

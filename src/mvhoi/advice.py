@@ -8,7 +8,7 @@ from scipy.ndimage import binary_closing, binary_opening
 from mvhoi.shape.sides import SIDES, UNSEEN
 from mvhoi.types import Anchors, Array, Product, Track, stretches
 
-POOR = 0.035  # Of the outline, beyond the clip's usual misfit, which is large for a toy or a cup.
+POOR = 0.03  # Of the outline, beyond the clip's usual misfit, which is large for a toy or a cup.
 SHOWN = 0.55  # The cosine from which a side takes up much of the picture.
 MOST_RANGES = 12
 
@@ -24,7 +24,7 @@ def _lasting(flags: Array) -> Array:
 
 def poorly_fitted(track: Track) -> Array:
     """(T,) bool"""
-    return _lasting(track.misfit > 1.1 * np.percentile(track.misfit[track.seen], 30) + POOR) & track.seen
+    return _lasting(track.misfit > np.percentile(track.misfit[track.seen], 30) + POOR) & track.seen
 
 
 def advice(track: Track, product: Product, anchors: Anchors, wanted: Array) -> Iterator[str]:

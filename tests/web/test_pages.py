@@ -14,8 +14,10 @@ from helpers import pictures, write_pictures
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from mvhoi.errors import InputError
 from mvhoi.evaluate.answers import QUESTIONS
 from mvhoi.metrics.swap import changed
+from mvhoi.web.footage import Footage
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -80,6 +82,13 @@ def test_a_visitor_swaps_a_video_from_start_to_download_and_nobody_else_sees_it(
         expect(page.locator("#cut-outs")).to_contain_text("back")
         with redrawn(photo):
             click_picture(photo, (192, 192))
+        page.get_by_label("This photo shows the").click()
+        page.get_by_role("option", name="back-left").click()
+        expect(page.locator("#cut-outs")).to_contain_text("back-left")
+        with redrawn(frame):
+            page.get_by_label("number input for Frame").fill("4")
+        with redrawn(frame):
+            click_picture(frame, brief.click)
 
         page.get_by_role("button", name="Preview", exact=True).click()
         expect(page.get_by_text("Tracking").first).to_be_visible()
@@ -105,6 +114,13 @@ def test_a_visitor_swaps_a_video_from_start_to_download_and_nobody_else_sees_it(
         assert other.request.get(result).status == 403
         assert page.request.get(f"{address}/gradio_api/file={tmp_path / 'private.txt'}").status == 403
         assert httpx.get(address, headers={"Host": "elsewhere.test"}, trust_env=False).status_code == 403
+
+
+def test_a_playlist_cannot_show_a_visitor_this_machines_videos(brief, tmp_path):
+    shutil.copy(brief.video, tmp_path / "private.mp4")
+    (tmp_path / "upload.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
+    with pytest.raises(InputError, match="is a playlist"):
+        Footage(tmp_path / "upload.mp4", "cpu")
 
 
 def test_the_study_is_blind_and_its_answers_survive_a_kill(browser, brief, tmp_path):

@@ -160,7 +160,6 @@ class HandFinder:
         for i in places:
             self._learn(run[i], outlines[i])
         colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
-
         handlike = [blur(colours[colour_bins(run[i].small)], 1) for i in places]
         asked = list(mapped(self._ask_sam, [run[i] for i in places], handlike, [outlines[i] for i in places]))
         # What has had a finger over the object a moment before or after is no neck, however it moves.

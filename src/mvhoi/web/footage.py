@@ -10,7 +10,7 @@ from mvhoi.analysis import analyse
 from mvhoi.crops import recrop
 from mvhoi.errors import InputError
 from mvhoi.imaging import grow
-from mvhoi.media.clip import Clip
+from mvhoi.media.clip import Clip, open_video
 from mvhoi.media.excerpts import shrunk
 from mvhoi.motion.reader import load_reader
 from mvhoi.progress import Progress
@@ -21,11 +21,15 @@ from mvhoi.tracking.prompts import Prompts
 from mvhoi.types import Array, Box, Track
 
 SHOWN_SIDE = 960
+PLAYLISTS = "hls", "concat", "dash", "imf"  # They could name any video on this machine.
 TINT, MARKER = np.array([255, 0, 200]), 0.012  # The second is a click's radius over the picture's longer side.
 
 
 class Footage:
     def __init__(self, path: Path, device: str) -> None:
+        with open_video(path) as (container, _):
+            if container.format.name in PLAYLISTS:
+                raise InputError(f"{path} is a playlist; add the video itself")
         self.clip, self._device = Clip.open(path), device
         self.clicks: dict[int, list[tuple[float, float]]] = {}  # by frame, the first clicked first
         self._masks: dict[int, Selection] = {}

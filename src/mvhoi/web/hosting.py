@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Read when the library loads.
 import gradio as gr
@@ -35,7 +36,7 @@ class Site:
     """A work folder, of which each visitor is served their own part."""
 
     def __init__(self, folder: Path) -> None:
-        self.uploads = folder.resolve()
+        self.uploads, self.closed = folder.resolve(), Event()
         self._visitors = self.uploads / "visitors"
         # What already lies in Gradio's folder is served from where it is, with no copy that others could reach.
         os.environ["GRADIO_TEMP_DIR"] = str(self.uploads)
@@ -93,7 +94,11 @@ def _is_loopback(host: str) -> bool:
 @contextmanager
 def temporary_site() -> Iterator[Site]:
     with TemporaryDirectory(prefix="mvhoi-", ignore_cleanup_errors=True) as folder:
-        yield Site(Path(folder))
+        site = Site(Path(folder))
+        try:
+            yield site
+        finally:
+            site.closed.set()  # Python would wait for a swap that is still running.
 
 
 def serve(site: Site, page: gr.Blocks, host: str, port: int, opened: Callable[[str], object]) -> None:

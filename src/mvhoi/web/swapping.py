@@ -111,7 +111,7 @@ class Actions:
     @contextmanager
     def _job(self, request: gr.Request, bar: Callable[..., object]) -> Iterator[tuple[Visit, Progress]]:
         def watch(stage: str, share: float) -> None:
-            if visit.cancelled.is_set():
+            if visit.cancelled.is_set() or self._site.closed.is_set():
                 raise gr.Error("Nothing was written.", print_exception=False, title="Cancelled")
             bar(share, desc=stage)
 

@@ -7,6 +7,7 @@ drifts, however long the clip.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, up_axes, us
 from mvhoi.motion.reader import MotionReader
 from mvhoi.priors.rigid import guess
 from mvhoi.priors.rigid.guess import Reading
-from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, view_angles, with_full_turn
+from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, lurches, view_angles, with_full_turn
 from mvhoi.priors.rigid.spin import with_seen_spin
 from mvhoi.priors.rigid.terms import smooth_motion
 from mvhoi.tracking.sighting import Sighting, without_handles
@@ -81,7 +82,7 @@ class PoseEstimator:
             if len(reading.clear) < LEAST_TO_RESHAPE:
                 held = np.r_[held, np.arange(lofts.COUNT)]
 
-        def improve(fit: Fit, matches: Matches | None, rounds: int) -> tuple[Fit, float]:
+        def improve(fit: Fit, reading: Reading, matches: Matches | None, rounds: int) -> tuple[Fit, float]:
             # Outlines alone would turn a wrongly guessed shape any way, so only print may overrule the encoder.
             turns = reading.turns if matches else reading.turns.firm()
             terms: list[Term] = [outlines, turns, *self._terms(fit, reading)]
@@ -90,25 +91,30 @@ class PoseEstimator:
         def rematch(fit: Fit, revisit: bool, far: bool) -> Matches:
             return match(fit, points, glimpses, _pairs_to_match(fit.poses.rotation, frames, hosts, revisit), far)
 
-        def by_outlines() -> list[Fit]:
-            tried = mapped(lambda fit: improve(fit, None, 5), self._guesses(reading, own, first))
+        @cache
+        def by_outlines(reading: Reading) -> list[Fit]:
+            tried = mapped(lambda fit: improve(fit, reading, None, 5), self._guesses(reading, own, first))
             return [fit for fit, _ in sorted(tried, key=lambda pair: pair[1])]
 
-        fits, as_read = by_outlines(), reading
-        if fits[0].loft.roundness > ROUND and frames > 2 and self._stays_upright(fits[0]):
-            reading = with_seen_spin(reading, fits[0], own)
+        def by_print(reading: Reading, closed: bool) -> Fit:
+            fits = [on_loft(fit, points, glimpses) for fit in by_outlines(reading)]
+            matches = rematch(fits[0], revisit=closed, far=True)
+            fit = min(mapped(lambda fit: improve(fit, reading, matches, 7), fits), key=lambda pair: pair[1])[0]
+            if ROUND < fit.loft.roundness < SMOOTH:
+                # How far print has turned depends on its depth, which is a guess in what is neither box nor cylinder.
+                reading = replace(reading, turns=(reading if closed else as_read).turns.firm())
+            for far in (True, False):
+                fit = on_loft(fit, points, glimpses) if far else fit
+                fit = improve(fit, reading, rematch(fit, revisit=True, far=far), 8)[0]
+            return fit
+
+        as_read, rough = reading, by_outlines(reading)[0]
+        if rough.loft.roundness > ROUND and frames > 2 and self._stays_upright(rough):
+            reading = with_seen_spin(reading, rough, own)
         closed = with_full_turn(reading, self._guesses(reading, own, first)[0], own)
-        reading = closed or reading
-        fits = [on_loft(fit, points, glimpses) for fit in (fits if reading is as_read else by_outlines())]
-        matches = rematch(fits[0], revisit=closed is not None, far=True)
-        fit = min(mapped(lambda fit: improve(fit, matches, 7), fits), key=lambda pair: pair[1])[0]
-        if ROUND < fit.loft.roundness < SMOOTH:
-            # How far print has turned depends on its depth, which is a guess in what is neither box nor cylinder.
-            reading = replace(reading, turns=(closed or as_read).turns.firm())
-        for far in (True, False):
-            fit = on_loft(fit, points, glimpses) if far else fit
-            matches = rematch(fit, revisit=True, far=far)
-            fit = improve(fit, matches, 8)[0]
+        fit = by_print(closed or reading, closed is not None)
+        if closed and lurches(fit.poses.rotation[:frames], reading):
+            fit = by_print(reading, closed=False)
 
         free = np.ravel(outlines.hidden) > np.mean(HIDDEN)
         if self._loft is None and free.any():

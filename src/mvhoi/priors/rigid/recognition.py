@@ -8,12 +8,13 @@ import numpy as np
 from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
 from mvhoi.geometry.solver import Fit
 from mvhoi.priors.rigid.guess import Reading
-from mvhoi.turns import about_up, yaw
+from mvhoi.turns import about_up, turn_between, yaw
 from mvhoi.types import Array, Poses, upright_axes
 
 RECOGNISED = 8  # Matches that agree, for a side to count as one seen before.
 # Read as less than this, a return to the same print may be half a turn of a package that is alike on both sides.
 FULL_TURN = np.radians((225, 470))
+FASTEST = np.radians(27)  # In a frame; no hand that shows a product turns it faster.
 
 
 def view_angles(rotations: Array) -> Array:
@@ -71,3 +72,11 @@ def with_full_turn(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> R
     read = yaws[last] - yaws[first]
     stretch = (np.sign(read) * 2 * np.pi + beyond) / read
     return reading.spun_further(yaws[np.arange(len(keys)).clip(first, last)] * (1 - stretch), upright[..., 1])
+
+
+def lurches(rotations: Array, reading: Reading) -> bool:
+    """Whether fitted rotations go far faster than was read, as when print pushes a false full turn into a gap."""
+    fitted, read = (
+        np.linalg.norm(turn_between(each[:-1], each[1:]), axis=1).max() for each in (rotations, reading.rotations(None))
+    )
+    return bool(fitted > max(1.8 * read, FASTEST))
