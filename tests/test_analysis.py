@@ -159,3 +159,10 @@ def test_a_click_just_after_a_cut_and_a_return_in_the_last_frames(job, tmp_path)
     frames = [job.scene.shot(index // 3).picture if show else dark for index, show in enumerate(shown)]
     track = mvhoi.analyse_clip(write_pictures(tmp_path / "video.mp4", frames), click=job.scene.click(), at=1)
     assert track.seen.tolist() == shown
+
+
+def test_a_back_that_could_pass_for_the_front_does_not_become_a_full_turn(tmp_path):
+    scene = make_scene(7001)
+    video = write_pictures(tmp_path / "video.mp4", [scene.shot(index).picture for index in range(46)])
+    turned = np.unwrap(yaw(mvhoi.analyse_clip(video, click=scene.click()).poses.rotation))
+    assert np.degrees(np.ptp(turned)) == pytest.approx(np.degrees(np.ptp(scene.spin[:46])), abs=30)

@@ -12,7 +12,7 @@ from PIL import Image
 import mvhoi
 from mvhoi.advice import poorly_fitted
 from mvhoi.data.scenes import make_scene
-from mvhoi.imaging import bounds, grow
+from mvhoi.imaging import LUMA, bounds, grow
 from mvhoi.media.clip import Clip
 from mvhoi.metrics.swap import changed
 
@@ -89,7 +89,8 @@ def test_prores_and_the_layer_hold_the_same_product_and_mp4_is_visually_lossless
         alphas = [frame.to_ndarray(format="rgba")[..., 3] for frame in layer.decode(video=0)]
     assert np.array_equal(Clip.open(tmp_path / "layer.mov").seconds(), Clip.open(job.video).seconds())
     assert [bool(alpha.any()) for alpha in alphas] == [True] * 5 + [False] * 19
-    assert np.abs(pictures(tmp_path / "layer.mov")[2] - exact[2])[alphas[2] == 255].mean() < 4
+    brighter = (pictures(tmp_path / "layer.mov")[2] - exact[2]) @ LUMA  # Only the layer has colour at full size.
+    assert np.abs(brighter)[alphas[2] == 255].mean() < 4
     assert alphas[2][grow(job.scene.shot(2).fingers, -2) & grow(grow(job.scene.shot(2).product, 9), -12)].mean() < 25
 
 

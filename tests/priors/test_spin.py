@@ -11,12 +11,11 @@ from mvhoi.tracking.sighting import Sighting, link
 from mvhoi.types import WINDOW, Box
 
 
-# A bottle whose highlight is stronger than its print, a narrow one that turns too fast for the encoder, and one
-# whose back could pass for its front.
-@pytest.mark.parametrize(("seed", "frames"), [(1013, 22), (2029, 22), (7001, 40)])
-def test_a_spin_of_a_round_object_is_neither_lost_nor_stretched(seed, frames):
+# A bottle whose highlight is stronger than its print, and a narrow one that turns too fast for the encoder.
+@pytest.mark.parametrize("seed", [1013, 2029])
+def test_a_fast_spin_of_a_round_object_is_not_lost(seed):
     scene, run = make_scene(seed), []
-    for frame in range(frames):
+    for frame in range(22):
         shot = scene.shot(frame)
         box = window_round(shot.product, Box(0, 0, *scene.size), run[-1].box if run else None)
         mask = crop(shot.product.astype(np.float32), box, WINDOW) > 0.5
@@ -26,5 +25,5 @@ def test_a_spin_of_a_round_object_is_neither_lost_nor_stretched(seed, frames):
             link(*run[-2:])
     estimator = PoseEstimator(load_reader("cpu"), scene.size)
     poses = estimator.facing_forwards(estimator.solve(run, None)[0], 0)[0]
-    assert np.degrees(np.ptp(scene.spin[:frames])) > 200
-    assert np.percentile(rotation_errors(poses.rotation, scene.rotation[:frames]), 85) < 15
+    assert np.degrees(np.ptp(scene.spin[:22])) > 200
+    assert np.percentile(rotation_errors(poses.rotation, scene.rotation[:22]), 85) < 15
