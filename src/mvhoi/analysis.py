@@ -1,15 +1,17 @@
 """From a clip and a prompt to a Track: masks, hands, poses and the background, one run of frames at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from mvhoi.devices import mapped
+from mvhoi.devices import lone_blas, mapped
 from mvhoi.fill import Plate, behind_object, fill_run, hole_for
 from mvhoi.geometry.loft import FACES, Loft
 from mvhoi.geometry.raster import rasterise
@@ -54,21 +56,26 @@ class _Analysis:
             poses, loft = self._estimator.solve(sightings, self._poses[start] if settled else None)
         with timed("hands"):
             regions = self._regions(sightings, poses, loft)
-            fronts = in_front(sightings, regions)
             overlays = find_overlays(sightings, poses, [one.full for one in regions], loft.extent[::2].min())
-            contacts, sides = measure_grip(sightings, regions, poses, loft)
-        with timed("look"):
-            look = measure_look(sightings, poses, loft)
-        with timed("fill"):
-            self._store_layers(sightings, poses, regions, fronts, overlays)
+        # The fill goes from frame to frame, which leaves cores free for these.
+        with timed("fill"), ThreadPoolExecutor(1) as pool:
+            fronts = pool.submit(in_front, sightings, regions)
+            measured = pool.submit(self._measure, sightings, poses, loft, regions)
+            self._store_layers(sightings, poses, regions, fronts.result, overlays)
+            measured.result()
+        self._seen[[sighting.index for sighting in sightings]] = True
+
+    def _measure(self, sightings: Run, poses: Poses, loft: Loft, regions: list[Regions]) -> None:
+        settled, look = bool(self._seen[sightings[0].index]), measure_look(sightings, poses, loft)
+        contacts, sides = measure_grip(sightings, regions, poses, loft)
         frames = [sighting.index for sighting in sightings]
         for whole, part in ((self._poses, poses), (self._look, look)):
             for field in fields(whole):
                 getattr(whole, field.name)[frames[settled:]] = getattr(part, field.name)[settled:]
         self._windows[frames] = [(one.box.x, one.box.y, one.box.width, one.box.height) for one in sightings]
-        self._seen[frames], self._sides[frames] = True, sides
+        self._sides[frames] = sides
         ups = upright_axes(poses.rotation @ loft.turn)[:, 1]
-        self._misfit[frames] = list(mapped(Regions.misfit, regions, sightings, ups))
+        self._misfit[frames] = list(map(Regions.misfit, regions, sightings, ups))
         self._contacts += contacts
 
     def _regions(self, run: Sequence[Sighting], poses: Poses, loft: Loft) -> list[Regions]:
@@ -84,10 +91,16 @@ class _Analysis:
             if full.any()
         ]
         regular = bool(np.percentile(fitting or [1], 70) > 0.96)
-        return list(mapped(partial(share_out, colours=colours, regular=regular), run, hands, outlines))
+        ups = upright_axes(poses.rotation @ loft.turn)[:, 1]
+        return list(mapped(partial(share_out, colours=colours, regular=regular), run, hands, outlines, ups))
 
     def _store_layers(
-        self, run: Sequence[Sighting], poses: Poses, regions: list[Regions], fronts: list[Array], overlays: list[Array]
+        self,
+        run: Sequence[Sighting],
+        poses: Poses,
+        regions: list[Regions],
+        fronts: Callable[[], list[Array]],
+        overlays: list[Array],
     ) -> None:
         speeds = np.linalg.norm(np.diff(poses.centre, axis=0, prepend=poses.centre[:1]), axis=1)
         speeds *= [WINDOW / sighting.box.width for sighting in run]
@@ -97,12 +110,13 @@ class _Analysis:
         plates = fill_run(run, holes, foreground, self._plates.get(run[0].index))
 
         def store(place: int, plate: Plate) -> Plate:
-            fill, hole = behind_object(run[place].picture, plate, holes[place], hands[place])
+            if self._seen[run[place].index]:
+                return plate
+            fill, hole = behind_object(run[place].picture, regions[place].clean, plate, holes[place], hands[place])
             mask, hand = (to_bytes(blur(region, 0.7)) for region in (regions[place].mask, regions[place].hand))
             laid_over = to_bytes(soft_edged(overlays[place]))
-            front, hole = np.maximum(fronts[place], laid_over), cv2.subtract(hole, laid_over)
-            if not self._seen[run[place].index]:
-                self._layers.add(run[place].index, Layers(mask, hand, front, hole, fill))
+            front, hole = np.maximum(fronts()[place], laid_over), cv2.subtract(hole, laid_over)
+            self._layers.add(run[place].index, Layers(mask, hand, front, hole, fill))
             return plate
 
         for sighting, plate in zip(run, mapped(store, range(len(run)), plates), strict=True):
@@ -153,11 +167,25 @@ def _runs(
         )
 
 
-def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, progress: Progress) -> Track:
+class Hooks(NamedTuple):
+    """Where a caller can wait for other work, or start it."""
+
+    selected: Callable[[], object] = object  # once the object has been found, before the long part
+    tracked: Callable[[], object] = object  # after each run of frames, before its poses are fitted
+
+
+NO_HOOKS = Hooks()
+
+
+@lone_blas()
+def analyse(
+    clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, progress: Progress, hooks: Hooks = NO_HOOKS
+) -> Track:
     with progress.timed("select"):
         analysis = _Analysis(clip, prompts, device, encoder, progress)
         follower = Follower(load_sam(device))
         first = follower.prompted(clip.frame(prompts.at), prompts.by_frame[prompts.at])
+    hooks.selected()
     with progress.bar("Tracking", 2 * len(prompts.span)) as advance:
         runs = _runs(clip, prompts, follower, first, advance)
         while True:
@@ -165,6 +193,7 @@ def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, pr
                 run = next(runs, None)
             if run is None:
                 break
+            hooks.tracked()
             analysis.add(run)
             advance(len(run))
             del run  # Or two runs would be in memory at once.

@@ -4,10 +4,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from ctypes.util import find_library
+from operator import call
 from typing import Any, TypeVar
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 from mvhoi.errors import InputError
 
@@ -34,6 +37,19 @@ def threads() -> int:
     """As many as OMP_NUM_THREADS says, which launchers set when processes share a machine, or else one a core."""
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return max(int(wanted), 1) if wanted.isdecimal() else min(cv2.getNumberOfCPUs(), MOST_THREADS)
+
+
+@contextmanager
+def lone_blas() -> Iterator[None]:
+    """For work on small matrices, where idle BLAS threads would spin on cores that other threads need."""
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of jobs that run side by side."""
+    with ThreadPoolExecutor(threads()) as pool:
+        return list(pool.map(call, jobs))
 
 
 def mapped(function: Callable[..., Result], *columns: Iterable[Any]) -> Iterator[Result]:

@@ -17,18 +17,14 @@ def _lean(picture: Array, distance: Array, doubt: float) -> Array:
         for x in range(width):
             if abs(distance[y, x]) > 2 * doubt:
                 continue
-            inner = outer = 1e6
+            inner = outer = 10**6
+            red, green, blue = np.int32(picture[y, x, 0]), np.int32(picture[y, x, 1]), np.int32(picture[y, x, 2])
             for v in range(max(y - reach, 0), min(y + reach + 1, height), stride):
                 for u in range(max(x - reach, 0), min(x + reach + 1, width), stride):
-                    if abs(distance[v, u]) < doubt:
-                        continue
-                    apart = 0.0
-                    for c in range(3):
-                        apart += (float(picture[y, x, c]) - float(picture[v, u, c])) ** 2
-                    if distance[v, u] > 0:
-                        inner = min(inner, apart)
-                    else:
-                        outer = min(outer, apart)
+                    r, g, b = red - picture[v, u, 0], green - picture[v, u, 1], blue - picture[v, u, 2]
+                    apart = r * r + g * g + b * b
+                    inner = min(inner, apart if distance[v, u] >= doubt else 10**6)
+                    outer = min(outer, apart if distance[v, u] <= -doubt else 10**6)
             if max(inner, outer) < 1e6:
                 lean[y, x] = (np.sqrt(outer) - np.sqrt(inner)) / (np.sqrt(outer) + np.sqrt(inner) + 12)
     return lean

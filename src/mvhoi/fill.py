@@ -15,6 +15,7 @@ from mvhoi.devices import mapped
 from mvhoi.imaging import (
     LUMA,
     blur,
+    bounds,
     depth_inside,
     grow,
     local_mean,
@@ -36,7 +37,7 @@ from mvhoi.types import WINDOW, Array, Box
 QUARTER = WINDOW // 4
 MADE_UP = 0.2  # The trust in a pixel that no frame shows; one that is in view has 1.
 FORGOTTEN = 0.04
-LID = 5  # Pixels of the window
+LID = 8  # Pixels of the window
 SHADE = 14  # The largest error, out of 255, that is taken for a change of light and not for something that moved.
 CATCH_UP = 0.3  # The share of a better source that is taken up in one frame.
 
@@ -184,20 +185,38 @@ def hole_for(mask: Array, hand: Array, speed: float, up: Array) -> Array:
     """What must be replaced: the mask and its soft edge, which is wider at `speed` pixels a frame, but not the hand."""
     # SAM misses a lid or a rim that is seen nearly edge on, so the ends get more room.
     step = np.rint(LID * up).astype(int)
-    along = cv2.line(np.zeros((2 * LID + 1,) * 2, np.uint8), LID - step, LID + step, 1)
+    along = cv2.line(np.zeros((2 * LID + 1,) * 2, np.uint8), LID - step, LID + step // 2, 1)
     return grow(cv2.dilate(mask.view(np.uint8), along), 5 + min(0.3 * speed, 6)) & ~grow(hand, -2) | mask
 
 
-def behind_object(picture: Array, plate: Plate, hole: Array, hand: Array) -> tuple[Array, Array]:
-    """The fill and its alpha, both uint8. The hand's rim, tinted by the old object, is redrawn from further in."""
-    skin = spread(resize(picture, HALF).astype(np.float32), resize((hand & ~hole).astype(np.float32), HALF) > 0.9)
+def behind_object(picture: Array, clean: Array, plate: Plate, hole: Array, hand: Array) -> tuple[Array, Array]:
+    """The fill and its alpha, both uint8. `clean` is the picture with the object's tint taken from the fingers."""
+    fill, alpha = np.zeros_like(picture), np.zeros(hole.shape, np.uint8)
+    tinted = ramp(cv2.transform(cv2.absdiff(picture, clean), np.ones((1, 3))).astype(np.float32), 3, 8)
+    centre, size = bounds(hole | (tinted > 0))
+    (left, top), (right, bottom) = (centre + np.outer((-0.5, 0.5), size + 40)).clip(0).astype(int) // 2 * 2
+    part = np.s_[top:bottom, left:right]
+    redrawn = _redrawn(clean[part], plate.colour[part], hole[part], hand[part])
+    share = ramp(blur(hole[part], 1.3), 0.15, 0.75)
+    either = np.maximum(share, tinted[part])
+    weight = np.where(tinted[part] > 0, share / np.maximum(either, 1e-3), np.float32(1))
+    alpha[part] = cv2.convertScaleAbs(either, alpha=255)
+    fill[part] = cv2.copyTo(
+        cv2.blendLinear(redrawn, clean[part], weight, 1 - weight), grow(either > 0, 3).view(np.uint8)
+    )
+    return fill, alpha
+
+
+def _redrawn(picture: Array, background: Array, hole: Array, hand: Array) -> Array:
+    """The background, behind a hand whose rim, tinted by the old object, is redrawn from further in."""
+    size, half = hole.shape[::-1], (hole.shape[1] // 2, hole.shape[0] // 2)
+    small = resize(picture, half).astype(np.float32)
+    skin = resize(spread(small, resize((hand & ~hole).astype(np.float32), half) > 0.9), size)
     # Video smears colour further than brightness, so the rim keeps nearly all of its own shading.
-    skin, inner = resize(skin, WINDOW), grow(hand, -1)
+    inner = grow(hand, -1)
     shading = local_mean(cv2.transform(picture - skin, LUMA[None]), inner, 0.9) * grow(inner, 3)
-    share, around = soft_edged(hand), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), HALF) > 0.9
+    share, around = soft_edged(hand), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), half) > 0.9
     # What the plate is off by round the hole is carried into it, so that no seam shows.
-    error = cv2.subtract(resize(picture, HALF), resize(plate.colour, HALF), dtype=cv2.CV_32F)
-    background = cv2.add(plate.colour, resize(spread(error.clip(-SHADE, SHADE), around), WINDOW), dtype=cv2.CV_8U)
-    fill = cv2.blendLinear(to_bytes((skin + cv2.merge([shading] * 3)) / 255), background, share, 1 - share)
-    alpha = cv2.convertScaleAbs(ramp(blur(hole, 1.3), 0.15, 0.75), alpha=255)
-    return cv2.copyTo(fill, grow(hole, 5).view(np.uint8)), alpha
+    error = (small - resize(background, half)).clip(-SHADE, SHADE)
+    background = cv2.add(background, resize(spread(error, around), size), dtype=cv2.CV_8U)
+    return cv2.blendLinear(to_bytes((skin + cv2.merge([shading] * 3)) / 255), background, share, 1 - share)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import cv2
 import numpy as np
 
 from mvhoi.advice import advice
-from mvhoi.analysis import analyse
+from mvhoi.analysis import Hooks, analyse
 from mvhoi.devices import pick_device
 from mvhoi.errors import InputError
 from mvhoi.media.clip import Clip
@@ -116,14 +117,15 @@ def preview(
 def _both(
     clip: Clip, prompts: Prompts, photos: list[Path] | Product, method: Method, device: str, log: Progress
 ) -> tuple[Track, Product]:
-    """The shape is built while the clip is tracked. Cut-outs come first, since bad photos show there."""
+    """The product is built beside the clip's analysis."""
     if isinstance(photos, Product):
         return analyse(clip, prompts, device, method.reader(), log), photos
-    reader, cut = method.reader(), cut_outs(photos, device, log)
     with ThreadPoolExecutor(1) as pool:
-        product = pool.submit(shaped, cut, [path.name for path in photos], log)
-        with log.watched(lambda *_: product.done() and product.result()):
-            return analyse(clip, prompts, device, reader, log), product.result()
+        cut = pool.submit(cut_outs, photos, device, log)
+        shaping = cache(lambda: pool.submit(shaped, cut.result(), [path.name for path in photos], log))
+        # Fitting poses leaves a core free for the shape. Bad photos must not wait for the whole clip to be told of.
+        hooks = Hooks(selected=cut.result, tracked=lambda: shaping().done() and shaping().result())
+        return analyse(clip, prompts, device, method.reader(), log, hooks), shaping().result()
 
 
 def swap(

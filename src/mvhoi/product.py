@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mvhoi.devices import mapped
+from mvhoi.devices import lone_blas, mapped
 from mvhoi.errors import InputError
 from mvhoi.imaging import bounds, ramp, resize, to_float
 from mvhoi.matting import FRAMING, cut_out, find_product, shrunk_for_matting
@@ -57,13 +57,15 @@ def _exposure(photos: Array) -> float:
     """The gain for dim photos. Most products have something near white; one with nothing bright is taken to be dark."""
     colours = to_float(photos[photos[..., 3] > 127][:, :3])
     top = colours.max(1)
-    pale = top[(colours.min(1) > 0.8 * top) & (top > 0.6)]
+    grey = colours.min(1) > 0.8 * top
+    pale = top[grey & (top > 0.6)]
     brightest = np.percentile(pale, 75) if len(pale) > 0.008 * len(top) else np.percentile(top, 98)
     # On a coloured product, a grey patch that outshines all else is white in poor light.
-    grey = colours.min(1) > 0.8 * top
-    dim_white = (grey & (top > 0.75 * brightest)).mean() > 0.02 and grey.mean() < 0.4
-    gain = np.clip(0.95 / max(brightest, 0.1), 1, 2.4 if dim_white else 1.7) ** (0.9 if dim_white else 0.8)
-    return float(1 + (gain - 1) * ramp(brightest, *((0.15, 0.3) if dim_white else (0.25, 0.42))))
+    patch = grey & (top > 0.75 * brightest)
+    if patch.mean() > 0.02 and grey.mean() < 0.4:
+        white = min(np.percentile(top[patch], 60), brightest) if brightest < 0.6 else brightest
+        return float(1 + (np.clip(0.95 / white, 1, 2.6) ** 0.95 - 1) * ramp(brightest, 0.15, 0.3))
+    return float(1 + (np.clip(0.95 / max(brightest, 0.1), 1, 1.7) ** 0.8 - 1) * ramp(brightest, 0.25, 0.42))
 
 
 def _even_out(photos: Array, small: Array, bodies: Sequence[Array], views: Views) -> None:
@@ -84,6 +86,7 @@ def _tell_of(views: Views, progress: Progress) -> None:
         progress.note(f"no photo shows the product's {' or '.join(unseen)}; what the video shows of that is made up")
 
 
+@lone_blas()
 def shaped(photos: Array, names: Sequence[str], progress: Progress) -> Product:
     """From `cut_outs`, whose brightness it changes, and their files' names."""
     with progress.timed("shape"):

@@ -66,6 +66,9 @@ class Loft:
         numbers[:ROUNDNESS] = np.maximum(numbers[:ROUNDNESS], 0.01)
         for rings in (numbers[WIDTHS], numbers[DEPTHS]):  # Outlines cannot tell one wide ring from a wide body.
             np.minimum(rings, 1.2 * np.sort(rings)[-3], out=rings)
+            # Nor do they see a waist, which stray matches could then pinch shut.
+            beside = np.minimum(np.maximum.accumulate(rings), np.maximum.accumulate(rings[::-1])[::-1])
+            np.maximum(rings, 0.8 * beside, out=rings)
         numbers[ROUNDNESS] = np.clip(numbers[ROUNDNESS], SHARPEST, 1)
         return Loft(numbers)
 

@@ -9,6 +9,12 @@ RADIUS = 5
 SIDE = 2 * RADIUS + 1
 
 
+@njit(cache=True, nogil=True)
+def _buffers(side: int) -> tuple[Array, Array, Array, Array]:
+    blank = np.zeros((4, side, side), np.float32)
+    return blank[0], blank[1], blank[2], blank[3]
+
+
 @njit(cache=True, fastmath=True, nogil=True)
 def _cut(picture: Array, x: float, y: float, warp: Array, radius: int, values: Array, valid: Array) -> None:
     """Sample a square of a (S, S, 2) uint8 picture, whose second channel marks the pixels that can be used."""
@@ -27,13 +33,17 @@ def _cut(picture: Array, x: float, y: float, warp: Array, radius: int, values: A
 
 @njit(cache=True, fastmath=True, nogil=True)
 def _compare(patch: Array, known: Array, area: Array, valid: Array, top: int, left: int) -> tuple[float, float, float]:
-    """The correlation of a patch with a place in an area, and the gain and offset from the area to the patch."""
+    """The correlation of a patch with a place in an area, and the gain and offset from the area to the patch.
+
+    The patch's rows are padded to the area's width, which makes one long loop that the processor can vectorise.
+    """
     n = a = b = aa = bb = ab = np.float32(0)
-    for row in range(SIDE):
-        for column in range(SIDE):
-            w = known[row, column] * valid[top + row, left + column]
-            p, q = patch[row, column] * w, area[top + row, left + column] * w
-            n, a, b, aa, bb, ab = n + w, a + p, b + q, aa + p * p, bb + q * q, ab + p * q
+    start, ours, ours_known = top * area.shape[1] + left, patch.ravel(), known.ravel()
+    theirs, theirs_valid = area.ravel()[start:], valid.ravel()[start:]
+    for i in range((SIDE - 1) * area.shape[1] + SIDE):
+        w = ours_known[i] * theirs_valid[i]
+        p, q = ours[i] * w, theirs[i] * w
+        n, a, b, aa, bb, ab = n + w, a + p, b + q, aa + p * p, bb + q * q, ab + p * q
     if n < 0.45 * SIDE * SIDE:
         return -1.0, 1.0, 0.0
     first, second = aa - a * a / n + n, bb - b * b / n + n  # Plus a floor of noise, so that flat matches nothing.
@@ -49,8 +59,7 @@ def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
     `warps` (M, 2, 2) take a step in the second to a step in the first.
     """
     found, same = guesses.copy(), np.eye(2)
-    patch, known = np.empty((2, SIDE, SIDE), np.float32)
-    area, valid = np.empty((2, SIDE + 2 * reach, SIDE + 2 * reach), np.float32)
+    patch, known, area, valid = _buffers(SIDE + 2 * reach)
     for m in range(len(pairs)):
         _cut(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
         _cut(pictures[pairs[m, 1]], guesses[m, 0], guesses[m, 1], same, RADIUS + reach, area, valid)
@@ -68,8 +77,7 @@ def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
 def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array) -> tuple[Array, Array, Array]:
     """Like `search`, to a fraction of a pixel. Also returns the correlations, and the gradients' moments (M, 2, 2)."""
     found, scores, moments, same = guesses.copy(), np.zeros(len(pairs)), np.zeros((len(pairs), 2, 2)), np.eye(2)
-    patch, known = np.empty((2, SIDE, SIDE), np.float32)
-    area, valid = np.empty((2, SIDE + 2, SIDE + 2), np.float32)
+    patch, known, area, valid = _buffers(SIDE + 2)
     for m in range(len(pairs)):
         _cut(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
         for _ in range(6):

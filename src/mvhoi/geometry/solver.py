@@ -117,13 +117,13 @@ def _accumulate(
 
 @njit(cache=True, fastmath=True, nogil=True)
 def _eliminate(curvature: Array, coupling: Array, of_depths: Array) -> None:
-    """No error involves two depths, so they can be taken out one by one."""
+    """No error involves two depths, so they can be taken out one by one. Only the upper triangle is kept up."""
     for depth in range(len(coupling)):
         row = coupling[depth]
         tied = np.flatnonzero(row)
-        for i in tied:
+        for place, i in enumerate(tied):
             share = row[i] / of_depths[depth]
-            for j in tied:
+            for j in tied[place:]:
                 curvature[i, j] -= share * row[j]
 
 
@@ -148,7 +148,7 @@ def solve(fit: Fit, terms: Sequence[Term], held: Array | Sequence[int] = (), rou
         for _ in range(5):
             step = np.zeros(unknowns)
             damped = reduced + np.diag(damping * (np.diag(reduced) + 1e3))
-            step[free] = linalg.cho_solve(linalg.cho_factor(damped), pull)
+            step[free] = linalg.cho_solve(linalg.cho_factor(damped, check_finite=False), pull)
             step[first_depth:] = (downhill[first_depth:] - coupling @ step[:first_depth]) / of_depths
             trial = fit.changed(step)
             trial_errors = [term(trial) for term in terms]

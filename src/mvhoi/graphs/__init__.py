@@ -29,9 +29,9 @@ onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(3)
 
 
-def _session(path: Path) -> Graph:
+def _session(path: Path, alone: bool) -> Graph:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads()
+    options.intra_op_num_threads = 1 if alone else threads()
     # A waiting thread would take its core from the work that goes on beside the network.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
@@ -40,9 +40,16 @@ def _session(path: Path) -> Graph:
 
 
 def load_graphs(
-    names: Sequence[str], parts: Callable[[], Mapping[str, "Part"]], sources: Sequence[Path], device: str
+    names: Sequence[str],
+    parts: Callable[[], Mapping[str, "Part"]],
+    sources: Sequence[Path],
+    device: str,
+    small: Sequence[str] = (),
 ) -> list[Graph]:
-    """The named parts of a network. `sources` are the files that define it: its weights and its code."""
+    """The named parts of a network. `sources` are the files that define it: its weights and its code.
+
+    The `small` parts keep to their caller's thread, as it is faster to run several of them at once.
+    """
     if device != "cpu":
         built = parts()
         return [built[name].on(device) for name in names]
@@ -52,13 +59,14 @@ def load_graphs(
         digest.update(source.resolve().name.encode() if large else source.read_bytes())
     folder = cached_assets_path("mvhoi", "graphs", digest.hexdigest()[:16])
     paths = [folder / f"{name}.onnx" for name in names]
+    alone = [name in small for name in names]
     with suppress(Exception):  # They are missing or damaged, which the runtime tells with errors of many kinds.
-        return list(map(_session, paths))
+        return list(map(_session, paths, alone))
     with FileLock(folder / "lock"):
         with suppress(Exception):  # Another process may have made them meanwhile.
-            return list(map(_session, paths))
+            return list(map(_session, paths, alone))
         built = parts()
         for name, path in zip(names, paths, strict=True):
             with whole_file(path, overwrite=True) as partial:
                 partial.write_bytes(built[name].translated())
-    return list(map(_session, paths))
+    return list(map(_session, paths, alone))

@@ -32,7 +32,7 @@ class Part:
 
     def translated(self) -> bytes:
         names = [f"input{place}" for place in range(len(self.example))]
-        lengths = {name: {0: "length"} for name in names[len(names) - self.growing :]}
+        lengths = {name: {0: f"{name}_length"} for name in names[len(names) - self.growing :]}
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             path = Path(folder, "part.onnx")
             # The tracing exporter takes seconds where the newer one takes a minute.

@@ -14,14 +14,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mvhoi.graphs import load_graphs
-from mvhoi.types import Array
+from mvhoi.imaging import grow, resize
+from mvhoi.types import WINDOW, Array
 from mvhoi.weights import hub_folder
 
 if TYPE_CHECKING:
     from mvhoi.graphs.part import Part
 
 MODEL = "facebook/sam2.1-hiera-tiny"
+NETWORK = "parts", "encoder", "recall"  # The modules that define it.
 NO_POINT, OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = -1, 0, 1, 2, 3  # SAM's point labels
+ROOM = 16  # Pixels round the object within which memory is read in full.
 STABLE = 0.98  # The share of a lone mask that must stay when its threshold moves a little.
 
 Features = list[Array]  # (1, C, S, S) at strides 4, 8 and 16
@@ -41,8 +44,20 @@ class Guess:
 class Memory:
     """What SAM keeps of the object in one frame."""
 
-    cells: Array
+    cells: Array  # (M, 64)
+    places: Array  # (M,) in the grid of coarse features
+    lead: Array  # (M,) the log of how many cells each stands for
     pointer: Array
+
+
+def _thinned(near: Array) -> tuple[Array, Array, Array]:
+    """Away from a square mask, one cell stands for four. Gives their places, their leads, and each place's stand-in."""
+    fine = grow(resize(near.astype(np.float32), WINDOW // 8) > 0, ROOM / 8)
+    fine = (resize(fine.astype(np.float32), WINDOW // 32) > 0).repeat(2, 0).repeat(2, 1)
+    every = np.arange(fine.size).reshape(fine.shape)
+    standing_in = np.where(fine, every, every[::2, ::2].repeat(2, 0).repeat(2, 1)).ravel()
+    places, back, counts = np.unique(standing_in, return_inverse=True, return_counts=True)
+    return places, np.log(counts, dtype=np.float32), back
 
 
 def best_of(guesses: Sequence[Guess]) -> Guess:
@@ -58,8 +73,8 @@ class Sam:
 
             return sam_parts(folder)
 
-        sources = folder / "model.safetensors", Path(__file__).with_name("parts.py")
-        graphs = load_graphs(("encode", "decode", "recall", "remember"), parts, sources, device)
+        sources = folder / "model.safetensors", *(Path(__file__).with_name(f"{name}.py") for name in NETWORK)
+        graphs = load_graphs(("encode", "decode", "recall", "remember"), parts, sources, device, ["decode"])
         self._encode, self._decode, self._recall, self._remember = graphs
 
     def encode(self, window: Array) -> Features:
@@ -80,19 +95,24 @@ class Sam:
             return three
         return [lone if (lone.logits > 0.05).sum() >= STABLE * (lone.logits > -0.05).sum() else best_of(three)]
 
-    def follow(self, features: Features, prompted: Sequence[Memory], recent: Sequence[Memory]) -> Guess:
-        """Find the remembered object. `recent` runs from the latest frame back."""
+    def follow(self, features: Features, prompted: Sequence[Memory], recent: Sequence[Memory], near: Array) -> Guess:
+        """Find the remembered object, which is likely within a mask. `recent` runs from the latest frame back."""
         memories = [*prompted, *recent]
         # The last time slot is that of prompted frames.
         slots = np.array([-1] * len(prompted) + list(range(len(recent))), np.int64)
         ages = np.where(slots < 0, len(recent) + 1, slots + 1).astype(np.float32)
-        cells, pointers = np.stack([one.cells for one in memories]), np.stack([one.pointer for one in memories])
-        recalled = self._recall(features[-1], cells, pointers, slots, ages)
-        return best_of(self._guesses([*features[:-1], *recalled], False, np.zeros((1, 2)), [NO_POINT])[1:])
+        *kept, pointers = map(np.concatenate, zip(*(vars(one).values() for one in memories), strict=True))
+        slots, (*finer, coarse) = slots.repeat([len(one.cells) for one in memories]), features
+        places, lead, back = _thinned(near)
+        asking = coarse.reshape(coarse.shape[1], -1).T[places], places, lead
+        (recalled,) = self._recall(*asking, *kept, slots, pointers.reshape(len(memories), -1), ages)
+        coarse = np.ascontiguousarray(recalled[back].T).reshape(coarse.shape)
+        return best_of(self._guesses([*finer, coarse], False, np.zeros((1, 2)), [NO_POINT])[1:])
 
     def remember(self, features: Features, mask: Array, guess: Guess) -> Memory:
         """The memory of a (WINDOW, WINDOW) mask in 0..1."""
-        return Memory(self._remember(features[-1], mask.astype(np.float32))[0], guess.pointer)
+        (cells,), (places, lead, _) = self._remember(features[-1], mask.astype(np.float32)), _thinned(mask)
+        return Memory(cells[places], places, lead, guess.pointer)
 
 
 _loaded, _loading = cache(Sam), Lock()

@@ -8,24 +8,15 @@ from torch import Tensor, nn
 from transformers import Sam2VideoConfig, Sam2VideoModel, logging
 
 from mvhoi.graphs.part import Part
+from mvhoi.sam.encoder import Encode
+from mvhoi.sam.recall import DEPTH, GRID, Recall
 from mvhoi.types import WINDOW
-from mvhoi.vit import IMAGENET_STATISTICS, standardised
-
-GRID = WINDOW // 16
 
 
 class _Step(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-
-
-class Encode(_Step):
-    def forward(self, window: Tensor) -> tuple[Tensor, ...]:
-        """uint8 (WINDOW, WINDOW, 3) to features (1, C, S, S) at strides 4, 8 and 16."""
-        pixels = standardised(window.permute(2, 0, 1)[None].float() / 255, *IMAGENET_STATISTICS)
-        fine, middle, coarse = self.model.vision_encoder(pixels, return_dict=True).fpn_hidden_states
-        return self.model.mask_decoder.conv_s0(fine), self.model.mask_decoder.conv_s1(middle), coarse
 
 
 class Decode(_Step):
@@ -51,31 +42,6 @@ class Decode(_Step):
         return logits, decoder.iou_prediction_head(tokens[1]), pointers, decoder.pred_obj_score_head(tokens[0])
 
 
-class Recall(_Step):
-    def __init__(self, model: Any) -> None:
-        super().__init__(model)
-        blank = torch.zeros(1, 3, WINDOW, WINDOW)
-        self.position = nn.Buffer(model.get_image_features(blank, return_dict=True).fpn_position_encoding[-1])
-        cells = model.memory_encoder(torch.zeros(1, model.hidden_dim, GRID, GRID), blank[:, :1])[1]
-        self.cell_position = nn.Buffer(cells.flatten(2).mT)
-
-    def forward(self, coarse: Tensor, cells: Tensor, pointers: Tensor, slots: Tensor, ages: Tensor) -> tuple[Tensor]:
-        """The coarse features, given M memories' cells (M, GRID * GRID, 64), pointers (M, 256), time slots and ages."""
-        model, half = self.model, self.model.hidden_dim // 2
-        phase = ages[:, None] / (model.config.max_object_pointers_in_encoder - 1)
-        phase = phase / 10000 ** (2 * (torch.arange(half).to(ages) // 2) / half)
-        times = model.temporal_positional_encoding_projection_layer(torch.cat([phase.sin(), phase.cos()], 1))
-        places = self.cell_position + model.memory_temporal_positional_encoding[slots][:, 0]
-        recalled = model.memory_attention(
-            current_vision_features=coarse.flatten(2).permute(2, 0, 1),
-            current_vision_position_embeddings=self.position,
-            memory=torch.cat([part.reshape(-1, 1, 64) for part in (cells, pointers)]),
-            memory_posision_embeddings=torch.cat([part.reshape(-1, 1, 64) for part in (places, times.repeat(1, 4))]),
-            num_object_pointer_tokens=4 * pointers.shape[0],
-        )
-        return (recalled.reshape(GRID, GRID, -1).permute(2, 0, 1)[None],)
-
-
 class Remember(_Step):
     def forward(self, coarse: Tensor, mask: Tensor) -> tuple[Tensor]:
         """The cells (GRID * GRID, 64) that stand for a (WINDOW, WINDOW) mask in 0..1."""
@@ -84,22 +50,28 @@ class Remember(_Step):
         return (self.model.memory_encoder(coarse, drive)[0][0].flatten(1).T,)
 
 
-def sam_parts(folder: Path) -> dict[str, Part]:
+def windowed_model(folder: Path) -> Any:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     config = Sam2VideoConfig.from_pretrained(folder)
     config.image_size = config.prompt_encoder_config.image_size = WINDOW
     config.vision_config.backbone_feature_sizes = [[WINDOW // stride] * 2 for stride in (4, 8, 16)]
     config.memory_attention_rope_feat_sizes = [GRID, GRID]
-    model = Sam2VideoModel.from_pretrained(folder, config=config, use_safetensors=True).eval().requires_grad_(False)
+    return Sam2VideoModel.from_pretrained(folder, config=config, use_safetensors=True).eval().requires_grad_(False)
+
+
+def sam_parts(folder: Path) -> dict[str, Part]:
+    model = windowed_model(folder)
     fine, middle, coarse = (
         torch.zeros(1, size, GRID * zoom, GRID * zoom) for size, zoom in ((32, 4), (64, 2), (256, 1))
     )
     numbers = torch.ones(3, dtype=torch.int64)
-    memories = torch.zeros(3, GRID * GRID, 64), torch.zeros(3, 256), numbers, torch.ones(3)
+    asking, kept = ((torch.zeros(3, depth), numbers, torch.zeros(3)) for depth in (256, DEPTH))
     return {
         "encode": Part(Encode(model), (torch.zeros(WINDOW, WINDOW, 3, dtype=torch.uint8),), int8=True),
         "decode": Part(Decode(model), (fine, middle, coarse, torch.ones(1), torch.zeros(3, 2), numbers), growing=2),
-        "recall": Part(Recall(model), (coarse, *memories), growing=4, int8=True),
+        "recall": Part(
+            Recall(model), (*asking, *kept, numbers, torch.zeros(2, 256), torch.ones(2)), growing=9, int8=True
+        ),
         "remember": Part(Remember(model), (coarse, torch.zeros(WINDOW, WINDOW)), int8=True),
     }

@@ -14,7 +14,7 @@ from mvhoi.devices import mapped
 from mvhoi.imaging import grow, solidity
 from mvhoi.sam import INSIDE, Sam
 from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
-from mvhoi.selection.wholes import NEARLY, SURELY, completed, completes
+from mvhoi.selection.wholes import NEARLY, SURELY, adds_hand, completed, completes, cuts_through
 from mvhoi.types import WINDOW, Array, Box
 
 ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.
@@ -70,13 +70,19 @@ def _heldness(found: Selection, click: Array) -> float:
     return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh + 3.5 * compact)
 
 
-def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | None:
-    """The candidate most like a whole held object, and its thingness."""
-    best = max(rated, key=lambda pair: pair[1] + _heldness(pair[0], clicks[0]), default=None)
+def _is_whole_of(sam: Sam, whole: Selection, its_thingness: float, part: Selection) -> bool:
+    return completes(sam, whole, part) or (its_thingness > SURELY and cuts_through(part, whole))
+
+
+def _best(sam: Sam, rated: Rated, clicks: Array, heed: float = 1) -> tuple[Selection, float] | None:
+    """The candidate most like a whole held object, and its thingness. `heed` weighs how held it looks."""
+    ranked = sorted(rated, key=lambda pair: -pair[1] - heed * _heldness(pair[0], clicks[0]))
+    sure = [one for one, its in rated if its > SURELY]
+    best = next((pair for pair in ranked if not any(adds_hand(pair[0], part) for part in sure)), None)
     if best is None:
         return None
     rated = [pair for pair in rated if pair[1] > best[1] - NEARLY]
-    while wholes := [pair for pair in rated if pair[0].area > best[0].area and completes(sam, pair[0], best[0])]:
+    while wholes := [pair for pair in rated if pair[0].area > best[0].area and _is_whole_of(sam, *pair, best[0])]:
         best = max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area))
     return best
 
@@ -108,11 +114,15 @@ def search_by_clicks(
         if best is None:
             break
         # Look again from the right distance, where the edges are sharp and a missed cap or side shows.
+        # Which thing is held has been settled by now.
         found = best[0]
         fitting = window_round(found.mask, found.view.box)
         view = View.of(sam, frame, Box.square(fitting.centre, 1.3 * fitting.width))
         corners = corners_of(found.seen_in(view))
-        best = _best(sam, [best, *_proposals(sam, view, clicks, [corners, *_stretched(corners)])], clicks)
+        again = _proposals(sam, view, clicks, [corners, *_stretched(corners)])
+        if best[1] > SURELY:  # A sure thing may shed a hand, but nothing else.
+            again = [pair for pair in again if pair[0].area > found.area or adds_hand(found, pair[0])]
+        best = _best(sam, [best, *again], clicks, 0.6)
         if best and best[0].area < 1.15 * found.area:
             break
     yield completed(sam, _refitted(sam, frame, best[0], clicks)) if best and best[1] >= LEAST_THINGNESS else None

@@ -39,23 +39,31 @@ class Strip:
         return cls(times(detail - stripes, valid), valid)
 
 
-def _correlation(first: Strip, second: Strip, shift: int) -> float:
-    width, best = first.valid.shape[1] - shift, 0.0
-    for rise in range(-3, 4):
-        here, there = np.s_[3:-3, shift:], np.s_[3 + rise : ROWS - 3 + rise, :width]
-        a, b = times(first.detail[here], second.valid[there]), times(second.detail[there], first.valid[here])
-        floor = 2.0 * a.size
-        best = max(best, float(np.vdot(a, b) / np.sqrt((np.vdot(a, a) + floor) * (np.vdot(b, b) + floor))))
-    return best * min(1, (width / 25) ** 0.5)  # A narrow overlap agrees by chance more easily.
+def _correlations(first: Strip, second: Strip, shifts: Array) -> Array:
+    """For each number of columns by which the second lies to the right, the best over small changes of height."""
+
+    def sums(left: Array, right: Array) -> Array:
+        columns = np.tensordot(left, right, ([0, 2], [0, 2]))
+        return np.array([columns.trace(-shift) for shift in shifts])
+
+    (energy, valid), (its_energy, its_valid) = (
+        (np.square(one.detail).sum(-1, keepdims=True), one.valid[..., None]) for one in (first, second)
+    )
+    widths, here, best = first.valid.shape[1] - shifts, np.s_[3:-3], np.zeros(len(shifts))
+    floor = 2.0 * first.detail[here, 0].size * widths
+    for there in (np.s_[3 + rise : ROWS - 3 + rise] for rise in range(-3, 4)):
+        scale = (sums(energy[here], its_valid[there]) + floor) * (sums(valid[here], its_energy[there]) + floor)
+        best = np.maximum(best, sums(first.detail[here], second.detail[there]) / np.sqrt(scale))
+    return best * np.minimum(1, (widths / 25) ** 0.5)  # A narrow overlap agrees by chance more easily.
 
 
 def angle_between(first: Strip, second: Strip, expected: float, slack: float) -> tuple[float, float]:
     """How far to the right of the first photo the second was taken, within `slack` of `expected`, and how surely."""
-    shifts = range(
+    shifts = np.arange(
         max(2, round((expected - slack) / STEP)), min(2 * HALF_ARC - 10, round((expected + slack) / STEP)) + 1
     )
-    scores = [_correlation(first, second, shift) for shift in shifts]
-    return (shifts[int(np.argmax(scores))] * STEP, max(scores)) if scores else (expected, 0)
+    scores = _correlations(first, second, shifts)
+    return (shifts[scores.argmax()] * STEP, scores.max()) if len(scores) else (expected, 0)
 
 
 def refine_azimuths(strips: list[Strip], azimuths: Array, slack: float) -> tuple[Array, float]:

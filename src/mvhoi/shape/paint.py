@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from mvhoi.geometry.raster import rasterise
 from mvhoi.imaging import blur, ramp, sample_points, signed_distance, to_float
+from mvhoi.shape.unseen import made_up
 from mvhoi.shape.volume import VOXEL, Mesh
 from mvhoi.types import Array, Poses
 
@@ -79,11 +79,6 @@ def paint(mesh: Mesh, sight: Sight) -> tuple[Array, Array]:
     seen = evenly @ (evenly @ ramp(quality.max(1), *GRAZING))
     weights = shares / shares.sum(1, keepdims=True) * seen[:, None]
 
-    known = np.flatnonzero(quality.max(1) >= min(0.45, quality.max()))[::5]
-    unseen = np.flatnonzero(seen < 0.999)
-    near = KDTree(mesh.vertices[known]).query(mesh.vertices[unseen], np.arange(min(40, len(known))) + 1)[1]
-    plain = sight.colour[every, best]
-    plain[unseen] = np.median(plain[known][near], 1)
-    for _ in range(20):
-        plain[unseen] = (evenly @ plain)[unseen]
+    shown = quality.max(1) >= min(0.45, quality.max())
+    plain = made_up(mesh, sight.colour[every, best], shown, seen < 0.999, evenly)
     return weights.astype(np.float32), plain.astype(np.float32)

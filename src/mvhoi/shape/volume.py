@@ -88,10 +88,17 @@ class _Volume:
         )
 
 
+def _axis_depth(pose: Poses, rows: Array) -> Array:
+    """The depth of the product's axis at rows of a photo. Limbs stand upright like it, however high the camera is."""
+    _, rise, lean = pose.rotation[0, :, 1]
+    return (pose.centre[0, 1] - rows) / pose.scale[0] * (lean / rise if abs(lean) < 0.8 else 0)
+
+
 def _limb_depth(pixels: Array, radii: Array, view: int, poses: Poses, distances: Sequence[Array]) -> float | None:
-    """The depth, in one view, at which a limb's middle line lies inside the other outlines, if there is one."""
+    """The depth from the axis, in one view, at which a limb's middle line lies inside the other outlines, if there is one."""
     depths = np.linspace(-1.2, 1.2, 61)
-    points = poses[view].lift(np.tile(pixels, (len(depths), 1))[None], np.repeat(depths, len(pixels))[None])[0]
+    z = (depths[:, None] + _axis_depth(poses[view], pixels[:, 1])).ravel()
+    points = poses[view].lift(np.tile(pixels, (len(depths), 1))[None], z[None])[0]
     inside = [
         sample_points(distance, at[:, :2], -1) for distance, at in zip(distances, poses.project(points), strict=True)
     ]
@@ -126,9 +133,8 @@ def _add_limbs(volume: _Volume, view: int, poses: Poses, distances: Sequence[Arr
         region = grow(limb, scale * 0.07)
         at_voxels = sample_points(cv2.merge([np.where(region, distance, -1), radius]).astype(np.float32), seen[..., :2])
         inside, thick = at_voxels[..., 0], at_voxels[..., 1]
-        volume.field = np.maximum(
-            volume.field, thick + TRIM - np.hypot(thick - np.minimum(inside, thick), seen[..., 2] - depth)
-        )
+        off = seen[..., 2] - _axis_depth(poses[view], seen[..., 1]) - depth
+        volume.field = np.maximum(volume.field, thick + TRIM - np.hypot(thick - np.minimum(inside, thick), off))
 
 
 def build_mesh(views: Views, masks: Sequence[Array], bodies: Sequence[Array]) -> Mesh:

@@ -78,7 +78,8 @@ class Follower:
     def segment(self, sighting: Sighting, strict: bool = False) -> bool:
         """Make a key frame of a sighting, if the object is in it. Be strict where it did not get there by moving."""
         features = self._sam.encode(sighting.picture)
-        guess = self._sam.follow(features, self._prompted, self._recent)
+        carried = sighting.distance > 0
+        guess = self._sam.follow(features, self._prompted, self._recent, carried | ~carried.any())
         mask = (cv2.resize(guess.logits, (WINDOW, WINDOW), interpolation=cv2.INTER_CUBIC) > 0) & sighting.inside
         if guess.presence < 0 or mask.sum() < LEAST_AREA:
             return False

@@ -12,8 +12,10 @@ from mvhoi.imaging import (
     Palette,
     blur,
     colour_bins,
+    convex_mask,
     depth_inside,
     grow,
+    outline,
     pieces,
     ramp,
     resize,
@@ -22,12 +24,14 @@ from mvhoi.imaging import (
     touching,
     without_specks,
 )
+from mvhoi.tracking.gaps import gaps_in
 from mvhoi.tracking.sighting import HALF, Sighting, steadied, without_handles
 from mvhoi.types import WINDOW, Array
 
 DOUBT = 2.5  # How far SAM's outline is usually off, in pixels of the window.
 FINGER = 4, 13.5  # The least and the most that half a finger's width is, likewise.
 FINGERTIP = 900  # The most pixels of one.
+LID = 8  # Pixels
 CARRY = 36  # How far along a hand its order is carried, in steps of four pixels.
 
 
@@ -42,13 +46,14 @@ class Colours:
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """One window's pixels, each (WINDOW, WINDOW) bool."""
+    """One window's pixels. The masks are (WINDOW, WINDOW) bool."""
 
     mask: Array
     hand: Array
     cover: Array  # something other than a hand that hides part of the object
     skin: Array  # the hand, and whatever beside the object has its colours
     full: Array  # the object's outline, hidden parts included
+    clean: Array  # uint8 RGB: the window without the object's tint on the fingers
 
     def misfit(self, sighting: Sighting, up: Array) -> float:
         """What of SAM's mask sticks out of the outline, and what nothing accounts for inside, as a share of it."""
@@ -84,7 +89,24 @@ def _fingertips(mask: Array, full: Array, handlike: Array) -> Array:
     return ((beside > 0) & (outside > 0.3 * areas) & (areas > 0) & (areas < FINGERTIP)).take(labels)
 
 
-def share_out(sighting: Sighting, hand_distance: Array, full: Array, colours: Colours, regular: bool) -> Regions:
+def _without_strips(hand: Array) -> Array:
+    """A long, thin piece that no hand is joined to is the object's own edge, such as a cardboard top."""
+    labels, areas = pieces(hand)
+    for label in np.flatnonzero((areas > 100) & (areas < 2 * FINGERTIP)):
+        if areas[label] > 22 * depth_inside(labels == label).max() ** 2:
+            hand = hand & (labels != label)
+    return hand
+
+
+def _lid(mask: Array, up: Array) -> Array:
+    """Room above the object for a top that is seen nearly edge on, which SAM often misses."""
+    edge = outline(mask)
+    return convex_mask(np.vstack([edge, edge + LID * up]), mask.shape) & ~grow(convex_mask(edge, mask.shape), -3)
+
+
+def share_out(
+    sighting: Sighting, hand_distance: Array, full: Array, up: Array, colours: Colours, regular: bool
+) -> Regions:
     """Settle the object's and the hand's edges. `regular` says that the loft fits the object closely."""
     picture, bins = sighting.picture, colour_bins(sighting.picture)
     odds, unlike_scenery, own = (blur(each.take(bins).clip(-4, 4), 1) for each in vars(colours).values())
@@ -98,7 +120,7 @@ def share_out(sighting: Sighting, hand_distance: Array, full: Array, colours: Co
     hand = touching(
         np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask
     )
-    hand |= _fingertips(mask, full, (odds > 2) & (unlike_scenery > 0.5))
+    hand = _without_strips(hand | _fingertips(mask, full, (odds > 2) & (unlike_scenery > 0.5)))
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.
@@ -109,8 +131,9 @@ def share_out(sighting: Sighting, hand_distance: Array, full: Array, colours: Co
     if stray.sum() < 0.1 * mask.sum():
         mask = mask | grow(stray, 1)
         hand = hand & ~mask
-    skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask
-    return Regions(mask, hand, cover & ~mask, skin, full)
+    gaps, clean = gaps_in(picture, hand & within, mask)
+    skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask & ~grow(_lid(mask, up), 5)
+    return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, full, clean)
 
 
 def _steps_from(seeds: Array, region: Array) -> Array:

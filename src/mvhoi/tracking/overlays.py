@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
+from mvhoi.devices import mapped
 from mvhoi.imaging import (
     Palette,
     blur,
@@ -112,7 +113,8 @@ def _lasting(run: Sequence[Sighting], overlays: list[Array]) -> list[Array]:
 def find_overlays(run: Sequence[Sighting], poses: Poses, outlines: Sequence[Array], depth: float) -> list[Array]:
     """Most clips have none, so other frames are tried only beside a key frame that has one."""
     keys = np.flatnonzero([sighting.is_key for sighting in run])
-    found = {key: overlay_in(key, run, poses, outlines[key], depth) for key in keys.tolist()}
+    at_keys = mapped(lambda key: overlay_in(key, run, poses, outlines[key], depth), keys.tolist())
+    found = dict(zip(keys.tolist(), at_keys, strict=True))
     for first, last in zip(keys.tolist(), keys[1:].tolist(), strict=False):
         for place in range(first + 1, last):
             wanted = found[first].any() or found[last].any()

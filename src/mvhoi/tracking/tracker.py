@@ -21,7 +21,7 @@ from mvhoi.types import WINDOW, Array, Box
 
 RUN_LENGTH = 96  # Sightings held at once, which bounds memory.
 LONGEST_GAP = 6  # Frames from one key frame to the next.
-STRAIN = 4.5  # Change of shape, in pixels at half size, that flow is trusted to carry.
+STRAIN = 6.5  # Change of shape, in pixels at half size, that flow is trusted to carry.
 SEARCH_EVERY = 4
 CUT = 22  # Mean change of a thumbnail, out of 255, that one frame's motion does not bring.
 

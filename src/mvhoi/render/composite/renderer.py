@@ -7,13 +7,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import blur, bounds, mix, resize, times, to_bytes, to_float
+from mvhoi.imaging import blur, bounds, mix, ramp, resize, times, to_bytes, to_float
 from mvhoi.media.frame import Frame
 from mvhoi.shape.draw import Painter
 from mvhoi.types import WINDOW, Anchors, Array, Box, Layers, Patch, Product, Track
 
 SHADOW = 0.33  # How dark the product is right beside a finger.
 MOST_MOMENTS = 5
+OUTLINE_BLUR = 0.65
 PHOTO_BLUR = 0.9  # In a photo's own pixels, resampling included.
 
 
@@ -63,7 +64,11 @@ class CompositeRenderer:
         ]
         # The photos bring a blur of their own, which counts towards the lens's.
         missing = max(look.blur[index] ** 2 - (PHOTO_BLUR * pose.scale[0] / self._photo_scale) ** 2, 0) ** 0.5
-        layer = blur(np.mean(drawn, 0), max(missing, 0.3 if samples > 1 else 0.6))
+        sharp = np.mean(drawn, 0)
+        layer = blur(sharp, max(missing, 0.3 if samples > 1 else 0.6))
+        if missing < OUTLINE_BLUR:  # The outline has no such blur, and would show its steps.
+            soft = blur(sharp, OUTLINE_BLUR)
+            layer = mix(layer, soft, ramp(soft[..., 3], 1, 0.9))
         return cv2.filter2D(layer, -1, _streak(shift)) if np.abs(shift).max() > 1 else layer
 
     def _shadow(self, index: int, layers: Layers) -> Array:
