@@ -77,6 +77,15 @@ class Plate:
         return _blended(Plate(self.box, resize(smooth, WINDOW), self.trust), self, known)
 
 
+def _size_of(error: Array) -> Array:
+    return cv2.transform(np.abs(error), np.full((1, 3), 1 / 3))
+
+
+def _of_light(error: Array) -> Array:
+    """Without the errors that come of an edge out of place, which would spread into the fill as a glow."""
+    return times(error, ramp(_size_of(error), 2 * SHADE, SHADE))
+
+
 def _blended(under: Plate, over: Plate, share: Array, where: Array | bool = True) -> Plate:
     weight = resize(share.astype(np.float32), WINDOW) * where
     return Plate(
@@ -103,12 +112,12 @@ class _Scene:
         """Bring a plate to this frame's light, and trust it less near where it is seen to be wrong."""
         known = self.share * (plate.trust > FORGOTTEN)
         error = cv2.subtract(self.sighting.small, resize(plate.colour, HALF), dtype=cv2.CV_32F)
-        both = cv2.merge([*cv2.split(error), cv2.transform(np.abs(error), np.full((1, 3), 1 / 3))])
+        both = cv2.merge([*cv2.split(_of_light(error)), _size_of(error)])
         weight = resize(known, QUARTER)
         *shift, wrong = cv2.split(
             blur(spread(times(resize(times(both, known), QUARTER), 1 / (weight + 1e-6)), weight), 1.5)
         )
-        colour = plate.colour + resize(0.5 * cv2.merge(shift).clip(-SHADE, SHADE), WINDOW)
+        colour = plate.colour + resize(0.5 * cv2.merge(shift), WINDOW)
         kept = 0.997 - 0.15 * ramp(resize(wrong, HALF), 4, 30)
         # Made-up pixels are no worse for being old.
         return Plate(plate.box, colour, np.maximum(plate.trust * kept, np.minimum(plate.trust, 0.9 * MADE_UP)))
@@ -129,7 +138,7 @@ def _background_flow(scene: _Scene, before: _Scene) -> Array:
     """(HALF, HALF, 2): each background pixel's step back to the frame before, continued behind the foreground."""
     boxes = before.sighting.box, scene.sighting.box
     smoothed, earlier = scene.smoothed, recrop(before.smoothed, *boxes, HALF)
-    flow = optical_flow(smoothed, earlier, finest=1)
+    flow = optical_flow(smoothed, earlier, finest=1, quick=True)
     known = grow(scene.share * recrop(before.share, *boxes, HALF, outside=0) > 0.99, -4)
     grey, earlier_grey = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (smoothed, earlier))
     still, moved = (
@@ -217,6 +226,6 @@ def _redrawn(picture: Array, background: Array, hole: Array, hand: Array) -> Arr
     shading = local_mean(cv2.transform(picture - skin, LUMA[None]), inner, 0.9) * grow(inner, 3)
     share, around = soft_edged(hand), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), half) > 0.9
     # What the plate is off by round the hole is carried into it, so that no seam shows.
-    error = (small - resize(background, half)).clip(-SHADE, SHADE)
+    error = _of_light(small - resize(background, half))
     background = cv2.add(background, resize(spread(error, around), size), dtype=cv2.CV_8U)
     return cv2.blendLinear(to_bytes((skin + cv2.merge([shading] * 3)) / 255), background, share, 1 - share)

@@ -202,9 +202,10 @@ def skin_likeness(picture: Array) -> Array:
     return in_hue * ramp(saturation, 0.08, 0.17) * ramp(saturation, 0.76, 0.62) * ramp(red, 25, 50) * (red > green)
 
 
-def optical_flow(first: Array, second: Array, finest: int = 0) -> Array:
+def optical_flow(first: Array, second: Array, finest: int = 0, quick: bool = False) -> Array:
     """For each pixel of the first uint8 picture, its step to the second."""
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(finest)
-    flow.setVariationalRefinementIterations(2)
+    flow.setVariationalRefinementIterations(1 if quick else 2)
+    flow.setGradientDescentIterations(8 if quick else 16)
     return flow.calc(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (first, second)), None)

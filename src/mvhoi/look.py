@@ -23,7 +23,7 @@ def _white_and_black(pictures: Array) -> tuple[Array, Array]:
     pale = pixels[(top > np.percentile(top, 75)) & (bottom > 0.8 * top)]
     cast = pale.mean(0) / pale.mean(0).max() if len(pale) > 0.003 * len(pixels) else np.ones(3)
     # Where whites are burnt out, the light is stronger than they show.
-    level = max(np.percentile(top, 99.5), 0.2) ** 0.65 * (1 + 0.16 * ramp((top > 0.96).mean(), 0.002, 0.04))
+    level = max(np.percentile(top, 99.5), 0.2) ** 0.65 * (1 + 0.1 * ramp((top > 0.96).mean(), 0.002, 0.04))
     return level * cast**0.55, np.full(3, 0.6 * min(np.percentile(bottom, 0.5), 0.12))
 
 

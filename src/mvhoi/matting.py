@@ -77,6 +77,13 @@ def _shadows(photo: Array, background: Array, differs: Array) -> Array:
     return grow(touching(faded, grow(faded & (level < 0.9), -1)), 2) & (np.ptp(ratio, axis=-1) < 0.12)
 
 
+def _plainly_outlined(apart: Array, differs: Array) -> Array | None:
+    """The product, if it is one piece with a strong edge all round and nothing inside that could be a hole."""
+    solid = ndimage.binary_fill_holes(without_specks(apart > 40, 1))
+    doubtful = differs & ~grow(solid, 3) | grow(solid & ~differs, -1)
+    return solid if solid.any() and doubtful.sum() < 0.002 * solid.sum() else None
+
+
 def _on_plain(sam: Sam, photo: _Photo, background: Array) -> Array:
     """Colour gives exact edges and thin parts; SAM gives white parts on white."""
     apart = np.abs(photo.colour - background).max(-1)
@@ -90,7 +97,8 @@ def _on_plain(sam: Sam, photo: _Photo, background: Array) -> Array:
     edged = without_specks(
         marked | differs & (cv2.morphologyEx(apart, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 12), 0.003
     )
-    solid = _in_box_round(sam, photo, edged if edged.any() else differs)
+    if (solid := _plainly_outlined(apart, differs)) is None:
+        solid = _in_box_round(sam, photo, edged if edged.any() else differs)
     slack = max(2, bounds(differs)[1].max() / 100)
     mask = marked | grow(solid, -slack) | solid & ~grow(apart > 40, slack)
     # A hole is real only if it is bare background and SAM agrees.

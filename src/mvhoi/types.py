@@ -208,9 +208,10 @@ class Segment:
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A renderer's edit of one frame. Pixels where `after` equals `before` are left exactly as they were."""
+    """A renderer's edit of one frame. Pixels that it neither replaces nor changes are left exactly as they were."""
 
     box: Box  # whole pixels, inside the picture
     before: Array  # (height, width, 3) float32 in 0..1
     after: Array
+    replaced: Array  # (height, width) float32, the share of `before` that is gone from `after`
     product: Array | None = None  # (height, width, 4) uint8: what shows of the new product, with straight alpha

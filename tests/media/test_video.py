@@ -3,7 +3,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from helpers import PATCHES, card, make_video
+from helpers import PATCHES, card, make_video, write_pictures
 
 from mvhoi.errors import InputError
 from mvhoi.media import clip as clips
@@ -36,7 +36,7 @@ PAINT, PLACE = np.float32([0.9, 0.6, 0.1]), Box(9, 11, 21, 15)
 def painted(clip):
     for frame in clip.frames():
         before = frame.read(PLACE, (21, 15))
-        yield frame.edited(Patch(PLACE, before, np.ones_like(before) * PAINT))
+        yield frame.edited(Patch(PLACE, before, np.ones_like(before) * PAINT, np.ones_like(before[..., 0])))
 
 
 def copy_of(clip, path):
@@ -73,9 +73,17 @@ def test_a_copy_keeps_size_times_and_tags_and_takes_the_edit(tmp_path, name, suf
     for before, after in zip(clip.frames(), copy.frames(), strict=True):
         np.testing.assert_allclose(after.read(Box(16, 16, 6, 5), 1)[0, 0], PAINT, atol=0.025)
         if suffix == ".mkv":
-            patch = Patch(PLACE, np.zeros((15, 21, 3)), np.ones((15, 21, 3)))
+            patch = Patch(PLACE, np.zeros((15, 21, 3)), np.ones((15, 21, 3)), np.ones((15, 21)))
             outside = ~before.reach_of(patch)
             assert np.array_equal(before.picture()[outside], after.picture()[outside])
+
+
+def test_no_ghost_of_fine_colour_stays_under_a_patch(tmp_path):
+    print_ = np.random.default_rng(0).integers(0, 2, (16, 24, 3)).repeat(4, 0).repeat(4, 1).astype(np.uint8) * 255
+    (frame,) = Clip.open(write_pictures(tmp_path / "print.mp4", [print_])).frames()
+    before = frame.read(PLACE, (21, 15))
+    frame.edited(Patch(PLACE, before, np.full_like(before, 0.5), np.ones_like(before[..., 0])))
+    np.testing.assert_allclose(frame.read(PLACE, (21, 15))[3:-3, 3:-3], 0.5, atol=0.01)
 
 
 def sound_of(path):

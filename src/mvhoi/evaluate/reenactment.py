@@ -19,7 +19,7 @@ from mvhoi.progress import Progress
 from mvhoi.shape.sides import side_name
 from mvhoi.tracking.references import most_different_frames
 from mvhoi.turns import yaw
-from mvhoi.types import WINDOW, Array, Box, Patch, Track, upright_axes
+from mvhoi.types import WINDOW, Array, Patch, Track, upright_axes
 
 PAPER = {"renderer": "wan", "full_frame": True, "noise": 1, "restore": False}
 RUNS: dict[str, dict[str, Any]] = {
@@ -55,9 +55,8 @@ def _write_hidden(clip: Clip, track: Track, folder: Path) -> None:
                 mask = recrop(track.layers[frame.index].mask, track.window(frame.index), frame.whole, clip.size, 0) > 64
             write_mask(mask * np.uint8(255))
             before = frame.read(frame.whole, clip.size)
-            return frame.edited(
-                Patch(Box(0, 0, *clip.size), before, np.where(mask[..., None], np.float32(0.5), before))
-            )
+            after = np.where(mask[..., None], np.float32(0.5), before)
+            return frame.edited(Patch(frame.whole, before, after, mask.astype(np.float32)))
 
         write_edited(clip, map(hidden, clip.frames()), video, "matroska")
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import grow, resize, to_bytes
+from mvhoi.imaging import grow, resize, times, to_bytes
 from mvhoi.media.colour import Colour
 from mvhoi.types import WINDOW, Array, Box, Patch
 
@@ -59,27 +59,37 @@ class Frame:
         return resize(to_bytes(self.read(self.whole, 64)), 32)
 
     def edited(self, patch: Patch) -> av.VideoFrame:
-        """The stored frame plus the patch's change. Adding a difference leaves every other sample as it was."""
-        change = self.colour.to_samples(patch.after) - self.colour.to_samples(patch.before)
+        """The stored frame with a patch. Every sample that it does not touch stays as it was.
+
+        `before` lacks fine colour and burnt-out detail, so subtracting it would leave a ghost of the old print.
+        """
+        kept = times(self.colour.to_samples(patch.before), 1 - patch.replaced)
+        added = cv2.split(self.colour.to_samples(patch.after) - kept)
         self.stored.make_writable()  # The decoder still predicts later frames from this one.
         corners = np.array(
             [[patch.box.x, patch.box.y], [patch.box.x + patch.box.width, patch.box.y + patch.box.height]]
         )
-        for plane, plane_change in zip(planes_of(self.stored), cv2.split(change), strict=False):
+        for plane, its_added in zip(planes_of(self.stored), added, strict=False):
             cover = self._cover(plane)
             step = np.array([cover.width, cover.height]) / plane.shape[::-1]
             low, high = np.floor(corners[0] / step).astype(int), np.ceil(corners[1] / step).astype(int)
             samples = plane[low[1] : high[1], low[0] : high[0]]
             box = Box(*(low * step), *(samples.shape[::-1] * step))
             finer = tuple((samples.shape[::-1] * np.ceil(step).astype(int)).tolist())
-            moved = recrop(plane_change, patch.box, box, finer, outside=0)
-            moved = cv2.resize(moved, samples.shape[::-1], interpolation=cv2.INTER_AREA)
-            samples[:] = np.clip(np.rint(samples + moved), 0, 2**self.colour.bits - 1)
+            new, gone = (
+                cv2.resize(
+                    recrop(each, patch.box, box, finer, outside=0), samples.shape[::-1], interpolation=cv2.INTER_AREA
+                )
+                for each in (its_added, patch.replaced)
+            )
+            samples[:] = np.clip(np.rint(samples * (1 - gone) + new), 0, 2**self.colour.bits - 1)
         return self.stored
 
     def reach_of(self, patch: Patch) -> Array:
         """(H, W) bool: the pixels that a patch changes, and those that share chroma samples with them."""
         reach = np.zeros(self.size[::-1], bool)
         x, y = int(patch.box.x), int(patch.box.y)
-        reach[y : y + patch.after.shape[0], x : x + patch.after.shape[1]] = (patch.after != patch.before).any(-1)
+        reach[y : y + patch.after.shape[0], x : x + patch.after.shape[1]] = (patch.after != patch.before).any(-1) | (
+            patch.replaced > 0
+        )
         return grow(reach, 6)

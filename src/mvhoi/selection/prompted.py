@@ -70,6 +70,11 @@ def _heldness(found: Selection, click: Array) -> float:
     return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh + 3.5 * compact)
 
 
+def _sheds_skin(part: Selection, whole: Selection) -> bool:
+    shed = whole.seen_in(part.view) & ~part.mask
+    return bool(part.flesh[shed].sum() > 0.5 * shed.sum())
+
+
 def _is_whole_of(sam: Sam, whole: Selection, its_thingness: float, part: Selection) -> bool:
     return completes(sam, whole, part) or (its_thingness > SURELY and cuts_through(part, whole))
 
@@ -121,7 +126,7 @@ def search_by_clicks(
         corners = corners_of(found.seen_in(view))
         again = _proposals(sam, view, clicks, [corners, *_stretched(corners)])
         if best[1] > SURELY:  # A sure thing may shed a hand, but nothing else.
-            again = [pair for pair in again if pair[0].area > found.area or adds_hand(found, pair[0])]
+            again = [pair for pair in again if pair[0].area > found.area or _sheds_skin(pair[0], found)]
         best = _best(sam, [best, *again], clicks, 0.6)
         if best and best[0].area < 1.15 * found.area:
             break

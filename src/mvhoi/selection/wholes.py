@@ -39,7 +39,7 @@ def _added(whole: Selection, inner: Array) -> Array | None:
 
 
 def cuts_through(part: Selection, whole: Selection) -> bool:
-    """Whether a mask ends where nothing shows, within another of its colours, as on a dark bottle before a dark coat."""
+    """Whether a mask ends where nothing shows, within another of its colours, as on black before black."""
     view, inner = whole.view, part.seen_in(whole.view)
     if (added := _added(whole, inner)) is None or added.sum() < 0.15 * inner.sum():
         return False

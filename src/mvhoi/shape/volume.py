@@ -95,7 +95,7 @@ def _axis_depth(pose: Poses, rows: Array) -> Array:
 
 
 def _limb_depth(pixels: Array, radii: Array, view: int, poses: Poses, distances: Sequence[Array]) -> float | None:
-    """The depth from the axis, in one view, at which a limb's middle line lies inside the other outlines, if there is one."""
+    """The depth from the axis at which one view's middle line of a limb lies inside the other outlines, if any."""
     depths = np.linspace(-1.2, 1.2, 61)
     z = (depths[:, None] + _axis_depth(poses[view], pixels[:, 1])).ravel()
     points = poses[view].lift(np.tile(pixels, (len(depths), 1))[None], z[None])[0]

@@ -24,7 +24,7 @@ def _carried(colour: Array, known: Array) -> Array:
 
 
 def gaps_in(picture: Array, fingers: Array, mask: Array) -> tuple[Array, Array]:
-    """The lines within the fingers over an object where it plainly shows, and the picture with its fainter tints gone."""
+    """Where an object plainly shows between the fingers over it, and the picture with its fainter tints gone."""
     found, clean, inner = np.zeros_like(mask), picture.copy(), grow(fingers, -EDGE)
     if inner.sum() < 100 or not mask.any():
         return found, clean

@@ -7,6 +7,7 @@ then teach a probe, which also finds the hand that only touches the object, and 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 from scipy.special import expit
@@ -19,7 +20,6 @@ from mvhoi.imaging import (
     depth_inside,
     grow,
     pieces,
-    pixel_grid,
     resize,
     signed_distance,
     skin_likeness,
@@ -27,9 +27,10 @@ from mvhoi.imaging import (
 )
 from mvhoi.sam import INSIDE, OUTSIDE, Sam
 from mvhoi.selection.candidates import spread_points
+from mvhoi.tracking.bystanders import head_above, left_behind
 from mvhoi.tracking.order import Colours
 from mvhoi.tracking.probe import Probe, belief
-from mvhoi.tracking.sighting import HALF, Sighting, between_keys, steadied, step_of
+from mvhoi.tracking.sighting import HALF, Sighting, between_keys, steadied
 from mvhoi.types import WINDOW, Array
 
 PROMPTS = 3  # The most that one key frame gets.
@@ -53,22 +54,7 @@ class _Key:
     sighting: Sighting
     full: Array  # the object's outline, hidden parts included
     handlike: Array  # from 0 to 1, by colour
-    left_behind: Array  # skin that does not move with the object
-
-
-def _left_behind(run: Sequence[Sighting], place: int, skin: Array, gripping: Array) -> Array:
-    """The pieces of skin that stay where they are while the object moves, as a neck does."""
-    before, now = run[max(place - 1, 0)], run[min(max(place, 1), len(run) - 1)]
-    if before is now or now.to_previous is None:
-        return np.zeros_like(skin)
-    steps = now.box.from_crop(pixel_grid(HALF), HALF) - before.box.from_crop(now.to_previous, HALF)
-    moved, clear = step_of(before, now), run[place].distance < -10
-    if np.linalg.norm(moved) < 0.25 * now.box.width / HALF:
-        return np.zeros_like(skin)
-    labels, areas = pieces(skin & (run[place].distance < 0) & ~gripping)
-    along = (np.linalg.norm(steps, axis=-1) < 0.45 * np.linalg.norm(moved)) & clear
-    staying, counted = (np.bincount(labels[part], minlength=len(areas)) for part in (along, clear))
-    return ((staying > 0.6 * counted) & (areas > 0)).take(labels)
+    bystander: Array  # skin that is no hand
 
 
 class HandFinder:
@@ -145,41 +131,55 @@ class HandFinder:
         for key, answer in zip(keys, answers, strict=True):
             # Skin beside the object may be a hand that SAM was not asked about.
             doubtful = ~answer & (key.handlike > 0.5) & (key.sighting.distance < 0) & grow(answer | key.full, 25)
-            weight = np.where(doubtful & ~key.left_behind, 0.03, 1) * answer.any()
+            weight = np.where(doubtful & ~key.bystander, 0.03, 1) * answer.any()
             probe.learn(key.sighting, key.handlike, answer, weight)
         weights = probe.solved()
         return [belief(weights, key.sighting, key.handlike) + 0.25 * (key.handlike - 0.5) for key in keys]
 
     def _answer(self, key: _Key, asked: Array, hint: Array) -> Array:
-        rough = ((hint > 0.42) & ~key.left_behind | asked) & (key.sighting.distance < 0)
+        rough = ((hint > 0.42) & ~key.bystander | asked) & (key.sighting.distance < 0)
         return _reaching_in(self._whole_hands(key.sighting, rough, key.handlike, key.full), key.full)
+
+    def _keys(self, run: Sequence[Sighting], outlines: dict[int, Array]) -> tuple[list[_Key], list[Array]]:
+        """The key frames, given their outlines by place, and SAM's first answer in each."""
+        sightings, fulls = [run[i] for i in outlines], list(outlines.values())
+        colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
+        handlike = [blur(colours[colour_bins(one.small)], 1) for one in sightings]
+        heads = [
+            head_above((like > 0.5) & (one.distance < 0), full)
+            for one, like, full in zip(sightings, handlike, fulls, strict=True)
+        ]
+        asked = list(mapped(self._ask_sam, sightings, map(np.where, heads, repeat(np.float32(0)), handlike), fulls))
+        # What has had a finger over the object a moment before or after is no neck, however it moves.
+        gripping = steadied(run, between_keys(run, dict(zip(outlines, np.array(asked, np.float32), strict=True))), 0.85)
+        keys = [
+            _Key(run[i], outlines[i], like, head | left_behind(run, i, like > 0.5, gripping[i] > 0.15))
+            for i, like, head in zip(outlines, handlike, heads, strict=True)
+        ]
+        return keys, asked
+
+    def _settled(self, key: _Key, answer: Array, odds: Array) -> Array:
+        """The signed distance from the hands, whose colours it also learns."""
+        odds = odds + 0.35 * blur(answer, 0.7) - 0.2 * key.bystander
+        hand = touching((odds > 0.5) & (key.sighting.distance < 2), (odds > 0.65) & grow(key.full, 20))
+        distance = np.clip(signed_distance(_reaching_in(hand, key.full)) * (WINDOW / HALF), -24, 24)
+        # Print between fingers gets into a hand's mask, and must not pass for one of its colours.
+        surely = (distance > 4) & (~key.full | (key.handlike > 0.5) & (skin_likeness(key.sighting.small) > 0.5))
+        self._found.add(colour_bins(key.sighting.small)[surely])
+        return distance
 
     def find(self, run: Sequence[Sighting], outlines: Sequence[Array]) -> list[Array]:
         """Each sighting's signed distance from its hands, given the object's full outlines."""
-        places = [i for i, sighting in enumerate(run) if sighting.is_key]
-        for i in places:
-            self._learn(run[i], outlines[i])
-        colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
-        handlike = [blur(colours[colour_bins(run[i].small)], 1) for i in places]
-        asked = list(mapped(self._ask_sam, [run[i] for i in places], handlike, [outlines[i] for i in places]))
-        # What has had a finger over the object a moment before or after is no neck, however it moves.
-        gripping = steadied(run, between_keys(run, dict(zip(places, np.array(asked, np.float32), strict=True))), 0.85)
-        keys = [
-            _Key(run[i], outlines[i], like, _left_behind(run, i, like > 0.5, gripping[i] > 0.15))
-            for i, like in zip(places, handlike, strict=True)
-        ]
+        places = {i: outlines[i] for i, sighting in enumerate(run) if sighting.is_key}
+        for i, full in places.items():
+            self._learn(run[i], full)
+        keys, asked = self._keys(run, places)
         first = dict(zip(places, self._beliefs(keys, asked, self._rough_probe), strict=True))
         # A hand that one key frame misses is usually found in those beside it.
         hinted = steadied(run, between_keys(run, first), 0.8)
-        answers, found = list(mapped(self._answer, keys, asked, [np.maximum(first[i], hinted[i]) for i in places])), {}
-        for i, key, answer, odds in zip(places, keys, answers, self._beliefs(keys, answers, self._probe), strict=True):
-            odds = odds + 0.35 * blur(answer, 0.7) - 0.2 * key.left_behind
-            hand = touching((odds > 0.5) & (key.sighting.distance < 2), (odds > 0.65) & grow(key.full, 20))
-            found[i] = np.clip(signed_distance(_reaching_in(hand, key.full)) * (WINDOW / HALF), -24, 24)
-            # Print between fingers gets into a hand's mask, and must not pass for one of its colours.
-            surely = (found[i] > 4) & (~key.full | (key.handlike > 0.5) & (skin_likeness(key.sighting.small) > 0.5))
-            self._found.add(colour_bins(key.sighting.small)[surely])
-        return between_keys(run, found)
+        answers = list(mapped(self._answer, keys, asked, [np.maximum(first[i], hinted[i]) for i in places]))
+        found = map(self._settled, keys, answers, self._beliefs(keys, answers, self._probe))
+        return between_keys(run, dict(zip(places, found, strict=True)))
 
     def colours(self) -> Colours:
         others = Palette()

@@ -31,7 +31,7 @@ from mvhoi.types import WINDOW, Array
 DOUBT = 2.5  # How far SAM's outline is usually off, in pixels of the window.
 FINGER = 4, 13.5  # The least and the most that half a finger's width is, likewise.
 FINGERTIP = 900  # The most pixels of one.
-LID = 8  # Pixels
+LID = 13  # Pixels
 CARRY = 36  # How far along a hand its order is carried, in steps of four pixels.
 
 
@@ -89,19 +89,21 @@ def _fingertips(mask: Array, full: Array, handlike: Array) -> Array:
     return ((beside > 0) & (outside > 0.3 * areas) & (areas > 0) & (areas < FINGERTIP)).take(labels)
 
 
-def _without_strips(hand: Array) -> Array:
-    """A long, thin piece that no hand is joined to is the object's own edge, such as a cardboard top."""
+def _without_strips(hand: Array, lid: Array) -> Array:
+    """A piece that no hand is joined to is the object's own edge if it is long and thin, or where a lid would be."""
     labels, areas = pieces(hand)
-    for label in np.flatnonzero((areas > 100) & (areas < 2 * FINGERTIP)):
-        if areas[label] > 22 * depth_inside(labels == label).max() ** 2:
-            hand = hand & (labels != label)
+    for label in np.flatnonzero((areas > 0) & (areas < 2 * FINGERTIP)):
+        piece = labels == label
+        if lid[piece].mean() > 0.6 or areas[label] > max(22 * depth_inside(piece).max() ** 2, 100):
+            hand = hand & ~piece
     return hand
 
 
 def _lid(mask: Array, up: Array) -> Array:
-    """Room above the object for a top that is seen nearly edge on, which SAM often misses."""
+    """Room for a top that is seen nearly edge on, which SAM often misses."""
     edge = outline(mask)
-    return convex_mask(np.vstack([edge, edge + LID * up]), mask.shape) & ~grow(convex_mask(edge, mask.shape), -3)
+    raised, lowered = (convex_mask(edge + LID * way, mask.shape) for way in (up, -up))
+    return raised & ~lowered
 
 
 def share_out(
@@ -120,7 +122,8 @@ def share_out(
     hand = touching(
         np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask
     )
-    hand = _without_strips(hand | _fingertips(mask, full, (odds > 2) & (unlike_scenery > 0.5)))
+    lid = _lid(mask | full, up)
+    hand = _without_strips(hand | _fingertips(mask, full, (odds > 2) & (unlike_scenery > 0.5)), lid)
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.
@@ -132,7 +135,7 @@ def share_out(
         mask = mask | grow(stray, 1)
         hand = hand & ~mask
     gaps, clean = gaps_in(picture, hand & within, mask)
-    skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask & ~grow(_lid(mask, up), 5)
+    skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask & ~lid
     return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, full, clean)
 
 

@@ -59,7 +59,7 @@ class Sighting:
 def _positions(of: Sighting, within: Sighting) -> Array:
     """Where each pixel of one sighting lies in another."""
     same_scale = Box.square(within.box.centre, of.box.width)
-    flow = optical_flow(of.small, recrop(within.small, within.box, same_scale, HALF))
+    flow = optical_flow(of.small, recrop(within.small, within.box, same_scale, HALF), quick=True)
     zoom, middle = np.float32(of.box.width / within.box.width), np.float32((HALF - 1) / 2)
     return (pixel_grid(HALF) + flow - middle) * zoom + middle
 

@@ -12,7 +12,7 @@ from mvhoi.types import GRIP_BANDS, Y_UP, Anchors, Array, Poses, Product, Track,
 
 TALLEST = 1.35  # Times the old object's height; a thin product would otherwise tower over the hand.
 WIDEST = 1.25  # Times its width, for a product that is held by a narrow part.
-COVERED, RAISED = -0.15, 0.7  # The level that fingers may reach on a short product, and the most that it is raised.
+COVERED, RAISED = -0.2, 0.7  # The level that fingers may reach on a short product, and the most that it is raised.
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ def _lift(grip: Array, old: float, new: float) -> float:
     """How far up the product's centre goes, given both half heights. A short one must not sink into the fingers."""
     held = _held_at(grip) * (old - new)
     reach = np.interp(0.97, np.r_[0, grip.cumsum()], np.linspace(-old, old, GRIP_BANDS + 1)) if grip.any() else -old
-    return float(held + np.clip(reach - held - COVERED * new, 0, max(min(-held, RAISED * new), 0)))
+    # One that is nearly as tall may go up to the old top, where it hides background that would have to be made up.
+    highest = (old - new) * ramp(new / old, 0.7, 0.78)
+    return float(held + np.clip(reach - held - COVERED * new, 0, max(min(highest - held, RAISED * new), 0)))
 
 
 def _towards_hand(track: Track, half_sides: Array) -> Array:

@@ -15,6 +15,7 @@ from mvhoi.types import WINDOW, Anchors, Array, Box, Layers, Patch, Product, Tra
 SHADOW = 0.33  # How dark the product is right beside a finger.
 MOST_MOMENTS = 5
 OUTLINE_BLUR = 0.65
+LENS = 0.75  # Of the measured blur. Cameras sharpen print, and encoding will soften it again.
 PHOTO_BLUR = 0.9  # In a photo's own pixels, resampling included.
 
 
@@ -63,7 +64,7 @@ class CompositeRenderer:
             for one in turns
         ]
         # The photos bring a blur of their own, which counts towards the lens's.
-        missing = max(look.blur[index] ** 2 - (PHOTO_BLUR * pose.scale[0] / self._photo_scale) ** 2, 0) ** 0.5
+        missing = max((LENS * look.blur[index]) ** 2 - (PHOTO_BLUR * pose.scale[0] / self._photo_scale) ** 2, 0) ** 0.5
         sharp = np.mean(drawn, 0)
         layer = blur(sharp, max(missing, 0.3 if samples > 1 else 0.6))
         if missing < OUTLINE_BLUR:  # The outline has no such blur, and would show its steps.
@@ -104,4 +105,4 @@ class CompositeRenderer:
         grain = np.random.default_rng(index).standard_normal(shown.shape, np.float32) * look.grain[index]
         after += times(np.ones_like(after), grain * np.maximum(shown, 0.5 * hole))
         alone = to_bytes(cv2.merge([*cv2.split(times(toned, 1 / np.maximum(alpha, 1e-3))), shown]))
-        return Patch(box, before, np.clip(after, 0, 1), alone)
+        return Patch(box, before, np.clip(after, 0, 1), 1 - (1 - hole) * (1 - shown), alone)

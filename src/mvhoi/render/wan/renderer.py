@@ -108,7 +108,9 @@ class WanRenderer:
         if self._model.options.restore:
             sigma = max(DETAIL * self._height * self._poses.scale[frame.index], window.width / self._model.size[0], 1)
             picture = with_detail(picture, under, sigma)
-        after = np.clip(mix(under, picture, ramp(share, 0, 0.8) * (1 - to_float(front))), 0, 1)
+        share = ramp(share, 0, 0.8) * (1 - to_float(front))
+        after = np.clip(mix(under, picture, share), 0, 1)
+        replaced = 1 - (1 - share) * (1 - recrop(patch.replaced, patch.box, box, size, outside=0))
         assert patch.product is not None
         outline = recrop(patch.product, patch.box, box, size, outside=0)[..., 3]
-        return Patch(box, before, after, np.dstack([to_bytes(after), outline]))
+        return Patch(box, before, after, replaced, np.dstack([to_bytes(after), outline]))
