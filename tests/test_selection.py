@@ -20,8 +20,9 @@ def first_frame(tmp_path, picture):
 
 
 # A bottle, a box, two toys, a box under flat fingers, a cup and a box that could pass for skin, and two bottles
-# that touch both a hand and a face, a cup whose hand ends in a sleeve, and a black bottle before a black shirt.
-@pytest.mark.parametrize("seed", [0, 2, 4, 10, 1011, 2008, 5000, 6006, 6022, 7008, 7028])
+# that touch both a hand and a face, a cup whose hand ends in a sleeve, one before a face,
+# and a black bottle before a black shirt.
+@pytest.mark.parametrize("seed", [0, 2, 4, 10, 1011, 2008, 5000, 6006, 6022, 7008, 7025, 7028])
 def test_one_click_selects_the_whole_object(sam, tmp_path, seed):
     scene = make_scene(seed)
     shot = scene.shot(0)

@@ -33,6 +33,13 @@ def _faces() -> Array:
 FACES = _faces()
 
 
+def _taut(rings: Array) -> Array:
+    """The sizes that rings would have under a string pulled tight from the lowest to the highest."""
+    first, last = np.triu_indices(RINGS, 1)
+    share = (LEVELS[:, None] - LEVELS[first]) / (LEVELS[last] - LEVELS[first])
+    return ((rings[first] + share * (rings[last] - rings[first])) * ((share >= 0) & (share <= 1))).max(1)
+
+
 def section_norm(x: Array, z: Array, roundness: float) -> Array:
     """1 on the outline of the unit cross-section: a circle at roundness 1, a square as it nears 0."""
     larger, smaller = np.maximum(np.abs(x), np.abs(z)) + 1e-9, np.minimum(np.abs(x), np.abs(z))
@@ -67,8 +74,7 @@ class Loft:
         for rings in (numbers[WIDTHS], numbers[DEPTHS]):  # Outlines cannot tell one wide ring from a wide body.
             np.minimum(rings, 1.2 * np.sort(rings)[-3], out=rings)
             # Nor do they see a waist, which stray matches could then pinch shut.
-            beside = np.minimum(np.maximum.accumulate(rings), np.maximum.accumulate(rings[::-1])[::-1])
-            np.maximum(rings, 0.8 * beside, out=rings)
+            np.maximum(rings, 0.8 * _taut(rings), out=rings)
         numbers[ROUNDNESS] = np.clip(numbers[ROUNDNESS], SHARPEST, 1)
         return Loft(numbers)
 

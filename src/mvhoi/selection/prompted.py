@@ -70,18 +70,23 @@ def _heldness(found: Selection, click: Array) -> float:
     return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh + 3.5 * compact)
 
 
-def _sheds_skin(part: Selection, whole: Selection) -> bool:
-    shed = whole.seen_in(part.view) & ~part.mask
-    return bool(part.flesh[shed].sum() > 0.5 * shed.sum())
+def _may_replace(other: Selection, sure: Selection) -> bool:
+    """On a closer look, a sure thing may shed only skin, and may gain anything but skin."""
+    before = sure.seen_in(other.view)
+    if other.area < sure.area:
+        return bool(other.flesh[before & ~other.mask].sum() > 0.5 * (before & ~other.mask).sum())
+    gained = other.mask & ~grow(before, 3)
+    fills_out = solidity(other.mask) > max(solidity(sure.mask) + 0.05, 0.93)  # Such skin is fingers that lie on it.
+    return bool(fills_out or other.view.skin[gained].sum() < max(0.35 * gained.sum(), 0.1 * before.sum()))
 
 
 def _is_whole_of(sam: Sam, whole: Selection, its_thingness: float, part: Selection) -> bool:
     return completes(sam, whole, part) or (its_thingness > SURELY and cuts_through(part, whole))
 
 
-def _best(sam: Sam, rated: Rated, clicks: Array, heed: float = 1) -> tuple[Selection, float] | None:
-    """The candidate most like a whole held object, and its thingness. `heed` weighs how held it looks."""
-    ranked = sorted(rated, key=lambda pair: -pair[1] - heed * _heldness(pair[0], clicks[0]))
+def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | None:
+    """The candidate most like a whole held object, and its thingness."""
+    ranked = sorted(rated, key=lambda pair: -pair[1] - _heldness(pair[0], clicks[0]))
     sure = [one for one, its in rated if its > SURELY]
     best = next((pair for pair in ranked if not any(adds_hand(pair[0], part) for part in sure)), None)
     if best is None:
@@ -119,15 +124,13 @@ def search_by_clicks(
         if best is None:
             break
         # Look again from the right distance, where the edges are sharp and a missed cap or side shows.
-        # Which thing is held has been settled by now.
         found = best[0]
         fitting = window_round(found.mask, found.view.box)
         view = View.of(sam, frame, Box.square(fitting.centre, 1.3 * fitting.width))
         corners = corners_of(found.seen_in(view))
         again = _proposals(sam, view, clicks, [corners, *_stretched(corners)])
-        if best[1] > SURELY:  # A sure thing may shed a hand, but nothing else.
-            again = [pair for pair in again if pair[0].area > found.area or _sheds_skin(pair[0], found)]
-        best = _best(sam, [best, *again], clicks, 0.6)
+        again = [pair for pair in again if best[1] <= SURELY or _may_replace(pair[0], found)]
+        best = _best(sam, [best, *again], clicks)
         if best and best[0].area < 1.15 * found.area:
             break
     yield completed(sam, _refitted(sam, frame, best[0], clicks)) if best and best[1] >= LEAST_THINGNESS else None

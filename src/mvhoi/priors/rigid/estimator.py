@@ -21,7 +21,7 @@ from mvhoi.motion.reader import MotionReader
 from mvhoi.priors.rigid import guess
 from mvhoi.priors.rigid.guess import Reading
 from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, lurches, view_angles, with_full_turn
-from mvhoi.priors.rigid.spin import with_seen_spin
+from mvhoi.priors.rigid.spin import with_seen_spin, without_highlights
 from mvhoi.priors.rigid.terms import smooth_motion
 from mvhoi.tracking.sighting import Sighting, without_handles
 from mvhoi.turns import about_up, yaw
@@ -89,7 +89,8 @@ class PoseEstimator:
             return solve(fit, [*terms, matches, OnSurface(points, SURFACE_ERROR)] if matches else terms, held, rounds)
 
         def rematch(fit: Fit, revisit: bool, far: bool) -> Matches:
-            return match(fit, points, glimpses, _pairs_to_match(fit.poses.rotation, frames, hosts, revisit), far)
+            found = match(fit, points, glimpses, _pairs_to_match(fit.poses.rotation, frames, hosts, revisit), far)
+            return without_highlights(found, fit) if fit.loft.roundness > SMOOTH else found
 
         @cache
         def by_outlines(reading: Reading) -> list[Fit]:

@@ -12,10 +12,11 @@ from scipy.ndimage import gaussian_filter1d
 from mvhoi.geometry import loft as lofts
 from mvhoi.geometry.matching import SIZE, Glimpse
 from mvhoi.geometry.solver import Fit
+from mvhoi.geometry.terms import Matches
 from mvhoi.imaging import blur, sample
 from mvhoi.priors.rigid.guess import Reading
 from mvhoi.turns import about_up, yaw
-from mvhoi.types import Array, Poses
+from mvhoi.types import Array, Poses, upright_axes
 
 STEP = np.radians(1.5)  # Of the unrolled wall's columns, and so of the speeds.
 REACH = 20  # The fastest speed, in steps a frame.
@@ -86,3 +87,18 @@ def with_seen_spin(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> R
     # The encoder seldom reads too much, and it is the finer of the two on slow turns.
     extra = (seen - read) * (np.abs(seen - read) > STEP) * ((seen * read < 0) | (np.abs(seen) > np.abs(read)))
     return reading.spun_further(np.r_[0, extra.cumsum()][reading.keys], rotations[reading.keys, :, 1])
+
+
+def without_highlights(matches: Matches, fit: Fit) -> Matches:
+    """Drop spots that keep their place across a round object while its wall moves on, as highlights and shadows do."""
+    points, upright = matches.points, fit.poses.of_part(fit.loft.turn, fit.loft.origin)
+    across = upright_axes(upright.rotation)[:, 0] / upright.scale[:, None]
+
+    def place(pictures: Array, pixels: Array) -> Array:
+        return ((pixels - upright.centre[pictures]) * across[pictures]).sum(1) / fit.loft.extent[::2].mean()
+
+    expected = fit.poses[matches.picture].project(points.in_object(fit)[matches.point, None])[:, 0, :2]
+    was = place(points.picture, points.pixel)[matches.point]
+    moved, due = (np.abs(place(matches.picture, pixels) - was) for pixels in (matches.pixel, expected))
+    keep = (due < 0.15) | (moved > 0.35 * due)
+    return Matches(points, matches.point[keep], matches.picture[keep], matches.pixel[keep], matches.sureness[keep])
