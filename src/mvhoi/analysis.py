@@ -112,7 +112,7 @@ class _Analysis:
         def store(place: int, plate: Plate) -> Plate:
             if self._seen[run[place].index]:
                 return plate
-            fill, hole = behind_object(run[place].picture, regions[place].clean, plate, holes[place], hands[place])
+            fill, hole = behind_object(run[place].picture, regions[place], plate, holes[place])
             mask, hand = (to_bytes(blur(region, 0.7)) for region in (regions[place].mask, regions[place].hand))
             laid_over = to_bytes(soft_edged(overlays[place]))
             front, hole = np.maximum(fronts()[place], laid_over), cv2.subtract(hole, laid_over)

@@ -31,6 +31,7 @@ from mvhoi.imaging import (
     to_bytes,
 )
 from mvhoi.inpaint import inpaint
+from mvhoi.tracking.order import Regions
 from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.types import WINDOW, Array, Box
 
@@ -198,14 +199,15 @@ def hole_for(mask: Array, hand: Array, speed: float, up: Array) -> Array:
     return grow(cv2.dilate(mask.view(np.uint8), along), 5 + min(0.3 * speed, 6)) & ~grow(hand, -2) | mask
 
 
-def behind_object(picture: Array, clean: Array, plate: Plate, hole: Array, hand: Array) -> tuple[Array, Array]:
-    """The fill and its alpha, both uint8. `clean` is the picture with the object's tint taken from the fingers."""
+def behind_object(picture: Array, regions: Regions, plate: Plate, hole: Array) -> tuple[Array, Array]:
+    """The fill and its alpha, both uint8. It also takes the object's tint from the fingers."""
+    clean, hand = regions.clean, regions.skin | regions.cover
     fill, alpha = np.zeros_like(picture), np.zeros(hole.shape, np.uint8)
     tinted = ramp(cv2.transform(cv2.absdiff(picture, clean), np.ones((1, 3))).astype(np.float32), 3, 8)
     centre, size = bounds(hole | (tinted > 0))
     (left, top), (right, bottom) = (centre + np.outer((-0.5, 0.5), size + 40)).clip(0).astype(int) // 2 * 2
     part = np.s_[top:bottom, left:right]
-    redrawn = _redrawn(clean[part], plate.colour[part], hole[part], hand[part])
+    redrawn = _redrawn(clean[part], plate.colour[part], hole[part], hand[part], regions.hidden[part])
     share = ramp(blur(hole[part], 1.3), 0.15, 0.75)
     either = np.maximum(share, tinted[part])
     weight = np.where(tinted[part] > 0, share / np.maximum(either, 1e-3), np.float32(1))
@@ -216,7 +218,7 @@ def behind_object(picture: Array, clean: Array, plate: Plate, hole: Array, hand:
     return fill, alpha
 
 
-def _redrawn(picture: Array, background: Array, hole: Array, hand: Array) -> Array:
+def _redrawn(picture: Array, background: Array, hole: Array, hand: Array, hidden: Array) -> Array:
     """The background, behind a hand whose rim, tinted by the old object, is redrawn from further in."""
     size, half = hole.shape[::-1], (hole.shape[1] // 2, hole.shape[0] // 2)
     small = resize(picture, half).astype(np.float32)
@@ -224,7 +226,7 @@ def _redrawn(picture: Array, background: Array, hole: Array, hand: Array) -> Arr
     # Video smears colour further than brightness, so the rim keeps nearly all of its own shading.
     inner = grow(hand, -1)
     shading = local_mean(cv2.transform(picture - skin, LUMA[None]), inner, 0.9) * grow(inner, 3)
-    share, around = soft_edged(hand), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), half) > 0.9
+    share, around = soft_edged(hand | hidden), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), half) > 0.9
     # What the plate is off by round the hole is carried into it, so that no seam shows.
     error = _of_light(small - resize(background, half))
     background = cv2.add(background, resize(spread(error, around), size), dtype=cv2.CV_8U)

@@ -100,7 +100,7 @@ def shaped(photos: Array, names: Sequence[str], progress: Progress) -> Product:
             _even_out(photos, small, bodies, views)
         poses, view_photo = _lent_views(views)
         sight = Sight.of(mesh, small[view_photo], poses)
-        weights, plain = paint(mesh, sight)
+        weights, plain = paint(mesh, sight, not views.irregular)
         lift = _exposure(small)
         plain *= lift
         for photo, gain in zip(photos, lift * sight.exposures(), strict=False):

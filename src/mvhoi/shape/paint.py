@@ -58,7 +58,7 @@ def _averaging(mesh: Mesh, ties: Array) -> sparse.csr_array:
     return (sparse.diags_array(1 / edges.sum(1)) @ edges).tocsr()
 
 
-def paint(mesh: Mesh, sight: Sight) -> tuple[Array, Array]:
+def paint(mesh: Mesh, sight: Sight, package: bool) -> tuple[Array, Array]:
     """Each view's share of each vertex (V, M), and the plain colour (V, 3) of the share that is left."""
     quality, every = sight.quality, np.arange(len(mesh.vertices))
     ranked = np.argsort(-quality, axis=1)
@@ -80,5 +80,5 @@ def paint(mesh: Mesh, sight: Sight) -> tuple[Array, Array]:
     weights = shares / shares.sum(1, keepdims=True) * seen[:, None]
 
     shown = quality.max(1) >= min(0.45, quality.max())
-    plain = made_up(mesh, sight.colour[every, best], shown, seen < 0.999, evenly)
+    plain = made_up(mesh, sight.colour[every, best], shown, seen < 0.999, evenly, package)
     return weights.astype(np.float32), plain.astype(np.float32)

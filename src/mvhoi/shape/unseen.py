@@ -8,7 +8,6 @@ from mvhoi.imaging import ramp
 from mvhoi.shape.volume import Mesh
 from mvhoi.types import Array
 
-BANDED = np.array([1, 4, 1])  # Colours carry on round a product further than they do up or down it.
 PATCH = 0.16  # The side of a borrowed patch, in the product's units: too small for a word or a face.
 
 
@@ -32,13 +31,14 @@ def _texture(vertices: Array, detail: Array, known: Array, unseen: Array) -> Arr
     return limited[nearest] * (apart < PATCH / 4)[:, None]
 
 
-def made_up(mesh: Mesh, colours: Array, shown: Array, wanted: Array, evenly: sparse.csr_array) -> Array:
+def made_up(mesh: Mesh, colours: Array, shown: Array, wanted: Array, evenly: sparse.csr_array, package: bool) -> Array:
     """Colours (V, 3) with the `wanted` ones drawn from the `shown`. `evenly` averages each vertex's neighbours."""
     vertices, known, unseen, plain = mesh.vertices, np.flatnonzero(shown), np.flatnonzero(wanted), colours.copy()
     if not len(unseen):
         return plain
-    some = known[::5]
-    near = KDTree(vertices[some] * BANDED).query(vertices[unseen] * BANDED, np.arange(min(40, len(some))) + 1)[1]
+    # A package's colours go round it in bands. A toy's rim is in shadow, so its colours are taken from further in.
+    some, stretch = (known[::5], (1, 4, 1)) if package else (known[::25], (0.3, 1, 0.3))
+    near = KDTree(vertices[some] * stretch).query(vertices[unseen] * stretch, np.arange(min(40, len(some))) + 1)[1]
     plain[unseen] = np.median(colours[some][near], 1)
     plain = _smoothed(plain, evenly, 20, unseen)
     walls = ramp(np.abs(mesh.normals[unseen, 1:2]), 0.9, 0.7)

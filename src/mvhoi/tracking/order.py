@@ -12,10 +12,8 @@ from mvhoi.imaging import (
     Palette,
     blur,
     colour_bins,
-    convex_mask,
     depth_inside,
     grow,
-    outline,
     pieces,
     ramp,
     resize,
@@ -24,14 +22,13 @@ from mvhoi.imaging import (
     touching,
     without_specks,
 )
+from mvhoi.tracking.fingers import FINGER, hidden_fingers, tips_from_behind, top_band, with_stray_fingers
 from mvhoi.tracking.gaps import gaps_in
 from mvhoi.tracking.sighting import HALF, Sighting, steadied, without_handles
 from mvhoi.types import WINDOW, Array
 
 DOUBT = 2.5  # How far SAM's outline is usually off, in pixels of the window.
-FINGER = 4, 13.5  # The least and the most that half a finger's width is, likewise.
-FINGERTIP = 900  # The most pixels of one.
-LID = 13  # Pixels
+LID = 13  # Room for a top of skin's colour that is seen nearly edge on, which SAM often misses.
 CARRY = 36  # How far along a hand its order is carried, in steps of four pixels.
 
 
@@ -52,6 +49,7 @@ class Regions:
     hand: Array
     cover: Array  # something other than a hand that hides part of the object
     skin: Array  # the hand, and whatever beside the object has its colours
+    hidden: Array  # fingers that go round behind the object, made up but for their tips
     full: Array  # the object's outline, hidden parts included
     clean: Array  # uint8 RGB: the window without the object's tint on the fingers
 
@@ -82,30 +80,6 @@ def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) ->
     return cover
 
 
-def _fingertips(mask: Array, full: Array, handlike: Array) -> Array:
-    """Small patches of the hand's colours at the object's edge, whose fingers come round from behind it."""
-    labels, areas = pieces(grow(grow(handlike, -2), 2))
-    beside, outside = (np.bincount(labels[part], minlength=len(areas)) for part in (grow(mask, 3), ~(mask & full)))
-    return ((beside > 0) & (outside > 0.3 * areas) & (areas > 0) & (areas < FINGERTIP)).take(labels)
-
-
-def _without_strips(hand: Array, lid: Array) -> Array:
-    """A piece that no hand is joined to is the object's own edge if it is long and thin, or where a lid would be."""
-    labels, areas = pieces(hand)
-    for label in np.flatnonzero((areas > 0) & (areas < 2 * FINGERTIP)):
-        piece = labels == label
-        if lid[piece].mean() > 0.6 or areas[label] > max(22 * depth_inside(piece).max() ** 2, 100):
-            hand = hand & ~piece
-    return hand
-
-
-def _lid(mask: Array, up: Array) -> Array:
-    """Room for a top that is seen nearly edge on, which SAM often misses."""
-    edge = outline(mask)
-    raised, lowered = (convex_mask(edge + LID * way, mask.shape) for way in (up, -up))
-    return raised & ~lowered
-
-
 def share_out(
     sighting: Sighting, hand_distance: Array, full: Array, up: Array, colours: Colours, regular: bool
 ) -> Regions:
@@ -122,8 +96,7 @@ def share_out(
     hand = touching(
         np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask
     )
-    lid = _lid(mask | full, up)
-    hand = _without_strips(hand | _fingertips(mask, full, (odds > 2) & (unlike_scenery > 0.5)), lid)
+    hand = with_stray_fingers(hand, (odds > 2) & (unlike_scenery > 0.5), mask, full, up)
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.
@@ -135,8 +108,9 @@ def share_out(
         mask = mask | grow(stray, 1)
         hand = hand & ~mask
     gaps, clean = gaps_in(picture, hand & within, mask)
-    skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask & ~lid
-    return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, full, clean)
+    skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask & ~top_band(mask | full, up, LID)
+    hidden = hidden_fingers(tips_from_behind(hand, mask, full), hand, mask, full)
+    return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, hidden, full, clean)
 
 
 def _steps_from(seeds: Array, region: Array) -> Array:
@@ -155,7 +129,7 @@ def _frontness(regions: Regions) -> Array:
     over = regions.hand & (depth > 3)
     # A whole finger that lies along the edge holds the object; a palm, or a sliver of finger, goes on behind it.
     thickness = cv2.dilate(depth_inside(regions.hand), np.ones((25, 25)))
-    fingerlike = (thickness > FINGER[0]) & (thickness < FINGER[1])
+    fingerlike = (thickness > FINGER[0]) & (thickness < FINGER[1]) & ~regions.hidden
     beside = regions.hand & grow(regions.mask, 3) & (depth < 0.5) & ~grow(over, 7)
     over, under = over | beside & fingerlike, beside & ~fingerlike
 
@@ -166,6 +140,7 @@ def _frontness(regions: Regions) -> Array:
     from_over, from_under = (_steps_from(coarse(seeds, 0.15), hand) for seeds in (over, under))
     # A finger that is wrongly hidden looks worse than one that wrongly shows, so the front reaches further.
     lead = np.clip((1.5 * from_under + 2 - from_over) / 4, -1, 1)
+    hand &= touching(hand, coarse(over, 0.15))  # Skin that holds nothing is as likely a neck.
     return resize(cv2.dilate(np.where(hand, lead, -1).astype(np.float32), None), HALF)
 
 
