@@ -83,7 +83,7 @@ def stock_sam_seconds_a_frame(clip: Clip, click: list[int]) -> float:
         began = time.perf_counter()
         model(state, frame=pixels)
         seconds.append(time.perf_counter() - began)
-    return float(np.mean(seconds[-3:]))
+    return float(min(seconds[-3:]))
 
 
 def time_the_api(video: Path, photos: Path, click: list[int], output: Path) -> None:
@@ -129,7 +129,9 @@ def main() -> None:
 
         command("--help", "--help")
         swap("first run, which compiles", video)
-        ours, stock = swap("later run", video) / len(clip), stock_sam_seconds_a_frame(clip, click)
+        # A shared machine's speed wanders, so each side's is the least of three: runs of ours, frames of the peer's.
+        before, stock = swap("later run", video), stock_sam_seconds_a_frame(clip, click)
+        ours = min(before, *(swap("later run", video) for _ in range(2))) / len(clip)
         print(f"a frame: ours {ours:.3f} s, stock SAM 2.1 {stock:.2f} s; {stock / ours:.1f} times", flush=True)
         for title, side in SHORTER_SIDES.items():
             zoom = side / min(clip.size)

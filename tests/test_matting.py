@@ -38,6 +38,21 @@ def test_a_white_product_on_white_is_whole(sam):
     assert iou(find_product(sam, opaque(on_background(photo))), truth) > 0.93
 
 
+def test_glass_in_a_transparent_photo_is_part_of_the_product_and_a_shadow_is_not(sam):
+    photo, truth = product("bottle")
+    glass = truth & (np.arange(len(truth)) < 240)[:, None]
+    photo[glass] = 150, 160, 160, 60
+    photo[~truth] = 0
+    photo[~truth, 3] = 120 * blur(np.roll(truth, (14, 26), (0, 1)), 9)[~truth]
+    assert iou(find_product(sam, photo), truth) > 0.95
+
+
+def test_a_plainly_outlined_product_needs_no_network():
+    photo, truth = product("box")
+    photo[..., :3] //= 2
+    assert iou(find_product(None, opaque(on_background(photo))), truth) > 0.98
+
+
 def test_a_blank_photo_has_no_product(sam):
     assert not find_product(sam, np.full((200, 200, 4), 255, np.uint8)).any()
 

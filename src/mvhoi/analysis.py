@@ -106,8 +106,7 @@ class _Analysis:
         speeds *= [WINDOW / sighting.box.width for sighting in run]
         hands = [one.skin | one.cover for one in regions]
         holes = list(mapped(hole_for, [one.mask for one in regions], hands, speeds, upright_axes(poses.rotation)[:, 1]))
-        foreground = [hand | overlay for hand, overlay in zip(hands, overlays, strict=True)]
-        plates = fill_run(run, holes, foreground, self._plates.get(run[0].index))
+        plates = fill_run(run, holes, regions, overlays, self._plates.get(run[0].index))
 
         def store(place: int, plate: Plate) -> Plate:
             if self._seen[run[place].index]:

@@ -101,13 +101,19 @@ class _Scene:
     sighting: Sighting
     clear: Array  # (WINDOW, WINDOW) bool
     share: Array  # (HALF, HALF) float32, the same
+    trust: Array  # (HALF, HALF) float32
     smoothed: Array  # uint8 at HALF size, with the foreground smeared away so that it cannot lead the flow
 
     @classmethod
-    def of(cls, sighting: Sighting, blocked: Array) -> "_Scene":
-        clear = ~blocked & sighting.inside
+    def of(cls, sighting: Sighting, hole: Array, regions: Regions, overlay: Array) -> "_Scene":
+        clear = ~(grow(hole, 2) | grow(regions.skin | regions.cover | overlay, 5)) & sighting.inside
         share = (resize(clear.astype(np.float32), HALF) > 0.9).astype(np.float32)
-        return cls(sighting, clear, share, cv2.convertScaleAbs(spread(sighting.small.astype(np.float32), share)))
+        # Close to the foreground it is tinted and shaded, and skin may be a free hand that is passing by.
+        sure = ramp(depth_inside(share > 0), 1, 7) * (
+            1 - 0.9 * resize(grow(regions.handlike, 4).astype(np.float32), HALF)
+        )
+        trust = share * (2 * MADE_UP + (1 - 2 * MADE_UP) * sure)
+        return cls(sighting, clear, share, trust, cv2.convertScaleAbs(spread(sighting.small.astype(np.float32), share)))
 
     def corrected(self, plate: Plate) -> Plate:
         """Bring a plate to this frame's light, and trust it less near where it is seen to be wrong."""
@@ -124,10 +130,11 @@ class _Scene:
         return Plate(plate.box, colour, np.maximum(plate.trust * kept, np.minimum(plate.trust, 0.9 * MADE_UP)))
 
     def laid_over(self, plate: Plate) -> Plate:
-        """Take in what is in view. Close to the foreground it is tinted and shaded, so a better memory is kept."""
-        trust = self.share * (2 * MADE_UP + (1 - 2 * MADE_UP) * ramp(depth_inside(self.share > 0), 1, 7))
-        share = self.share * ramp(trust / (plate.trust + 1e-3), 0.7, 1)
-        return _blended(plate, Plate(plate.box, self.sighting.picture.astype(np.float32), trust), share, self.clear)
+        """Take in what is in view, unless a better memory of it is kept."""
+        share = self.share * ramp(self.trust / (plate.trust + 1e-3), 0.7, 1)
+        return _blended(
+            plate, Plate(plate.box, self.sighting.picture.astype(np.float32), self.trust), share, self.clear
+        )
 
     def blank(self) -> Plate:
         return Plate(
@@ -173,10 +180,14 @@ def _completed(plate: Plate, hole: Array) -> Plate:
 
 
 def fill_run(
-    run: Sequence[Sighting], holes: Sequence[Array], hands: Sequence[Array], carried: Plate | None
+    run: Sequence[Sighting],
+    holes: Sequence[Array],
+    regions: Sequence[Regions],
+    overlays: Sequence[Array],
+    carried: Plate | None,
 ) -> Iterator[Plate]:
     """The background of each sighting. `carried` is that of the first, if an earlier run has made it."""
-    scenes = list(mapped(lambda one, hole, hand: _Scene.of(one, grow(hole, 2) | grow(hand, 5)), run, holes, hands))
+    scenes = list(mapped(_Scene.of, run, holes, regions, overlays))
     flows = list(mapped(_background_flow, scenes[1:], scenes[:-1]))
     plate = scenes[-1].laid_over(scenes[-1].blank())
     futures = [plate.rounded()]

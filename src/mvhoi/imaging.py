@@ -208,4 +208,5 @@ def optical_flow(first: Array, second: Array, finest: int = 0, quick: bool = Fal
     flow.setFinestScale(finest)
     flow.setVariationalRefinementIterations(1 if quick else 2)
     flow.setGradientDescentIterations(8 if quick else 16)
+    flow.setPatchStride(5 if quick and not finest else 4)
     return flow.calc(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (first, second)), None)

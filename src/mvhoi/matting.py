@@ -25,7 +25,7 @@ from mvhoi.imaging import (
 )
 from mvhoi.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Sam
 from mvhoi.selection.prompted import select_by_clicks
-from mvhoi.types import WINDOW, Array, Box, Cutout
+from mvhoi.types import CLEAR, WINDOW, Array, Box, Cutout
 
 FRAMING = 1.1  # A cut-out's side over its product's.
 FRINGE = 0.011  # Of the product's size: the rim that old backgrounds tint.
@@ -107,9 +107,16 @@ def _on_plain(sam: Sam, photo: _Photo, background: Array) -> Array:
     return without_specks(touching(blur(mask, slack / 3) > 0.5, solid), 0.05)
 
 
-def _by_alpha(alpha: Array) -> Array | None:
-    """Where a photo is transparent round its product, what is more opaque than a baked-in shadow."""
-    return without_specks(alpha > 0.75 * alpha.max(), 0.02) if (alpha < 32).mean() > 0.02 else None
+def _by_alpha(rgba: Array) -> Array | None:
+    """Where a photo is transparent round its product: what is opaque, and glass, but not a baked-in shadow."""
+    alpha = np.ascontiguousarray(rgba[..., 3])
+    if (alpha < 32).mean() <= 0.02:
+        return None
+    # Glass ends sharply. A shadow fades, or else is black.
+    opaque, lit = alpha > 0.75 * alpha.max(), alpha * (rgba[..., :3].max(-1) > 70)
+    rims = cv2.morphologyEx(lit, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 20
+    glass = ndimage.binary_fill_holes(opaque | rims) & ~opaque & (lit > 4)
+    return without_specks(opaque | grow(grow(glass, -2), 3) & (lit > 4), 0.02)
 
 
 def _unlike(colour: Array, background: Array | float) -> Array:
@@ -127,7 +134,7 @@ def alpha_on_white(colour: Array) -> Array:
 
 def plain_cutout(rgba: Array, path: Path) -> Cutout:
     """The object in a picture that is transparent or plain round it, as renders are. It needs no network."""
-    colour, mask = np.ascontiguousarray(rgba[..., :3]), _by_alpha(rgba[..., 3])
+    colour, mask = np.ascontiguousarray(rgba[..., :3]), _by_alpha(rgba)
     if mask is None and (background := _plain_background(colour)) is not None:
         mask = _unlike(colour, background)
     if mask is None or not mask.any():
@@ -137,15 +144,15 @@ def plain_cutout(rgba: Array, path: Path) -> Cutout:
 
 def find_product(sam: Sam, rgba: Array) -> Array:
     """The product's mask in a uint8 RGBA photo. It is empty if there is none."""
-    photo, alpha = _Photo(np.ascontiguousarray(rgba[..., :3])), rgba[..., 3]
-    if (opaque := _by_alpha(alpha)) is not None:
+    photo = _Photo(np.ascontiguousarray(rgba[..., :3]))
+    if (opaque := _by_alpha(rgba)) is not None:
         return opaque
     background = _plain_background(photo.colour)
     if background is not None:
         return _on_plain(sam, _Photo(photo.colour, float(background.mean())), background)
     found = select_by_clicks(sam, photo, np.array([photo.size]) / 2, zooms=(0.7, 1.4))
     if found is None:
-        return np.zeros(alpha.shape, bool)
+        return np.zeros(rgba.shape[:2], bool)
     mask = photo.snapped(blur(found.mask, 1) - 0.5, found.view.box)
     return mask | ndimage.binary_fill_holes(mask) & grow(grow(mask, 4), -4)
 
@@ -168,12 +175,14 @@ def cut_out(photo: Array, mask: Array, side: int) -> Array:
     """A uint8 RGBA square round the product. Colours from inside its fringe are carried out past its edge."""
     centre, size = bounds(mask)
     box = Box.square(centre, FRAMING * size.max())
-    colour = crop(np.ascontiguousarray(photo[..., :3]), box, side, cubic=True)
+    colour = crop(photo, box, side, cubic=True)
     alpha = crop(mask.astype(np.float32), box, side, outside=0)
     depth, fringe = depth_inside(alpha > 0.5), FRINGE * side
     thickness = cv2.dilate(depth, np.ones((2 * round(fringe) + 3,) * 2))  # A thin part keeps its middle.
     clean = ramp(depth - np.minimum(fringe, 0.6 * thickness), -0.5, 1) * (depth > 0)
-    return np.dstack([cv2.convertScaleAbs(spread(colour.astype(np.float32), clean)), to_bytes(alpha)])
+    colour = spread(colour.astype(np.float32), clean)
+    opacity = ramp(colour[..., 3], 0, 0.85 * photo[..., 3].max())
+    return np.dstack([cv2.convertScaleAbs(colour[..., :3]), to_bytes(alpha * (CLEAR + (1 - CLEAR) * opacity))])
 
 
 def shrunk_for_matting(photo: Array, side: int = 768) -> Array:

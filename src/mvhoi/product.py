@@ -31,13 +31,19 @@ def matted(path: Path, device: str) -> tuple[Array, Array]:
     return photo, (resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5) & (mask.sum() >= 200)
 
 
+def found_in(path: Path, device: str) -> tuple[Array, Array]:
+    """Like `matted`, for a photo that must show a product."""
+    photo, mask = matted(path, device)
+    if not mask.any():
+        raise InputError(f"{path} shows no product; it should stand in the middle, with room round it")
+    return photo, mask
+
+
 def cut_outs(paths: Sequence[Path], device: str, progress: Progress) -> Array:
     pairs = []
     with progress.timed("cut-outs"), progress.bar("Photos", len(paths)) as advance:
-        for path, (photo, mask) in zip(paths, mapped(lambda path: matted(path, device), paths), strict=True):
-            if not mask.any():
-                raise InputError(f"{path} shows no product; it should stand in the middle, with room round it")
-            pairs.append((photo, mask))
+        for pair in mapped(lambda path: found_in(path, device), paths):
+            pairs.append(pair)
             advance(1)
         side = int(np.clip(FRAMING * max(bounds(mask)[1].max() for _, mask in pairs), FITTING_SIDE, 1280))
         return np.stack(list(mapped(lambda pair: cut_out(pair[0], pair[1], side), pairs)))
@@ -55,7 +61,7 @@ def _lent_views(views: Views) -> tuple[Poses, Array]:
 
 def _exposure(photos: Array) -> float:
     """The gain for dim photos. Most products have something near white; one with nothing bright is taken to be dark."""
-    colours = to_float(photos[photos[..., 3] > 127][:, :3])
+    colours = to_float(photos[photos[..., 3] > 0.95 * photos[..., 3].max()][:, :3])
     top = colours.max(1)
     grey = colours.min(1) > 0.8 * top
     pale = top[grey & (top > 0.6)]

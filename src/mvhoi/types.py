@@ -16,6 +16,7 @@ Array = NDArray[Any]
 
 WINDOW = 384  # Side, in pixels, at which the square round the object is analysed.
 GRIP_BANDS = 10
+CLEAR = 0.625  # Within a cut-out's outline, alpha runs from this for clear glass to 1 for what is opaque.
 ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
 UP = np.array([0.0, 1, 0])
 CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))

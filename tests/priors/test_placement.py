@@ -34,6 +34,12 @@ def test_a_short_product_is_raised_out_of_long_fingers(job):
     assert rise == pytest.approx(RAISED, abs=0.05)
 
 
+def test_a_slightly_shorter_product_hides_where_the_old_top_was(job):
+    pose, _, track = placed(job, 1.2 * job.track.extent[0] / job.track.extent[1], np.r_[np.full(6, 1 / 6), np.zeros(4)])
+    top = track.poses[0].project(np.array([[0, track.extent[1], 0]]))
+    np.testing.assert_allclose(pose.project(np.array([[0, 1.0, 0]]))[..., :2], top[..., :2], atol=1)
+
+
 def test_a_thin_product_does_not_tower(job):
     assert placed(job, 0.1)[1] == pytest.approx(TALLEST * job.track.extent[1])
     assert placed(job, 0.1, BOTH_ENDS)[1] < 1.05 * job.track.extent[1]

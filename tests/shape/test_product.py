@@ -6,7 +6,7 @@ from PIL import Image
 from mvhoi.crops import crop
 from mvhoi.data.products import KINDS, make_model, photograph
 from mvhoi.imaging import blur, bounds, grow, to_bytes
-from mvhoi.product import make_product
+from mvhoi.product import _exposure, make_product
 from mvhoi.progress import Progress
 from mvhoi.shape.draw import Painter
 from mvhoi.shape.shading import light_in
@@ -67,6 +67,41 @@ def test_a_can_seen_level_from_front_and_back_is_round_and_evenly_lit(tmp_path):
     _, product, _ = build(tmp_path, "can", {"front": 0, "back": 180}, elevation=0)
     assert np.linalg.norm(product.vertices[:, ::2], axis=1).max() < 1.12 * product.extent[0]
     assert abs(light_in(product.photos[0], product.photos[0][..., 3] > 127)[1]) < 0.06
+
+
+def test_the_background_shows_through_glass(tmp_path):
+    photo = photograph(make_model(np.random.default_rng(4), "can"), 0)
+    photo[:190, :, 3] //= 4
+    Image.fromarray(photo).save(tmp_path / "front.png")
+    product = make_product([tmp_path / "front.png"], "cpu", Progress())
+    pose = Poses(np.eye(3)[None], np.full((1, 2), 50.0), np.array([40.0]), np.zeros(1))
+    clear, solid = (Painter(product, way).draw(pose, Box(0, 0, 100, 100), np.zeros(3))[..., 3] for way in (True, False))
+    assert 0.2 < clear[30, 50] < 0.5
+    np.testing.assert_allclose([clear[70, 50], solid[30, 50]], 1, atol=0.01)
+
+
+def test_a_cup_seen_from_above_has_one_upright_handle(tmp_path):
+    vertices = build(tmp_path, "cup", FOUR, elevation=18)[1].vertices
+    handle = vertices[vertices[:, 0] > vertices[:, 0].max() - 0.3]
+    assert np.ptp(handle[:, 2]) < 0.33
+
+
+def test_an_unseen_side_is_as_busy_as_the_front(tmp_path):
+    spreads = []
+    for busy in (0, 90):
+        photo = photograph(make_model(np.random.default_rng(4), "can"), 0)
+        mottle = blur(np.random.default_rng(0).normal(0, 14 * busy, photo.shape[:2]), 5)
+        photo[..., :3] = (np.array([150, 90, 60]) + mottle[..., None]).clip(0, 255)
+        Image.fromarray(photo).save(tmp_path / "front.png")
+        side = drawn(make_product([tmp_path / "front.png"], "cpu", Progress()), 90, 0)[40:88, 58:70, 0]
+        spreads.append((side - blur(side, 4)).std())
+    assert spreads[0] < 1.5 < 6 < spreads[1]
+
+
+def test_a_dim_toys_grey_face_is_brought_up_to_white():
+    photos = np.full((1, 20, 20, 4), (120, 85, 20, 255), np.uint8)
+    photos[0, :5, :8, :3] = 100
+    assert 225 < 100 * _exposure(photos) < 255
 
 
 def test_careless_angles_and_a_high_camera_are_measured(tmp_path):

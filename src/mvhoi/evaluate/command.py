@@ -49,7 +49,7 @@ def evaluate_video(
     track = pipeline.analyse_clip(source, device=tools.device, progress=log, **pointed) if pointed else None
     judge = Judge(case, track, tools)
     real, made = (tools.samples(judge.scored_frames(each)) for each in (judge.truth or judge.source, clip))
-    return judge.score(result, every) | distances(real, made)
+    return judge.score(clip, every) | distances(real, made)
 
 
 def _tracked(case: Case, folder: Path, device: str, log: Progress) -> Track:
@@ -103,8 +103,9 @@ def evaluate_methods(
         real = tools.samples(judge.scored_frames(judge.truth or judge.source))
         with log.bar("Scoring", len(videos)) as advance:
             for name, video in videos.items():
-                comparison.cases.setdefault(case.name, {})[name] = judge.score(video, every)
-                for is_real, features in ((True, real), (False, tools.samples(judge.scored_frames(Clip.open(video))))):
+                clip = Clip.open(video)
+                comparison.cases.setdefault(case.name, {})[name] = judge.score(clip, every)
+                for is_real, features in ((True, real), (False, tools.samples(judge.scored_frames(clip)))):
                     for measure, more in features.items():
                         samples[name, is_real][measure] += more
                 advance(1)

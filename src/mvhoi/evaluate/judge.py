@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -23,7 +22,7 @@ from mvhoi.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines, frechet
 from mvhoi.metrics.pictures import Lpips, psnr, ssim
 from mvhoi.metrics.swap import changed
 from mvhoi.priors.mdop.framing import channels_first
-from mvhoi.product import matted
+from mvhoi.product import found_in
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout, Track
@@ -112,11 +111,9 @@ class Judge:
         self._case, self._track, self._tools = case, track, tools
         self.source = Clip.open(case.source)
         self.truth = case.truth and Clip.open(case.truth)
-        cut = [Cutout(photo[..., :3], mask) for photo, mask in (matted(it, tools.device) for it in case.photos)]
-        self._photos = np.array([tight_on_white(one, SIDE)[..., :3] for one in cut if one.mask.any()])
-        if len(self._photos) < len(cut):
-            raise MvhoiError(f"a photo in {case.photos[0].parent} shows no product")
         if track:
+            cut = [Cutout(photo[..., :3], mask) for photo, mask in (found_in(it, tools.device) for it in case.photos)]
+            self._photos = np.array([tight_on_white(one, SIDE)[..., :3] for one in cut])
             self._features = tools.dino(self._photos) if cut else None
             self._watcher = Watcher(load_sam(tools.device), track, tools.dino, self._features)
             self._of_source = self._watcher.watch(self.source.frames(), is_source=True)
@@ -185,9 +182,8 @@ class Judge:
             "flicker": float(np.mean(list(watched.flicker.values()))) if watched.flicker else None,
         }
 
-    def score(self, video: Path, every: int = 1) -> Scores:
+    def score(self, result: Clip, every: int = 1) -> Scores:
         """`every` thins out the frames that are compared with the truth."""
-        result = Clip.open(video)
         scores: Scores = {"frames": sum(1 for _ in in_step(result, self.source))}
         if self.truth:
             scores |= self._against_truth(result, self.truth, every)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
-from mvhoi.devices import threads
+from mvhoi.devices import mapped, threads
 from mvhoi.media.files import whole_file
 from mvhoi.types import Array
 
@@ -61,12 +61,12 @@ def load_graphs(
     paths = [folder / f"{name}.onnx" for name in names]
     alone = [name in small for name in names]
     with suppress(Exception):  # They are missing or damaged, which the runtime tells with errors of many kinds.
-        return list(map(_session, paths, alone))
+        return list(mapped(_session, paths, alone))
     with FileLock(folder / "lock"):
         with suppress(Exception):  # Another process may have made them meanwhile.
-            return list(map(_session, paths, alone))
+            return list(mapped(_session, paths, alone))
         built = parts()
         for name, path in zip(names, paths, strict=True):
             with whole_file(path, overwrite=True) as partial:
                 partial.write_bytes(built[name].translated())
-    return list(map(_session, paths, alone))
+    return list(mapped(_session, paths, alone))

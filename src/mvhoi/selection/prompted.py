@@ -70,13 +70,15 @@ def _heldness(found: Selection, click: Array) -> float:
     return float(0.25 * np.log(found.area) + 1.2 * held - 1.5 * flesh + 3.5 * compact)
 
 
-def _may_replace(other: Selection, sure: Selection) -> bool:
-    """On a closer look, a sure thing may shed only skin, and may gain anything but skin."""
-    before = sure.seen_in(other.view)
-    if other.area < sure.area:
+def _may_replace(other: Selection, found: Selection, its_thingness: float) -> bool:
+    """On a closer look, a thing may shed only skin. If it is a sure one, it may gain anything but skin."""
+    before = found.seen_in(other.view)
+    if its_thingness < (LEAST_THINGNESS if other.area < found.area else SURELY):
+        return True
+    if other.area < found.area:
         return bool(other.flesh[before & ~other.mask].sum() > 0.5 * (before & ~other.mask).sum())
     gained = other.mask & ~grow(before, 3)
-    fills_out = solidity(other.mask) > max(solidity(sure.mask) + 0.05, 0.93)  # Such skin is fingers that lie on it.
+    fills_out = solidity(other.mask) > max(solidity(found.mask) + 0.05, 0.93)  # Such skin is fingers that lie on it.
     return bool(fills_out or other.view.skin[gained].sum() < max(0.35 * gained.sum(), 0.1 * before.sum()))
 
 
@@ -91,7 +93,7 @@ def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | No
     best = next((pair for pair in ranked if not any(adds_hand(pair[0], part) for part in sure)), None)
     if best is None:
         return None
-    rated = [pair for pair in rated if pair[1] > best[1] - NEARLY]
+    rated = [pair for pair in rated if pair[1] > min(best[1] - NEARLY, SURELY)]
     while wholes := [pair for pair in rated if pair[0].area > best[0].area and _is_whole_of(sam, *pair, best[0])]:
         best = max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area))
     return best
@@ -129,7 +131,7 @@ def search_by_clicks(
         view = View.of(sam, frame, Box.square(fitting.centre, 1.3 * fitting.width))
         corners = corners_of(found.seen_in(view))
         again = _proposals(sam, view, clicks, [corners, *_stretched(corners)])
-        again = [pair for pair in again if best[1] <= SURELY or _may_replace(pair[0], found)]
+        again = [pair for pair in again if _may_replace(pair[0], *best)]
         best = _best(sam, [best, *again], clicks)
         if best and best[0].area < 1.15 * found.area:
             break

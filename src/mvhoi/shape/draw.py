@@ -4,8 +4,10 @@ import numpy as np
 from numba import njit
 
 from mvhoi.geometry.raster import rasterise
-from mvhoi.imaging import resize
-from mvhoi.types import Array, Box, Poses, Product
+from mvhoi.imaging import grow, ramp, resize, spread, times, to_bytes, to_float
+from mvhoi.types import CLEAR, Array, Box, Poses, Product
+
+SHEEN = 0.12  # The opacity that reflections give even the clearest glass.
 
 
 @njit(cache=True, fastmath=True, nogil=True)
@@ -19,29 +21,38 @@ def _shade(
                 continue
             a, b, c = faces[face[y, x], 0], faces[face[y, x], 1], faces[face[y, x], 2]
             p, q, r = shares[y, x, 0], shares[y, x, 1], shares[y, x, 2]
-            rest = 1.0
+            rest = 1.0  # The share that no view gives, which is opaque.
             for view in range(weights.shape[1]):
                 weight = p * weights[a, view] + q * weights[b, view] + r * weights[c, view]
                 if weight > 0:
                     u = min(max(p * places[view, a, 0] + q * places[view, b, 0] + r * places[view, c, 0], 0.0), last)
                     v = min(max(p * places[view, a, 1] + q * places[view, b, 1] + r * places[view, c, 1], 0.0), last)
                     i, j, rest = int(v), int(u), rest - weight
-                    for k in range(3):
+                    for k in range(4):
                         upper = photos[view, i, j, k] * (j + 1 - u) + photos[view, i, j + 1, k] * (u - j)
                         lower = photos[view, i + 1, j, k] * (j + 1 - u) + photos[view, i + 1, j + 1, k] * (u - j)
                         out[y, x, k] += weight * (upper * (i + 1 - v) + lower * (v - i)) / 255
             light = p * gain[a] + q * gain[b] + r * gain[c]
             for k in range(3):
                 out[y, x, k] = (out[y, x, k] + rest * (p * plain[a, k] + q * plain[b, k] + r * plain[c, k])) * light
-            out[y, x, 3] = 1
+            out[y, x, 3] += rest
     return out
+
+
+def _premultiplied(photo: Array, see_through: bool) -> Array:
+    """A cut-out with its opacity for alpha. Like its colour, that carries on beyond the outline."""
+    inner = grow(photo[..., 3] > 127, -3)
+    if not see_through or photo[inner, 3].min(initial=255) > 245:
+        return np.dstack([photo[..., :3], np.full(inner.shape, 255, np.uint8)])
+    opacity = SHEEN + (1 - SHEEN) * spread(ramp(to_float(photo[..., 3]), CLEAR, 1), inner)
+    return to_bytes(np.dstack([times(to_float(photo[..., :3]), opacity), opacity]))
 
 
 class Painter:
     """Draws one product, keeping its photos at the sizes that it has been asked for."""
 
-    def __init__(self, product: Product) -> None:
-        self._product = product
+    def __init__(self, product: Product, see_through: bool = False) -> None:
+        self._product, self._photos = product, [_premultiplied(photo, see_through) for photo in product.photos]
         self._sized: dict[int, tuple[Array, Array]] = {}
 
     def _photos_for(self, scale: float) -> tuple[Array, Array]:
@@ -50,7 +61,7 @@ class Painter:
         halvings = max(0, int(np.log2(product.views.scale.max() / scale) + 0.3))
         side = max(full >> halvings, 8)
         if side not in self._sized:
-            photos = np.stack([resize(product.photos[photo], side) for photo in product.view_photo])
+            photos = np.stack([resize(self._photos[photo], side) for photo in product.view_photo])
             places = product.views.in_crop(Box(0, 0, full, full), side).project(product.vertices)
             self._sized[side] = photos, np.ascontiguousarray(places[..., :2], np.float32)
         return self._sized[side]

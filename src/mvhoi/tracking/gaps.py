@@ -46,6 +46,6 @@ def gaps_in(picture: Array, fingers: Array, mask: Array) -> tuple[Array, Array]:
     long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) >= SHORTEST
     found[part] = grow((sure & long)[labels], EDGE + 1) & (share > FAINT) & fingers[part]
     # Gaps lie in shadow, so what is brighter than the skin is a nail or a highlight.
-    tinted = ramp(share, 0.03, 0.12) * ramp((colour - skin) @ LUMA, 12, 4) * blur(fingers[part], 1)
+    tinted = ramp(share, 0.02, 0.08) * ramp((colour - skin) @ LUMA, 12, 4) * blur(fingers[part], 1)
     clean[part] = cv2.subtract(picture[part], times(own, tinted), dtype=cv2.CV_8U)
     return found, clean

@@ -49,6 +49,7 @@ class Regions:
     hand: Array
     cover: Array  # something other than a hand that hides part of the object
     skin: Array  # the hand, and whatever beside the object has its colours
+    handlike: Array  # whatever has the hand's colours, anywhere
     hidden: Array  # fingers that go round behind the object, made up but for their tips
     full: Array  # the object's outline, hidden parts included
     clean: Array  # uint8 RGB: the window without the object's tint on the fingers
@@ -96,7 +97,10 @@ def share_out(
     hand = touching(
         np.where(contested, (for_hand > 1.5 * (odds < -1)) & (hand | (odds > -1)), hand & ~mask), hand & ~mask
     )
-    hand = with_stray_fingers(hand, (odds > 2) & (unlike_scenery > 0.5), mask, full, up)
+    # Print of skin's colour hangs on to the fingers by threads.
+    hand &= ~within | grow(touching(grow(hand, -2), hand & ~grow(mask, -4) & (from_hand > 0)), 3)
+    handlike = (odds > 2) & (unlike_scenery > 0.5)
+    hand = with_stray_fingers(hand, handlike, mask, full, up)
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.
@@ -110,7 +114,7 @@ def share_out(
     gaps, clean = gaps_in(picture, hand & within, mask)
     skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask & ~top_band(mask | full, up, LID)
     hidden = hidden_fingers(tips_from_behind(hand, mask, full), hand, mask, full)
-    return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, hidden, full, clean)
+    return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, handlike, hidden, full, clean)
 
 
 def _steps_from(seeds: Array, region: Array) -> Array:

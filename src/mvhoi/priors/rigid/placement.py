@@ -56,7 +56,7 @@ def _lift(grip: Array, old: float, new: float) -> float:
     held = _held_at(grip) * (old - new)
     reach = np.interp(0.97, np.r_[0, grip.cumsum()], np.linspace(-old, old, GRIP_BANDS + 1)) if grip.any() else -old
     # One that is nearly as tall may go up to the old top, where it hides background that would have to be made up.
-    highest = (old - new) * ramp(new / old, 0.7, 0.78)
+    highest = (old - new) * float(ramp(new / old, 0.7, 0.78))
     return float(held + np.clip(reach - held - COVERED * new, 0, max(min(highest - held, RAISED * new), 0)))
 
 

@@ -7,6 +7,7 @@ wrong line of text. So its wall is unrolled in every frame, every speed is tried
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 
 from mvhoi.geometry import loft as lofts
@@ -50,11 +51,11 @@ def _unrolled(fit: Fit, glimpses: Sequence[Glimpse]) -> tuple[Array, Array]:
 
 def _likeness(grey: Array, weight: Array, gap: int) -> Array:
     """(N - gap, speeds): the correlation of each strip with a later one, moved back by each speed."""
-    length = 2 * len(AROUND)
+    length = fft.next_fast_len(2 * len(AROUND), real=True)
 
     def shifted_sums(first: Array, second: Array) -> Array:
-        spectra = np.fft.rfft(first[:-gap], length).conj() * np.fft.rfft(second[gap:], length)
-        return np.fft.irfft(spectra.sum(1), length)[:, gap * np.arange(-REACH, REACH + 1)]
+        spectra = fft.rfft(first[:-gap], length).conj() * fft.rfft(second[gap:], length)
+        return fft.irfft(spectra.sum(1), length)[:, gap * np.arange(-REACH, REACH + 1)]
 
     energy = (grey**2 + NOISE**2) * weight
     scale = np.maximum(shifted_sums(energy, weight), 0) * np.maximum(shifted_sums(weight, energy), 0)

@@ -30,7 +30,7 @@ def _streak(step: Array) -> Array:
 
 class CompositeRenderer:
     def __init__(self, track: Track, product: Product, anchors: Anchors) -> None:
-        self._track, self._poses, self._painter = track, anchors.poses, Painter(product)
+        self._track, self._poses, self._painter = track, anchors.poses, Painter(product, see_through=True)
         self._photo_scale = product.views.scale.max()
         self._extremes = product.vertices[:: max(1, len(product.vertices) // 2000)]
 
