@@ -51,6 +51,11 @@ def test_a_missed_thumb_joins_the_hand_but_a_chest_and_a_skin_coloured_lid_do_no
     assert not hand[chest | lid].any()
 
 
+def test_a_finger_that_curls_over_the_top_stays():
+    finger = block(170, 84, 186, 125)
+    assert with_stray_fingers(finger, finger, BOX & ~finger, BOX, UP)[finger].all()
+
+
 def test_a_fingertip_from_behind_gets_a_finger_that_reaches_the_middle():
     tip, mask = block(250, 200, 266, 216), BOX & ~HAND
     hidden = hidden_fingers(tips_from_behind(HAND | tip, mask, BOX), HAND | tip, mask, BOX)

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -166,25 +165,20 @@ def _runs(
         )
 
 
-class Hooks(NamedTuple):
-    """Where a caller can wait for other work, or start it."""
-
-    selected: Callable[[], object] = object  # once the object has been found, before the long part
-    tracked: Callable[[], object] = object  # after each run of frames, before its poses are fitted
-
-
-NO_HOOKS = Hooks()
-
-
 @lone_blas()
 def analyse(
-    clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, progress: Progress, hooks: Hooks = NO_HOOKS
+    clip: Clip,
+    prompts: Prompts,
+    device: str,
+    encoder: MotionReader,
+    progress: Progress,
+    tracked: Callable[[], object] = object,
 ) -> Track:
+    """`tracked` is called after each run of frames, before its poses are fitted."""
     with progress.timed("select"):
         analysis = _Analysis(clip, prompts, device, encoder, progress)
         follower = Follower(load_sam(device))
         first = follower.prompted(clip.frame(prompts.at), prompts.by_frame[prompts.at])
-    hooks.selected()
     with progress.bar("Tracking", 2 * len(prompts.span)) as advance:
         runs = _runs(clip, prompts, follower, first, advance)
         while True:
@@ -192,7 +186,7 @@ def analyse(
                 run = next(runs, None)
             if run is None:
                 break
-            hooks.tracked()
+            tracked()
             analysis.add(run)
             advance(len(run))
             del run  # Or two runs would be in memory at once.

@@ -15,12 +15,12 @@ from mvhoi.devices import mapped
 from mvhoi.imaging import (
     LUMA,
     blur,
-    bounds,
     depth_inside,
     grow,
     local_mean,
     mix,
     optical_flow,
+    part_round,
     pixel_grid,
     ramp,
     resize,
@@ -215,9 +215,7 @@ def behind_object(picture: Array, regions: Regions, plate: Plate, hole: Array) -
     clean, hand = regions.clean, regions.skin | regions.cover
     fill, alpha = np.zeros_like(picture), np.zeros(hole.shape, np.uint8)
     tinted = ramp(cv2.transform(cv2.absdiff(picture, clean), np.ones((1, 3))).astype(np.float32), 3, 8)
-    centre, size = bounds(hole | (tinted > 0))
-    (left, top), (right, bottom) = (centre + np.outer((-0.5, 0.5), size + 40)).clip(0).astype(int) // 2 * 2
-    part = np.s_[top:bottom, left:right]
+    part = part_round(hole | (tinted > 0), 20)
     redrawn = _redrawn(clean[part], plate.colour[part], hole[part], hand[part], regions.hidden[part])
     share = ramp(blur(hole[part], 1.3), 0.15, 0.75)
     either = np.maximum(share, tinted[part])

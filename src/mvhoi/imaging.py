@@ -77,6 +77,13 @@ def bounds(mask: Array) -> tuple[Array, Array]:
     return np.array([x + (width - 1) / 2, y + (height - 1) / 2]), np.array([width, height], float)
 
 
+def part_round(mask: Array, margin: int) -> tuple[slice, slice]:
+    """The rows and columns of a mask's box and a margin, from and to even numbers."""
+    centre, size = bounds(mask)
+    (left, top), (right, bottom) = (centre + np.outer((-1, 1), size / 2 + margin)).clip(0).astype(int) // 2 * 2
+    return np.s_[top:bottom, left:right]
+
+
 def outline(mask: Array) -> Array:
     """The pixels (M, 2) on a mask's outer edges."""
     contours = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from mvhoi.advice import advice
-from mvhoi.analysis import Hooks, analyse
-from mvhoi.devices import pick_device
+from mvhoi.analysis import analyse
+from mvhoi.devices import pick_device, together
 from mvhoi.errors import InputError
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import pictures_in
@@ -117,15 +117,14 @@ def preview(
 def _both(
     clip: Clip, prompts: Prompts, photos: list[Path] | Product, method: Method, device: str, log: Progress
 ) -> tuple[Track, Product]:
-    """The product is built beside the clip's analysis."""
+    """Cut-outs come first, since bad photos show there. The shape is built while fitting poses leaves a core free."""
     if isinstance(photos, Product):
         return analyse(clip, prompts, device, method.reader(), log), photos
+    cut, reader = together(partial(cut_outs, photos, device, log), method.reader)
     with ThreadPoolExecutor(1) as pool:
-        cut = pool.submit(cut_outs, photos, device, log)
-        shaping = cache(lambda: pool.submit(shaped, cut.result(), [path.name for path in photos], log))
-        # Fitting poses leaves a core free for the shape. Bad photos must not wait for the whole clip to be told of.
-        hooks = Hooks(selected=cut.result, tracked=lambda: shaping().done() and shaping().result())
-        return analyse(clip, prompts, device, method.reader(), log, hooks), shaping().result()
+        shaping = cache(lambda: pool.submit(shaped, cut, [path.name for path in photos], log))
+        track = analyse(clip, prompts, device, reader, log, tracked=lambda: shaping().done() and shaping().result())
+        return track, shaping().result()
 
 
 def swap(

@@ -14,7 +14,8 @@ from mvhoi.devices import mapped
 from mvhoi.imaging import grow, solidity
 from mvhoi.sam import INSIDE, Sam
 from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
-from mvhoi.selection.wholes import NEARLY, SURELY, adds_hand, completed, completes, cuts_through
+from mvhoi.selection.completion import completed
+from mvhoi.selection.wholes import NEARLY, SURELY, adds_hand, completes, cuts_through
 from mvhoi.types import WINDOW, Array, Box
 
 ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.

@@ -38,8 +38,9 @@ def with_stray_fingers(hand: Array, handlike: Array, mask: Array, full: Array, u
     levels = outline(mask | full) @ up
     for piece in _loose_pieces(hand, hand):
         high = len(levels) > 0 and bounds(piece)[0] @ up > np.interp(NECK, (-1, 1), (levels.min(), levels.max()))
-        strip = depth_inside(piece).max() < FINGER[0] + 1 and _slenderness(piece) > 22
-        if strip or (high and piece.sum() < LOOSE / 2):
+        thick = depth_inside(piece).max() > FINGER[0] + 1.5
+        curls_over = thick and full[piece].mean() > 0.5
+        if (not thick and _slenderness(piece) > 22) or (high and piece.sum() < LOOSE / 2 and not curls_over):
             hand = hand & ~piece
     return hand
 

@@ -10,7 +10,7 @@ from mvhoi.imaging import Palette, bounds, colour_bins, grow, resize, signed_dis
 from mvhoi.media.frame import Frame
 from mvhoi.sam import Features, Guess, Memory, Sam
 from mvhoi.selection.candidates import Selection, View
-from mvhoi.selection.wholes import completed
+from mvhoi.selection.completion import completed
 from mvhoi.tracking.prompts import Prompt
 from mvhoi.tracking.sighting import HALF, Sighting
 from mvhoi.types import WINDOW, Array, Box

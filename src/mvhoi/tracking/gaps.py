@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mvhoi.imaging import LUMA, blur, bounds, grow, ramp, resize, spread, times
+from mvhoi.imaging import LUMA, blur, grow, part_round, ramp, resize, spread, times
 from mvhoi.types import Array
 
 WIDEST = 5  # Half a gap's width, in pixels of the window. A nail is wider.
@@ -28,16 +28,14 @@ def gaps_in(picture: Array, fingers: Array, mask: Array) -> tuple[Array, Array]:
     found, clean, inner = np.zeros_like(mask), picture.copy(), grow(fingers, -EDGE)
     if inner.sum() < 100 or not mask.any():
         return found, clean
-    centre, size = bounds(fingers)
-    (left, top), (right, bottom) = (centre + np.outer((-0.5, 0.5), size + 30)).clip(0).astype(int)
-    part = np.s_[top:bottom, left:right]
+    part = part_round(fingers, 15)
     colour, skin = blur(picture[part], 0.6), cv2.medianBlur(picture[part], 2 * WIDEST + 3).astype(np.float32) + 1
 
     def beyond_shade(values: Array) -> Array:
         """A crease is no gap, so only what differs from every shade of the skin counts."""
         return values - times(skin, _dot(values, skin) / _dot(skin, skin))
 
-    usual = np.full_like(colour, np.median(picture[::3, ::3][mask[::3, ::3] | ~mask[::3, ::3].any()], 0))
+    usual = np.full_like(colour, np.median(picture[mask][::9], 0))
     own, *inks = map(beyond_shade, (colour, usual, _carried(colour, grow(mask[part], -2))))
     share = np.maximum(*(_dot(own, ink) / (_dot(ink, ink) + NOISE**2) for ink in inks))
     lines = (share > FAINT) & inner[part]
