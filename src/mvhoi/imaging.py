@@ -50,10 +50,20 @@ def _disc(radius: int) -> Array:
     return (np.hypot(x, y) <= radius + 0.42).astype(np.uint8)
 
 
+def _as_bytes(mask: Array) -> Array:
+    return np.asarray(mask, bool).view(np.uint8)
+
+
+def _extent(mask: Array, margin: int = 0) -> tuple[slice, slice]:
+    """The rows and columns that a mask's box and a margin take. Work on a mask is kept to those."""
+    x, y, width, height = cv2.boundingRect(_as_bytes(mask))
+    return np.s_[max(y - margin, 0) : y + height + margin + 1, max(x - margin, 0) : x + width + margin + 1]
+
+
 def grow(mask: Array, radius: float) -> Array:
     """A boolean mask widened by a disc; a negative radius narrows it."""
     change = cv2.dilate if radius > 0 else cv2.erode
-    return change(mask.astype(np.uint8), _disc(round(abs(radius)))).astype(bool)
+    return change(_as_bytes(mask), _disc(round(abs(radius)))).view(bool)
 
 
 def soft_edged(mask: Array) -> Array:
@@ -63,7 +73,9 @@ def soft_edged(mask: Array) -> Array:
 
 def depth_inside(mask: Array) -> Array:
     """Each pixel's distance from the nearest one that is not in the mask."""
-    return np.minimum(cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 5), np.float32(sum(mask.shape)))
+    depth, part = np.zeros(mask.shape, np.float32), _extent(mask, 2)
+    depth[part] = np.minimum(cv2.distanceTransform(_as_bytes(mask[part]), cv2.DIST_L2, 5), sum(mask.shape))
+    return depth
 
 
 def signed_distance(mask: Array) -> Array:
@@ -105,20 +117,28 @@ def solidity(mask: Array) -> float:
 
 def pieces(mask: Array) -> tuple[Array, Array]:
     """The number of each pixel's connected piece, and each number's area. 0 is outside the mask and has area 0."""
-    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return labels, np.bincount(labels[mask > 0], minlength=count)
+    labels, part = np.zeros(mask.shape, np.int32), _extent(mask, 1)
+    count, labels[part] = cv2.connectedComponents(_as_bytes(mask[part]))
+    return labels, np.bincount(labels[part][mask[part] > 0], minlength=count)
+
+
+def _chosen(mask: Array, labels: Array, wanted: Array) -> Array:
+    """The pieces of a mask whose numbers are wanted."""
+    kept, part = np.zeros(mask.shape, bool), _extent(mask)
+    kept[part] = mask[part] if wanted[1:].all() else wanted.take(labels[part])
+    return kept
 
 
 def without_specks(mask: Array, share: float) -> Array:
     """Drop the pieces smaller than a share of the largest."""
     labels, areas = pieces(mask)
-    return (areas >= max(1, share * areas.max())).take(labels)
+    return _chosen(mask, labels, areas >= max(1, share * areas.max()))
 
 
 def touching(mask: Array, seeds: Array) -> Array:
     """The pieces of a mask that hold a seed."""
     labels, areas = pieces(mask)
-    return ((np.bincount(labels[seeds], minlength=len(areas)) > 0) & (areas > 0)).take(labels)
+    return _chosen(mask, labels, (np.bincount(labels[seeds], minlength=len(areas)) > 0) & (areas > 0))
 
 
 def spread(values: Array, known: Array) -> Array:

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop, window_round
+from mvhoi.devices import mapped
 from mvhoi.imaging import bounds, pixel_grid
 from mvhoi.media.frame import Frame
 from mvhoi.tracking.follower import LEAST_AREA, Follower, distance_map, look_at
@@ -70,8 +71,8 @@ class Tracker:
         self.follower.forget_recent()
         if masks:
             next(masks)
-        for frame in frames:
-            previous, thumbnail = thumbnail, frame.thumbnail()
+        for frame, latest in mapped(lambda frame: (frame, frame.thumbnail()), frames):
+            previous, thumbnail = thumbnail, latest
             if cv2.absdiff(previous, thumbnail).mean() > CUT:
                 yield from self._end_shot(masks is not None)
             if masks:
