@@ -30,6 +30,15 @@ def test_one_click_selects_the_whole_object(sam, tmp_path, seed):
     assert iou(mask, shot.product) > 0.85
 
 
+# A toy whose body has the shirt's colour, and a black box beside black hair.
+@pytest.mark.parametrize(("seed", "least"), [(8010, 0.8), (8021, 0.89)])
+def test_the_selection_reaches_the_hand_and_no_further(sam, tmp_path, seed, least):
+    scene = make_scene(seed)
+    shot = scene.shot(0)
+    mask = selected(sam, first_frame(tmp_path, shot.picture), Prompt(np.array([scene.click()], float)))
+    assert iou(mask, shot.product) > least
+
+
 def test_a_single_finger_over_the_label_is_left_out(sam, tmp_path):
     scene = make_scene(3016)
     shot = scene.shot(0)

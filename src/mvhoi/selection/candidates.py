@@ -81,6 +81,11 @@ class Selection:
         return float(self.mask.sum() * (self.view.box.width / WINDOW) ** 2)
 
     @cached_property
+    def ring(self) -> Array:
+        """What borders the mask."""
+        return grow(self.mask, 6) & ~grow(self.mask, 2)
+
+    @cached_property
     def flesh(self) -> Array:
         """From 0 to 1: whether a pixel has the colour of the skin beside the mask.
 

@@ -15,7 +15,7 @@ from mvhoi.imaging import grow, solidity
 from mvhoi.sam import INSIDE, Sam
 from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
 from mvhoi.selection.completion import completed
-from mvhoi.selection.wholes import NEARLY, SURELY, adds_hand, completes, cuts_through
+from mvhoi.selection.wholes import NEARLY, SURELY, adds_hand, completes, cuts_through, reaches_hand, skin_round
 from mvhoi.types import WINDOW, Array, Box
 
 ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.
@@ -57,8 +57,7 @@ def _stretched(corners: Array) -> list[Array]:
 
 def _heldness(found: Selection, click: Array) -> float:
     """Higher for a mask that is large and compact, has a hand round it and has none in it."""
-    ring = grow(found.mask, 6) & ~grow(found.mask, 2)
-    held, flesh = min(found.view.skin[ring].mean(), 0.4), found.flesh[found.mask].mean()
+    ring, held, flesh = found.ring, min(skin_round(found), 0.4), found.flesh[found.mask].mean()
     colours = found.view.picture[ring & (found.view.skin > 0.5)]
     if len(colours) > 0.7 * ring.sum() and (np.abs(colours - np.median(colours, 0)).max(1) < 14).mean() > 0.88:
         held = -0.4  # One even colour all round is no hand, but the card that it is printed on.
@@ -94,6 +93,8 @@ def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | No
     best = next((pair for pair in ranked if not any(adds_hand(pair[0], part) for part in sure)), None)
     if best is None:
         return None
+    held = [pair for pair in ranked if pair[1] > LEAST_THINGNESS and reaches_hand(pair[0], best[0])]
+    best = held[0] if held else best
     rated = [pair for pair in rated if pair[1] > min(best[1] - NEARLY, SURELY)]
     while wholes := [pair for pair in rated if pair[0].area > best[0].area and _is_whole_of(sam, *pair, best[0])]:
         best = max(wholes, key=lambda pair: pair[1] + np.log(pair[0].area))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvhoi.imaging import blur, grow, outline, touching
+from mvhoi.imaging import blur, grow, outline, solidity, touching
 from mvhoi.sam import INSIDE, Guess, Sam
 from mvhoi.selection.candidates import Selection, View, spread_points
 from mvhoi.types import Array
@@ -28,10 +28,10 @@ def _takes_in(view: View, guess: Guess, sought: Array, whole: Array) -> bool:
     return bool(mask[sought].mean() > 0.4 and whole[mask].mean() > 0.8)
 
 
-def _added(whole: Selection, inner: Array) -> Array | None:
+def _added(whole: Selection, inner: Array, held: float = 0.93) -> Array | None:
     """What a mask has beyond another in the same view, if it holds that one and adds enough to matter."""
     added = grow(grow(whole.mask & ~grow(inner, 2), -2), 2)
-    return added if (whole.mask & inner).sum() >= 0.93 * inner.sum() and added.sum() >= 0.03 * inner.sum() else None
+    return added if (whole.mask & inner).sum() >= held * inner.sum() and added.sum() >= 0.03 * inner.sum() else None
 
 
 def cuts_through(part: Selection, whole: Selection) -> bool:
@@ -53,11 +53,27 @@ def adds_hand(whole: Selection, part: Selection) -> bool:
     return colours.likeness(view.palette(beyond)) > max(colours.likeness(view.palette(inner)) + 0.2, 0.7)
 
 
+def skin_round(found: Selection) -> float:
+    """The share of what borders a mask that is skin."""
+    return float(found.view.skin[found.ring].mean())
+
+
+def reaches_hand(whole: Selection, part: Selection) -> bool:
+    """Whether a mask joins one that no hand touches, such as a toy's head, to the hand."""
+    added = _added(whole, part.seen_in(whole.view), held=0.85)
+    if added is None or not 1.5 < whole.area / part.area < 6 or skin_round(part) > 0.05:
+        return False
+    return skin_round(whole) > 0.15 and bool(whole.view.skin[added].mean() < 0.15)
+
+
 def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
     """Whether a mask adds a cap, a handle or a head to another, and not the hand or a bite of the background."""
     view, inner = whole.view, part.seen_in(whole.view)
     if (added := _added(whole, inner)) is None:
         return False
+    joined = touching(whole.mask, inner)[added].mean() > 0.3
+    if not joined and solidity(whole.mask) < solidity(inner) - 0.1:
+        return False  # A loose piece that fingers do not account for, such as hair beside a black box.
     x, y = outline(whole.mask).T
     its_edge = grow(added, 2)[y, x]
     around = grow(added, 12) & ~grow(whole.mask, 3)
