@@ -1,6 +1,6 @@
 """Time every path of the default swap, beside stock SAM 2.1 merely tracking the same clip.
 
-    python benchmarks/speed.py CASE [--long SECONDS]
+    python benchmarks/speed.py CASE [--long SECONDS] [--ratio]
 
 CASE holds video.mp4, case.json and product/. Other lengths and sizes are that video played back and forth, and scaled.
 """
@@ -83,7 +83,7 @@ def stock_sam_seconds_a_frame(clip: Clip, click: list[int]) -> float:
         began = time.perf_counter()
         model(state, frame=pixels)
         seconds.append(time.perf_counter() - began)
-    return float(min(seconds[-3:]))
+    return float(np.mean(seconds[-3:]))
 
 
 def time_the_api(video: Path, photos: Path, click: list[int], output: Path) -> None:
@@ -117,6 +117,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("case", type=Path)
     parser.add_argument("--long", type=float, default=60)
+    parser.add_argument("--ratio", action="store_true", help="Stop after the clip itself and the peer.")
     options = parser.parse_args()
     video, photos = options.case.absolute() / "video.mp4", options.case.absolute() / "product"
     clip, click = Clip.open(video), json.loads((options.case / "case.json").read_text())["click"]
@@ -129,10 +130,12 @@ def main() -> None:
 
         command("--help", "--help")
         swap("first run, which compiles", video)
-        # A shared machine's speed wanders, so each side's is the least of three: runs of ours, frames of the peer's.
+        # A shared machine's speed wanders, so ours runs on both sides of the peer.
         before, stock = swap("later run", video), stock_sam_seconds_a_frame(clip, click)
-        ours = min(before, *(swap("later run", video) for _ in range(2))) / len(clip)
+        ours = (before + swap("later run", video)) / 2 / len(clip)
         print(f"a frame: ours {ours:.3f} s, stock SAM 2.1 {stock:.2f} s; {stock / ours:.1f} times", flush=True)
+        if options.ratio:
+            return
         for title, side in SHORTER_SIDES.items():
             zoom = side / min(clip.size)
             whole = swap(f"2 s at {title}", remade(clip, other, round(2 * clip.rate), zoom), zoom)
