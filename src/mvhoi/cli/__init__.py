@@ -42,9 +42,7 @@ def _fail(message: str, status: int) -> None:
 def main() -> None:
     # Exiting by exception lets half-written files be removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    # Libraries make many objects and little garbage; searching them costs half a second as they load and at the exit.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # A last search for garbage would take a third of a second.
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:
