@@ -1,6 +1,8 @@
 """Where networks run, and how work is shared among a CPU's cores."""
 
+import ctypes
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +17,12 @@ from threadpoolctl import threadpool_limits
 from mvhoi.errors import InputError
 
 MOST_THREADS = 8  # The windows are too small to keep more busy.
+M_ARENA_MAX = -8  # From glibc's malloc.h
 Result = TypeVar("Result")
+
+# With a heap for each thread, what one frees is of no use to the next, and memory creeps up over a long clip.
+if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ and hasattr(_libc := ctypes.CDLL(None), "mallopt"):
+    _libc.mallopt(M_ARENA_MAX, 1)
 
 
 def pick_device(name: str | None) -> str:
