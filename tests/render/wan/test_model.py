@@ -17,6 +17,7 @@ from mvhoi.render.wan import folder as folders
 from mvhoi.render.wan.attention import biased_attention, view_bias
 from mvhoi.render.wan.conditions import signed
 from mvhoi.render.wan.folder import Folder
+from mvhoi.render.wan.kernels import ON_CUDA, kernel_for, unfused
 from mvhoi.render.wan.model import WanModel, needs_offloading
 from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
 
@@ -58,12 +59,20 @@ def dense(bias, per_frame):
 
 
 @pytest.mark.parametrize(("views", "size"), [(1, 8), (3, 12), (8, 128)])
-def test_enhanced_attention_equals_a_dense_softmax_and_runs_on_the_fused_kernel(views, size):
+@pytest.mark.parametrize("kernel", [kernel_for(torch.zeros(1)), unfused], ids=["fused", "unfused"])
+def test_enhanced_attention_equals_a_dense_softmax(views, size, kernel):
     torch.manual_seed(0)
-    (q, k, v), bias = torch.randn(3, 2, 3, (views + 4) * 5, size).double(), 3 * torch.randn(4, views).double()
-    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.FLASH_ATTENTION):
-        found = biased_attention(q, k, v, bias)
-    torch.testing.assert_close(found, (q @ k.mT / size**0.5 + dense(bias, 5)).softmax(-1) @ v)
+    (q, k, v), bias = torch.randn(3, 2, 3, (views + 4) * 45, size), 3 * torch.randn(4, views)
+    expected = (q @ k.mT / size**0.5 + dense(bias, 45)).softmax(-1) @ v
+    torch.testing.assert_close(biased_attention(q, k, v, bias, kernel), expected)
+
+
+@pytest.mark.parametrize("kernel", ON_CUDA.values(), ids=map(str, ON_CUDA))
+def test_each_cuda_kernel_takes_our_arguments_and_gives_shapes_that_join(kernel):
+    with torch.device("meta"):
+        q, bias = torch.empty(1, 7 * 45, 12, 128, dtype=torch.bfloat16).transpose(1, 2), torch.empty(4, 3)
+    found = biased_attention(q, q, q, bias, kernel)
+    assert (found.shape, found.dtype) == (q.shape, q.dtype)
 
 
 def test_fp8_stays_close_and_a_prompt_is_encoded_only_once(tiny_wan, monkeypatch):

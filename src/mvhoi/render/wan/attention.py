@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mvhoi.render.wan.kernels import Kernel, kernel_for
 from mvhoi.render.wan.speed import blocks_of
 
 EPSILON = 0.05
-ALIGNMENT = 8  # Fused kernels need a head's size to be a multiple of this.
 
 
 def view_bias(weights: Tensor, alpha: float, epsilon: float = EPSILON) -> Tensor:
@@ -17,21 +17,22 @@ def view_bias(weights: Tensor, alpha: float, epsilon: float = EPSILON) -> Tensor
     return alpha * ((weights.float() + epsilon) / (1 - weights.float() + epsilon)).log()
 
 
-def biased_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
+def biased_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, kernel: Kernel) -> Tensor:
     """Eq. 4 for (B, heads, tokens, d), with no dense mask. The tokens are N references' and then F frames'.
 
-    `bias` (F, N) is added to the logits from each frame's tokens to each reference's. A query carries its frame's
-    row in extra channels, where a key says which reference it belongs to, so that the product adds just that.
+    `bias` (F, N) is added to the logits from each frame's tokens to each reference's. So the keys of each reference,
+    and those of the video, are attended to apart, and the answers are mixed by the weights that they drew.
     """
-    (frames, views), (batch, heads, tokens, size) = bias.shape, q.shape
-    extra = -(size + views) % ALIGNMENT + views
-    rows = functional.pad(bias.to(q.device) * size**0.5, (0, extra - views, views, 0))
-    whose = functional.pad(torch.eye(views, device=q.device), (0, extra - views, 0, frames))
-    q, k = (
-        torch.cat([x, more.to(x).repeat_interleave(tokens // (views + frames), 0).expand(batch, heads, -1, -1)], -1)
-        for x, more in ((q, rows), (k, whose))
-    )
-    return functional.scaled_dot_product_attention(q, k, functional.pad(v, (0, extra)), scale=size**-0.5)[..., :size]
+    frames, views = bias.shape
+    each = q.shape[2] // (views + frames)
+    lengths = [each] * views + [each * frames]
+    answers = [kernel(q, *group) for group in zip(k.split(lengths, 2), v.split(lengths, 2), strict=True)]
+    drawn = torch.stack([answer[1].flatten(2)[..., : q.shape[2]] for answer in answers], -1)
+    shares = (drawn + functional.pad(bias, (0, 1, views, 0)).repeat_interleave(each, 0)).softmax(-1).to(q.dtype)
+    mixed = answers[views][0] * shares[..., views, None]
+    for view in range(views):
+        mixed.addcmul_(answers[view][0], shares[..., view, None])
+    return mixed
 
 
 def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -43,8 +44,9 @@ def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 class EnhancedAttention:
     """A processor for Wan's self-attention. One serves every block, and `bias` is set for each segment."""
 
-    def __init__(self) -> None:
+    def __init__(self, head_size: int, dtype: torch.dtype, device: torch.device) -> None:
         self.bias: Tensor | None = None
+        self._kernel = kernel_for(torch.zeros(1, 2, 65, head_size, dtype=dtype, device=device))
 
     def install(self, transformer: Any) -> None:
         for block in blocks_of(transformer):
@@ -59,5 +61,5 @@ class EnhancedAttention:
         if self.bias is None:
             attended = functional.scaled_dot_product_attention(q, k, v)
         else:
-            attended = biased_attention(q, k, v, self.bias)
+            attended = biased_attention(q, k, v, self.bias, self._kernel)
         return attn.to_out[0](attended.transpose(1, 2).flatten(2))

@@ -60,8 +60,9 @@ class WanModel:
         device = torch.device(processor)
         self.options, self._device, folder = options, device, Folder.find(options.model)
         files = [_lora_file(source, folder) for source in options.loras]
-        self.codec, self.attention = folder.codec(device), EnhancedAttention()
+        self.codec = folder.codec(device)
         self._experts = [folder.transformer(part, precision(device)) for part in folder.experts]
+        self.attention = EnhancedAttention(self._experts[0].config.attention_head_dim, precision(device), device)
         for file in files:
             tensors = read_tensors(file)
             for expert in self._experts:
