@@ -53,18 +53,19 @@ class _Analysis:
         settled = bool(self._seen[start])
         with timed("poses"):
             poses, loft = self._estimator.solve(sightings, self._poses[start] if settled else None)
+        ups = upright_axes(poses.rotation @ loft.turn)[:, 1]
         with timed("hands"):
-            regions = self._regions(sightings, poses, loft)
+            regions = self._regions(sightings, poses, loft, ups)
             overlays = find_overlays(sightings, poses, [one.full for one in regions], loft.extent[::2].min())
         # The fill goes from frame to frame, which leaves cores free for these.
         with timed("fill"), ThreadPoolExecutor(1) as pool:
             fronts = pool.submit(in_front, sightings, regions)
-            measured = pool.submit(self._measure, sightings, poses, loft, regions)
-            self._store_layers(sightings, poses, regions, fronts.result, overlays)
+            measured = pool.submit(self._measure, sightings, poses, loft, ups, regions)
+            self._store_layers(sightings, poses, ups, regions, fronts.result, overlays)
             measured.result()
         self._seen[[sighting.index for sighting in sightings]] = True
 
-    def _measure(self, sightings: Run, poses: Poses, loft: Loft, regions: list[Regions]) -> None:
+    def _measure(self, sightings: Run, poses: Poses, loft: Loft, ups: Array, regions: list[Regions]) -> None:
         settled, look = bool(self._seen[sightings[0].index]), measure_look(sightings, poses, loft)
         contacts, sides = measure_grip(sightings, regions, poses, loft)
         frames = [sighting.index for sighting in sightings]
@@ -73,11 +74,10 @@ class _Analysis:
                 getattr(whole, field.name)[frames[settled:]] = getattr(part, field.name)[settled:]
         self._windows[frames] = [(one.box.x, one.box.y, one.box.width, one.box.height) for one in sightings]
         self._sides[frames] = sides
-        ups = upright_axes(poses.rotation @ loft.turn)[:, 1]
         self._misfit[frames] = list(map(Regions.misfit, regions, sightings, ups))
         self._contacts += contacts
 
-    def _regions(self, run: Sequence[Sighting], poses: Poses, loft: Loft) -> list[Regions]:
+    def _regions(self, run: Sequence[Sighting], poses: Poses, loft: Loft, ups: Array) -> list[Regions]:
         def outline(place: int) -> Array:
             return rasterise(loft.vertices, FACES, poses[place].in_crop(run[place].box), (WINDOW, WINDOW)).covered
 
@@ -90,21 +90,21 @@ class _Analysis:
             if full.any()
         ]
         regular = bool(np.percentile(fitting or [1], 70) > 0.96)
-        ups = upright_axes(poses.rotation @ loft.turn)[:, 1]
         return list(mapped(partial(share_out, colours=colours, regular=regular), run, hands, outlines, ups))
 
     def _store_layers(
         self,
         run: Sequence[Sighting],
         poses: Poses,
+        ups: Array,
         regions: list[Regions],
         fronts: Callable[[], list[Array]],
         overlays: list[Array],
     ) -> None:
         speeds = np.linalg.norm(np.diff(poses.centre, axis=0, prepend=poses.centre[:1]), axis=1)
         speeds *= [WINDOW / sighting.box.width for sighting in run]
-        hands = [one.skin | one.cover for one in regions]
-        holes = list(mapped(hole_for, [one.mask for one in regions], hands, speeds, upright_axes(poses.rotation)[:, 1]))
+        hands = [one.foreground for one in regions]
+        holes = list(mapped(hole_for, [one.mask for one in regions], hands, speeds, ups))
         plates = fill_run(run, holes, regions, overlays, self._plates.get(run[0].index))
 
         def store(place: int, plate: Plate) -> Plate:

@@ -27,6 +27,7 @@ from mvhoi.imaging import (
     sample,
     soft_edged,
     spread,
+    spread_roughly,
     times,
     to_bytes,
 )
@@ -106,7 +107,7 @@ class _Scene:
 
     @classmethod
     def of(cls, sighting: Sighting, hole: Array, regions: Regions, overlay: Array) -> "_Scene":
-        clear = ~(grow(hole, 2) | grow(regions.skin | regions.cover | overlay, 5)) & sighting.inside
+        clear = ~(grow(hole, 2) | grow(regions.foreground | overlay, 5)) & sighting.inside
         share = (resize(clear.astype(np.float32), HALF) > 0.9).astype(np.float32)
         # Close to the foreground it is tinted and shaded, and skin may be a free hand that is passing by.
         sure = ramp(depth_inside(share > 0), 1, 7) * (
@@ -212,7 +213,7 @@ def hole_for(mask: Array, hand: Array, speed: float, up: Array) -> Array:
 
 def behind_object(picture: Array, regions: Regions, plate: Plate, hole: Array) -> tuple[Array, Array]:
     """The fill and its alpha, both uint8. It also takes the object's tint from the fingers."""
-    clean, hand = regions.clean, regions.skin | regions.cover
+    clean, hand = regions.clean, regions.foreground
     fill, alpha = np.zeros_like(picture), np.zeros(hole.shape, np.uint8)
     tinted = ramp(cv2.transform(cv2.absdiff(picture, clean), np.ones((1, 3))).astype(np.float32), 3, 8)
     part = part_round(hole | (tinted > 0), 20)
@@ -229,14 +230,11 @@ def behind_object(picture: Array, regions: Regions, plate: Plate, hole: Array) -
 
 def _redrawn(picture: Array, background: Array, hole: Array, hand: Array, hidden: Array) -> Array:
     """The background, behind a hand whose rim, tinted by the old object, is redrawn from further in."""
-    size, half = hole.shape[::-1], (hole.shape[1] // 2, hole.shape[0] // 2)
-    small = resize(picture, half).astype(np.float32)
-    skin = resize(spread(small, resize((hand & ~hole).astype(np.float32), half) > 0.9), size)
+    skin = spread_roughly(picture, hand & ~hole)
     # Video smears colour further than brightness, so the rim keeps nearly all of its own shading.
     inner = grow(hand, -1)
     shading = local_mean(cv2.transform(picture - skin, LUMA[None]), inner, 0.9) * grow(inner, 3)
-    share, around = soft_edged(hand | hidden), resize((~grow(hole, 1) & ~grow(hand, 4)).astype(np.float32), half) > 0.9
+    share, around = soft_edged(hand | hidden), ~grow(hole, 1) & ~grow(hand, 4)
     # What the plate is off by round the hole is carried into it, so that no seam shows.
-    error = _of_light(small - resize(background, half))
-    background = cv2.add(background, resize(spread(error, around), size), dtype=cv2.CV_8U)
+    background = cv2.add(background, spread_roughly(_of_light(picture - background), around), dtype=cv2.CV_8U)
     return cv2.blendLinear(to_bytes((skin + cv2.merge([shading] * 3)) / 255), background, share, 1 - share)

@@ -54,10 +54,11 @@ def _as_bytes(mask: Array) -> Array:
     return np.asarray(mask, bool).view(np.uint8)
 
 
-def _extent(mask: Array, margin: int = 0) -> tuple[slice, slice]:
-    """The rows and columns that a mask's box and a margin take. Work on a mask is kept to those."""
+def part_round(mask: Array, margin: int = 0) -> tuple[slice, slice]:
+    """The rows and columns that a mask's box and a margin take, from and to even numbers."""
     x, y, width, height = cv2.boundingRect(_as_bytes(mask))
-    return np.s_[max(y - margin, 0) : y + height + margin + 1, max(x - margin, 0) : x + width + margin + 1]
+    top, left = (max(start - margin, 0) // 2 * 2 for start in (y, x))
+    return np.s_[top : (y + height + margin + 2) // 2 * 2, left : (x + width + margin + 2) // 2 * 2]
 
 
 def grow(mask: Array, radius: float) -> Array:
@@ -73,7 +74,7 @@ def soft_edged(mask: Array) -> Array:
 
 def depth_inside(mask: Array) -> Array:
     """Each pixel's distance from the nearest one that is not in the mask."""
-    depth, part = np.zeros(mask.shape, np.float32), _extent(mask, 2)
+    depth, part = np.zeros(mask.shape, np.float32), part_round(mask, 2)
     depth[part] = np.minimum(cv2.distanceTransform(_as_bytes(mask[part]), cv2.DIST_L2, 5), sum(mask.shape))
     return depth
 
@@ -87,13 +88,6 @@ def bounds(mask: Array) -> tuple[Array, Array]:
     """The centre and the size of the box round a mask, in pixels."""
     x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
     return np.array([x + (width - 1) / 2, y + (height - 1) / 2]), np.array([width, height], float)
-
-
-def part_round(mask: Array, margin: int) -> tuple[slice, slice]:
-    """The rows and columns of a mask's box and a margin, from and to even numbers."""
-    centre, size = bounds(mask)
-    (left, top), (right, bottom) = (centre + np.outer((-1, 1), size / 2 + margin)).clip(0).astype(int) // 2 * 2
-    return np.s_[top:bottom, left:right]
 
 
 def outline(mask: Array) -> Array:
@@ -117,14 +111,14 @@ def solidity(mask: Array) -> float:
 
 def pieces(mask: Array) -> tuple[Array, Array]:
     """The number of each pixel's connected piece, and each number's area. 0 is outside the mask and has area 0."""
-    labels, part = np.zeros(mask.shape, np.int32), _extent(mask, 1)
+    labels, part = np.zeros(mask.shape, np.int32), part_round(mask, 1)
     count, labels[part] = cv2.connectedComponents(_as_bytes(mask[part]))
     return labels, np.bincount(labels[part][mask[part] > 0], minlength=count)
 
 
 def _chosen(mask: Array, labels: Array, wanted: Array) -> Array:
     """The pieces of a mask whose numbers are wanted."""
-    kept, part = np.zeros(mask.shape, bool), _extent(mask)
+    kept, part = np.zeros(mask.shape, bool), part_round(mask)
     kept[part] = mask[part] if wanted[1:].all() else wanted.take(labels[part])
     return kept
 
@@ -145,6 +139,14 @@ def spread(values: Array, known: Array) -> Array:
     """Carry float32 values smoothly from where they are known (weight 1) to where they are not (weight 0)."""
     known = np.asarray(known, np.float32)
     return _spread(times(values, known), known)
+
+
+def spread_roughly(values: Array, known: Array) -> Array:
+    """`spread` from a mask, at half the size."""
+    height, width = known.shape
+    half = width // 2, height // 2
+    small = resize(values, half).astype(np.float32)
+    return resize(spread(small, resize(known.astype(np.float32), half) > 0.9), (width, height))
 
 
 def _spread(weighted: Array, known: Array) -> Array:

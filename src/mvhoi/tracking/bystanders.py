@@ -17,9 +17,8 @@ def head_above(skin: Array, full: Array) -> Array:
     columns, rows = np.moveaxis(pixel_grid(HALF), -1, 0)
     overhead = (rows < max(y - 0.85 * height, 3)) & (np.abs(columns - x) < 0.5 * max(width, 0.5 * height))
     solid, wall = grow(skin, -2), grow(full, -1) & (rows > y + (TOP - 0.5) * height)
-    return (
-        grow(touching(solid, overhead) & ~touching(solid, wall), 3) & ~wall & (rows < y - 0.15 * height)
-    )  # A hand lower down may lie against the chest.
+    high = rows < y - 0.15 * height  # A hand lower down may lie against the chest.
+    return grow(touching(solid, overhead) & ~touching(solid, wall), 3) & ~wall & high
 
 
 def left_behind(run: Sequence[Sighting], place: int, skin: Array, gripping: Array) -> Array:

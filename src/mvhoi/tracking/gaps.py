@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mvhoi.imaging import LUMA, blur, grow, part_round, ramp, resize, spread, times
+from mvhoi.imaging import LUMA, blur, grow, part_round, ramp, spread_roughly, times
 from mvhoi.types import Array
 
 WIDEST = 5  # Half a gap's width, in pixels of the window. A nail is wider.
@@ -15,12 +15,6 @@ NOISE = 18  # Out of 255. Colours nearer than this to some shade of the skin can
 
 def _dot(first: Array, second: Array) -> Array:
     return cv2.transform(first * second, np.ones((1, 3)))
-
-
-def _carried(colour: Array, known: Array) -> Array:
-    size = colour.shape[1::-1]
-    small = size[0] // 2, size[1] // 2
-    return resize(spread(resize(colour, small), resize(known.astype(np.float32), small) > 0.9), size)
 
 
 def gaps_in(picture: Array, fingers: Array, mask: Array) -> tuple[Array, Array]:
@@ -36,7 +30,7 @@ def gaps_in(picture: Array, fingers: Array, mask: Array) -> tuple[Array, Array]:
         return values - times(skin, _dot(values, skin) / _dot(skin, skin))
 
     usual = np.full_like(colour, np.median(picture[mask][::9], 0))
-    own, *inks = map(beyond_shade, (colour, usual, _carried(colour, grow(mask[part], -2))))
+    own, *inks = map(beyond_shade, (colour, usual, spread_roughly(colour, grow(mask[part], -2))))
     share = np.maximum(*(_dot(own, ink) / (_dot(ink, ink) + NOISE**2) for ink in inks))
     lines = (share > FAINT) & inner[part]
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(lines.view(np.uint8))

@@ -54,9 +54,14 @@ class Regions:
     full: Array  # the object's outline, hidden parts included
     clean: Array  # uint8 RGB: the window without the object's tint on the fingers
 
+    @property
+    def foreground(self) -> Array:
+        """What is neither the object nor the scene behind it."""
+        return self.skin | self.cover
+
     def misfit(self, sighting: Sighting, up: Array) -> float:
         """What of SAM's mask sticks out of the outline, and what nothing accounts for inside, as a share of it."""
-        wrong = without_handles(sighting, up) & ~self.full | self.full & ~(sighting.mask | self.skin | self.cover)
+        wrong = without_handles(sighting, up) & ~self.full | self.full & ~(sighting.mask | self.foreground)
         return float(grow(wrong, -2).sum() / max(self.full.sum(), 1)) * sighting.in_full_view
 
 
