@@ -32,6 +32,7 @@ onnxruntime.set_default_logger_severity(3)
 def _session(path: Path, alone: bool) -> Graph:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1 if alone else threads()
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # Each network would keep its own peak for good.
     # A waiting thread would take its core from the work that goes on beside the network.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
