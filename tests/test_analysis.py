@@ -145,11 +145,25 @@ def test_a_real_box_shows_its_back_and_its_front_again():
     assert facing[190] > np.cos(np.pi / 4)
 
 
-def test_a_plain_object_that_no_hand_holds_is_swapped(job, tmp_path):
-    picture = np.full((240, 320, 3), 200, np.uint8)
+@needs_cases
+@pytest.mark.parametrize(
+    ("case", "click", "start"),
+    [("book", (367, 865), 1), ("long1", (320, 560), 5.6)],
+    ids=["by a handle", "before a neck"],
+)
+def test_the_grip_is_found_low_down_where_little_of_the_object_is_covered(case, click, start):
+    video = CASES / case / "published/mvhoi.mp4"
+    grip = mvhoi.analyse_clip(video, click=click, at=round(25 * start), start=start, end=start + 0.3).grip
+    assert grip[:7].sum() > 0.9
+
+
+def test_a_plain_object_that_no_hand_holds_is_swapped_even_before_a_wall_of_skins_colour(job, tmp_path):
+    picture = np.full((240, 320, 3), (225, 180, 150), np.uint8)
     picture[80:170, 130:190] = (20, 60, 160)
     video = write_pictures(tmp_path / "video.mp4", [np.roll(picture, 2 * index, 1) for index in range(4)])
-    mvhoi.swap(video, job.product, tmp_path / "out.mkv", click=(160, 120))
+    track = mvhoi.analyse_clip(video, click=(160, 120))
+    assert not track.layers[3].hand.any()
+    mvhoi.swap(video, job.product, tmp_path / "out.mkv", track=track)
     assert changed(pictures(video)[3], pictures(tmp_path / "out.mkv")[3])[85:165, 141:191].mean() > 0.95
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvhoi.imaging import blur, resize
+from mvhoi.imaging import blur, grow, resize
 from mvhoi.tracking.bystanders import head_above
 from mvhoi.tracking.fingers import hidden_fingers, tips_from_behind, with_stray_fingers
 from mvhoi.tracking.gaps import gaps_in
@@ -68,5 +68,5 @@ def test_a_neck_above_is_a_head_unless_it_has_a_finger_over_the_wall():
     neck, finger, box = (
         resize(mask.astype(np.float32), HALF) > 0.5 for mask in (block(150, 0, 230, 100), block(180, 90, 200, 180), BOX)
     )
-    assert head_above(neck, box)[neck].mean() > 0.95
-    assert not head_above(neck | finger, box).any()
+    assert head_above(neck, box, grow(box, -3))[neck].mean() > 0.95
+    assert not head_above(neck | finger, box, grow(box, -3)).any()

@@ -62,6 +62,12 @@ def test_a_bare_wall_is_refused(sam, tmp_path, prompt):
 
 
 @needs_cases
+def test_a_presenter_before_a_beige_wall_is_not_taken_for_what_she_holds(sam):
+    mask = selected(sam, Clip.open(CASES / "long1/video.mp4").frame(107), Prompt(np.array([[341.0, 487]])))
+    assert iou(mask, Clip.open(CASES / "long1/mask.mkv").frame(107).picture()[..., 0] > 127) > 0.6
+
+
+@needs_cases
 @pytest.mark.parametrize(
     ("case", "click"),
     [

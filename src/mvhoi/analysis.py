@@ -83,14 +83,14 @@ class _Analysis:
 
         outlines = list(mapped(outline, range(len(run))))
         small = [resize(full.astype(np.float32), HALF) > 0.5 for full in outlines]
-        hands, colours = self._hands.find(run, small), self._hands.colours()
+        (hands, heads), colours = self._hands.find(run, small), self._hands.colours()
         fitting = [
             min((np.maximum(one.distance, hand) > -4)[full].mean(), 1 - (one.distance > 4)[~full].sum() / full.sum())
             for one, hand, full in zip(run, hands, small, strict=True)
             if full.any()
         ]
         regular = bool(np.percentile(fitting or [1], 70) > 0.96)
-        return list(mapped(partial(share_out, colours=colours, regular=regular), run, hands, outlines, ups))
+        return list(mapped(partial(share_out, colours=colours, regular=regular), run, hands, heads, outlines, ups))
 
     def _store_layers(
         self,

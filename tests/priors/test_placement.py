@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mvhoi.geometry.loft import Loft
-from mvhoi.priors.rigid.placement import RAISED, TALLEST, Adjustments, rigid_anchors
+from mvhoi.priors.rigid.placement import TALLEST, Adjustments, rigid_anchors
 
 LOW, BOTH_ENDS = np.eye(10)[0], (np.eye(10)[0] + np.eye(10)[9]) / 2
 
@@ -27,11 +27,20 @@ def test_a_wide_product_is_fitted_between_the_fingers_and_keeps_its_base_there(j
     np.testing.assert_allclose(pose.project(np.array([[0, -1.0, 0]]))[..., :2], base[..., :2])
 
 
-def test_a_short_product_is_raised_out_of_long_fingers(job):
-    long = np.r_[0.4, 0.3, 0.2, 0.1, np.zeros(6)]
-    (sunk, size, track), raised = placed(job, 2), placed(job, 2, long)[0]
-    rise = np.linalg.norm(raised.centre - sunk.centre) / track.poses.scale[0] / size
-    assert rise == pytest.approx(RAISED, abs=0.05)
+def base_level(job, width, grip):
+    """Where the can's base is, from -1 at the old object's to 1 at its top."""
+    pose, _, track = placed(job, width, grip)
+    base = pose.project(np.array([[0, -1.0, 0]]))[0, 0, :2]
+    low, high = track.poses[0].project(np.outer((-1, 1), (0, track.extent[1], 0)))[0, :, :2]
+    return 2 * (base - low) @ (high - low) / np.square(high - low).sum() - 1
+
+
+def test_a_short_product_is_raised_in_long_fingers_but_not_out_of_them(job):
+    assert -0.87 < base_level(job, 2, np.r_[0.4, 0.3, 0.2, 0.1, np.zeros(6)]) < -0.8
+
+
+def test_a_short_product_stays_in_the_main_hand_when_something_also_touches_the_top(job):
+    assert base_level(job, 2, np.array([0.16, 0.27, 0.06, 0.03, 0.04, 0.04, 0.05, 0.11, 0.19, 0.05])) < -0.7
 
 
 def test_a_slightly_shorter_product_hides_where_the_old_top_was(job):

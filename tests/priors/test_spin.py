@@ -11,11 +11,9 @@ from mvhoi.tracking.sighting import Sighting, link
 from mvhoi.types import WINDOW, Box
 
 
-# A bottle whose highlight is stronger than its print, and a narrow one that turns too fast for the encoder.
-@pytest.mark.parametrize("seed", [1013, 2029])
-def test_a_fast_spin_of_a_round_object_is_not_lost(seed):
-    scene, run = make_scene(seed), []
-    for frame in range(22):
+def errors_with_true_masks(scene, frames):
+    run = []
+    for frame in range(frames):
         shot = scene.shot(frame)
         box = window_round(shot.product, Box(0, 0, *scene.size), run[-1].box if run else None)
         mask = crop(shot.product.astype(np.float32), box, WINDOW) > 0.5
@@ -25,5 +23,18 @@ def test_a_fast_spin_of_a_round_object_is_not_lost(seed):
             link(*run[-2:])
     estimator = PoseEstimator(load_reader("cpu"), scene.size)
     poses = estimator.facing_forwards(estimator.solve(run, None)[0], 0)[0]
+    return rotation_errors(poses.rotation, scene.rotation[:frames])
+
+
+# A bottle whose highlight is stronger than its print, and a narrow one that turns too fast for the encoder.
+@pytest.mark.parametrize("seed", [1013, 2029])
+def test_a_fast_spin_of_a_round_object_is_not_lost(seed):
+    scene = make_scene(seed)
     assert np.degrees(np.ptp(scene.spin[:22])) > 200
-    assert np.percentile(rotation_errors(poses.rotation, scene.rotation[:22]), 85) < 15
+    assert np.percentile(errors_with_true_masks(scene, 22), 85) < 15
+
+
+def test_a_full_turn_ends_facing_front_though_fingers_hide_most_of_the_print():
+    scene = make_scene(9028)
+    assert np.degrees(np.ptp(scene.spin[:34])) > 355
+    assert errors_with_true_masks(scene, 34)[-1] < 8

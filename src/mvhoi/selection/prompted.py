@@ -15,7 +15,16 @@ from mvhoi.imaging import grow, solidity
 from mvhoi.sam import INSIDE, Sam
 from mvhoi.selection.candidates import Picture, Selection, View, by_box, corners_of, thingness
 from mvhoi.selection.completion import completed
-from mvhoi.selection.wholes import NEARLY, SURELY, adds_hand, completes, cuts_through, reaches_hand, skin_round
+from mvhoi.selection.wholes import (
+    NEARLY,
+    SURELY,
+    adds_hand,
+    completes,
+    cuts_through,
+    is_holder,
+    reaches_hand,
+    skin_round,
+)
 from mvhoi.types import WINDOW, Array, Box
 
 ZOOMS = (0.33, 0.8)  # Sides of the first windows, over the picture's longer side.
@@ -86,11 +95,15 @@ def _is_whole_of(sam: Sam, whole: Selection, its_thingness: float, part: Selecti
     return completes(sam, whole, part) or (its_thingness > SURELY and cuts_through(part, whole))
 
 
+def _has_hand(found: Selection, parts: list[Selection]) -> bool:
+    return any(adds_hand(found, part) or is_holder(found, part) for part in parts)
+
+
 def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | None:
     """The candidate most like a whole held object, and its thingness."""
     ranked = sorted(rated, key=lambda pair: -pair[1] - _heldness(pair[0], clicks[0]))
     sure = [one for one, its in rated if its > SURELY]
-    best = next((pair for pair in ranked if not any(adds_hand(pair[0], part) for part in sure)), None)
+    best = next((pair for pair in ranked if not _has_hand(pair[0], sure)), None)
     if best is None:
         return None
     held = [pair for pair in ranked if pair[1] > LEAST_THINGNESS and reaches_hand(pair[0], best[0])]

@@ -53,6 +53,14 @@ def adds_hand(whole: Selection, part: Selection) -> bool:
     return colours.likeness(view.palette(beyond)) > max(colours.likeness(view.palette(inner)) + 0.2, 0.7)
 
 
+def is_holder(whole: Selection, part: Selection) -> bool:
+    """Whether a mask is the person who holds another. A package with skin in its print is more solid."""
+    if whole.area < 6 * part.area or skin_round(part) < 0.15 or solidity(whole.mask) > 0.92:
+        return False
+    hands, bare = part.ring & (part.view.skin > 0.5), whole.view.skin[whole.mask].mean()
+    return bool(whole.seen_in(part.view)[hands].mean() > 0.7 and 0.05 < bare < 0.55)
+
+
 def skin_round(found: Selection) -> float:
     """The share of what borders a mask that is skin."""
     return float(found.view.skin[found.ring].mean())

@@ -8,17 +8,20 @@ from mvhoi.imaging import bounds, grow, pieces, pixel_grid, touching
 from mvhoi.tracking.sighting import HALF, Sighting, step_of
 from mvhoi.types import Array
 
+FINGERTIP = 12  # The fewest pixels of the object that one hides.
 TOP = 0.22  # Of an outline's height. A lid there may be of a neck's colour, so it is no sign of a finger.
 
 
-def head_above(skin: Array, full: Array) -> Array:
-    """The skin that comes down from straight above an object's outline, and has no finger over its wall."""
+def head_above(skin: Array, full: Array, inner: Array) -> Array:
+    """The skin that comes down from straight above an object's outline, and has no finger over its inner wall."""
     (x, y), (width, height) = bounds(full)
     columns, rows = np.moveaxis(pixel_grid(HALF), -1, 0)
-    overhead = (rows < max(y - 0.85 * height, 3)) & (np.abs(columns - x) < 0.5 * max(width, 0.5 * height))
-    solid, wall = grow(skin, -2), grow(full, -1) & (rows > y + (TOP - 0.5) * height)
+    overhead = (rows < max(y - 0.75 * height, 3)) & (np.abs(columns - x) < 0.5 * max(width, 0.5 * height))
+    solid, wall = grow(skin, -2), inner & (rows > y + (TOP - 0.5) * height)
     high = rows < y - 0.15 * height  # A hand lower down may lie against the chest.
-    return grow(touching(solid, overhead) & ~touching(solid, wall), 3) & ~wall & high
+    labels, areas = pieces(solid)
+    fingered = np.bincount(labels[solid & wall], minlength=len(areas)) > FINGERTIP
+    return grow(touching(solid, overhead) & ~fingered[labels], 3) & ~wall & high
 
 
 def left_behind(run: Sequence[Sighting], place: int, skin: Array, gripping: Array) -> Array:

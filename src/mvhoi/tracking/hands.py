@@ -3,6 +3,7 @@
 Whatever hides part of the object's full outline is probably a finger. Those places teach us the hand's colours,
 gloved or bare, and tell SAM where to look, on the features that tracking has already computed. SAM's answers
 then teach a probe, which also finds the hand that only touches the object, and tells it from a neck behind.
+Where nothing hides the outline, skin that touches the object serves instead.
 """
 
 from collections.abc import Sequence
@@ -16,10 +17,13 @@ from mvhoi.devices import mapped
 from mvhoi.imaging import (
     Palette,
     blur,
+    bounds,
     colour_bins,
     depth_inside,
     grow,
     pieces,
+    pixel_grid,
+    ramp,
     resize,
     signed_distance,
     skin_likeness,
@@ -27,7 +31,7 @@ from mvhoi.imaging import (
 )
 from mvhoi.sam import INSIDE, OUTSIDE, Sam
 from mvhoi.selection.candidates import spread_points
-from mvhoi.tracking.bystanders import head_above, left_behind
+from mvhoi.tracking.bystanders import FINGERTIP, head_above, left_behind
 from mvhoi.tracking.order import Colours
 from mvhoi.tracking.probe import Probe, belief
 from mvhoi.tracking.sighting import HALF, Sighting, between_keys, steadied
@@ -35,6 +39,8 @@ from mvhoi.types import WINDOW, Array
 
 PROMPTS = 3  # The most that one key frame gets.
 CONVINCING = 1.55  # Of 2.2, for a mask that SAM is sure of, that holds what it was shown and has the hand's colours.
+DEEP = 3  # Nearer the outline than this, what shows is often the scene behind a shape that is not quite the loft's.
+NEAR = 3  # The gap within which skin touches the object.
 
 
 def _peak(values: Array) -> tuple[int, int]:
@@ -49,12 +55,19 @@ def _reaching_in(hands: Array, full: Array) -> Array:
     return (outside > 0.08 * areas)[labels] & hands
 
 
+def _well_inside(full: Array) -> Array:
+    """More is asked near the top, where a product narrows to a neck or a straw and a face is often behind."""
+    (_, middle), (_, height) = bounds(full)
+    return depth_inside(full) > DEEP * (1 + ramp(middle - pixel_grid(HALF)[..., 1], 0, 0.2 * height + 1))
+
+
 @dataclass(frozen=True, eq=False)
 class _Key:
     sighting: Sighting
     full: Array  # the object's outline, hidden parts included
     handlike: Array  # from 0 to 1, by colour
-    bystander: Array  # skin that is no hand
+    head: Array
+    bystander: Array  # that, and other skin that is no hand
 
 
 class HandFinder:
@@ -65,12 +78,27 @@ class HandFinder:
         self._hiding, self._skin, self._scenery, self._object = Palette(), Palette(), Palette(), Palette()
         self._found = Palette()  # Cleaner than `_hiding`, which takes in whatever SAM missed of the object.
         self._rough_probe, self._probe = Probe(), Probe()
+        self._fingered: list[bool] = []  # by key frame
+
+    @property
+    def _only_touched(self) -> bool:
+        """Whether the hands stay off the object's face, as they do on a handle."""
+        return bool(np.mean(self._fingered) < 0.2)
+
+    def _telling(self, sighting: Sighting, full: Array) -> Array:
+        """Where something that is not the object is probably a finger."""
+        if not self._only_touched:
+            return _well_inside(full)
+        body = full | (sighting.distance > 0)
+        ring = grow(body, NEAR) & ~body
+        # Skin's colour on most sides is a wall's or a table's.
+        return grow(body, NEAR) & (2 * skin_likeness(sighting.small)[ring].sum() < ring.sum())
 
     def _learn(self, sighting: Sighting, full: Array) -> None:
         bins, skin = colour_bins(sighting.small), skin_likeness(sighting.small)
-        hidden = grow(full, -1) & (sighting.distance < -3)
+        hidden = self._telling(sighting, full) & (sighting.distance < -3)
         self._skin.add(bins[hidden], skin[hidden])
-        self._hiding.add(bins[hidden])
+        self._hiding.add(bins[hidden & (not self._only_touched)])
         self._scenery.add(bins[sighting.distance < -20])
         self._object.add(bins[(sighting.distance > 3) & grow(full, -2)])  # Its mask may have swallowed a fingertip.
 
@@ -87,7 +115,7 @@ class HandFinder:
         assert sighting.features is not None
         free = sighting.distance < 0
         solid = depth_inside((handlike > 0.5) & free)
-        seeds = np.minimum(solid, 4) * blur(grow(full, -1) & free, 1.5)
+        seeds = np.minimum(solid, 4) * blur(self._telling(sighting, full) & free, 1.5)
         hand, middle = np.zeros_like(free), _peak(sighting.distance)
         for _ in range(PROMPTS):
             if seeds.max() < 0.9:
@@ -146,14 +174,14 @@ class HandFinder:
         colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
         handlike = [blur(colours[colour_bins(one.small)], 1) for one in sightings]
         heads = [
-            head_above((like > 0.5) & (one.distance < 0), full)
+            head_above((like > 0.5) & (one.distance < 0), full, _well_inside(full))
             for one, like, full in zip(sightings, handlike, fulls, strict=True)
         ]
         asked = list(mapped(self._ask_sam, sightings, map(np.where, heads, repeat(np.float32(0)), handlike), fulls))
         # What has had a finger over the object a moment before or after is no neck, however it moves.
         gripping = steadied(run, between_keys(run, dict(zip(outlines, np.array(asked, np.float32), strict=True))), 0.85)
         keys = [
-            _Key(run[i], outlines[i], like, head | left_behind(run, i, like > 0.5, gripping[i] > 0.15))
+            _Key(run[i], outlines[i], like, head, head | left_behind(run, i, like > 0.5, gripping[i] > 0.15))
             for i, like, head in zip(outlines, handlike, heads, strict=True)
         ]
         return keys, asked
@@ -168,9 +196,12 @@ class HandFinder:
         self._found.add(colour_bins(key.sighting.small)[surely])
         return distance
 
-    def find(self, run: Sequence[Sighting], outlines: Sequence[Array]) -> list[Array]:
-        """Each sighting's signed distance from its hands, given the object's full outlines."""
+    def find(self, run: Sequence[Sighting], outlines: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+        """Each sighting's signed distance from its hands, and its share of head, given the object's full outlines."""
         places = {i: outlines[i] for i, sighting in enumerate(run) if sighting.is_key}
+        self._fingered += [
+            (_well_inside(full) & (run[i].distance < -3)).sum() > FINGERTIP for i, full in places.items()
+        ]
         for i, full in places.items():
             self._learn(run[i], full)
         keys, asked = self._keys(run, places)
@@ -179,7 +210,8 @@ class HandFinder:
         hinted = steadied(run, between_keys(run, first), 0.8)
         answers = list(mapped(self._answer, keys, asked, [np.maximum(first[i], hinted[i]) for i in places]))
         found = map(self._settled, keys, answers, self._beliefs(keys, answers, self._probe))
-        return between_keys(run, dict(zip(places, found, strict=True)))
+        heads = {i: key.head.astype(np.float32) for i, key in zip(places, keys, strict=True)}
+        return between_keys(run, dict(zip(places, found, strict=True))), between_keys(run, heads)
 
     def colours(self) -> Colours:
         others = Palette()

@@ -87,7 +87,7 @@ def _covers(sighting: Sighting, unexplained: Array, full: Array, bins: Array) ->
 
 
 def share_out(
-    sighting: Sighting, hand_distance: Array, full: Array, up: Array, colours: Colours, regular: bool
+    sighting: Sighting, hand_distance: Array, head: Array, full: Array, up: Array, colours: Colours, regular: bool
 ) -> Regions:
     """Settle the object's and the hand's edges. `regular` says that the loft fits the object closely."""
     picture, bins = sighting.picture, colour_bins(sighting.picture)
@@ -106,6 +106,7 @@ def share_out(
     hand &= ~within | grow(touching(grow(hand, -2), hand & ~grow(mask, -4) & (from_hand > 0)), 3)
     handlike = (odds > 2) & (unlike_scenery > 0.5)
     hand = with_stray_fingers(hand, handlike, mask, full, up)
+    hand = touching(hand, hand & (resize(head, WINDOW) < 0.3))
     mask = without_specks((mask | contested & within & (odds < -1) & grow(hand, 6)) & ~hand, 0.001)
     cover = _covers(sighting, within & ~mask & ~hand, full, bins) if regular else np.zeros_like(mask)
     if regular:  # What else is inside the outline is the object too, such as a box's top seen edge on.

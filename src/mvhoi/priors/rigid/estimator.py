@@ -20,7 +20,14 @@ from mvhoi.geometry.terms import WAYS, Matches, OnSurface, Outlines, up_axes, us
 from mvhoi.motion.reader import MotionReader
 from mvhoi.priors.rigid import guess
 from mvhoi.priors.rigid.guess import Reading
-from mvhoi.priors.rigid.recognition import RECOGNISED, agreeing_spots, lurches, view_angles, with_full_turn
+from mvhoi.priors.rigid.recognition import (
+    RECOGNISED,
+    agreeing_spots,
+    lurches,
+    view_angles,
+    with_full_turn,
+    with_missed_turn,
+)
 from mvhoi.priors.rigid.spin import with_seen_spin, without_highlights
 from mvhoi.priors.rigid.terms import smooth_motion
 from mvhoi.tracking.sighting import Sighting, without_handles
@@ -116,6 +123,9 @@ class PoseEstimator:
         fit = by_print(closed or reading, closed is not None)
         if closed and lurches(fit.poses.rotation[:frames], reading):
             fit = by_print(reading, closed=False)
+        if self._stays_upright(fit) and (missed := with_missed_turn(reading, fit, own)):
+            again = by_print(missed, closed=True)
+            fit = fit if lurches(again.poses.rotation[:frames], reading) else again
 
         free = np.ravel(outlines.hidden) > np.mean(HIDDEN)
         if self._loft is None and free.any():

@@ -45,6 +45,15 @@ def _size(track: Track, girths: Array, height: float) -> float:
     return float(min(track.extent[0] / at_fingers, WIDEST * track.extent[0] / girths.max(), tallest / height))
 
 
+def _main_grip(grip: Array) -> Array:
+    """Without a second hand further along, since a product between the two would be held by neither."""
+    main, peak = grip.copy(), grip.argmax()
+    for way in (main[peak:], main[peak::-1]):
+        rising_again = (np.diff(way) > 0.01) & (way[:-1] < 0.3 * way[0])
+        way[1:] *= rising_again.cumsum() == 0
+    return main / max(main.sum(), 1e-9)
+
+
 def _held_at(grip: Array) -> float:
     """The level that stays in place, from -1 (the base, if a hand bears it) to 1."""
     middle = grip @ ((np.arange(GRIP_BANDS) + 0.5) * 2 / GRIP_BANDS - 1)
@@ -54,9 +63,13 @@ def _held_at(grip: Array) -> float:
 def _lift(grip: Array, old: float, new: float) -> float:
     """How far up the product's centre goes, given both half heights. A short one must not sink into the fingers."""
     held = _held_at(grip) * (old - new)
-    reach = np.interp(0.97, np.r_[0, grip.cumsum()], np.linspace(-old, old, GRIP_BANDS + 1)) if grip.any() else -old
+    if not grip.any():
+        return held
     # One that is nearly as tall may go up to the old top, where it hides background that would have to be made up.
-    highest = (old - new) * float(ramp(new / old, 0.7, 0.78))
+    # Not so from a palm, whose cut edge would show.
+    free = ramp(new / old, 0.7, 0.78) * ramp(grip[0], 0.33, 0.25)
+    base, reach = np.interp((0.3 + 0.2 * free, 0.95), np.r_[0, grip.cumsum()], np.linspace(-old, old, GRIP_BANDS + 1))
+    highest = min((old - new) * free, base + new)  # Its base stays among the fingers.
     return float(held + np.clip(reach - held - COVERED * new, 0, max(min(highest - held, RAISED * new), 0)))
 
 
@@ -75,7 +88,7 @@ def rigid_anchors(track: Track, product: Product, adjustments: Adjustments) -> A
     turn, height = about_up(np.radians(adjustments.turn)), product.extent[1]
     widths, depths = _girths(product, turn), _girths(product, about_up(np.pi / 2) @ turn)
     size = _size(track, widths, height) * adjustments.scale
-    origin = np.array([0, _lift(track.grip, track.extent[1], size * height), 0])
+    origin = np.array([0, _lift(_main_grip(track.grip), track.extent[1], size * height), 0])
     start = track.poses[track.at]
     origin += np.r_[np.array(adjustments.offset) * Y_UP / start.scale[0], 0] @ start.rotation[0]
     poses = track.poses.of_part(turn, origin, size)

@@ -8,12 +8,15 @@ import numpy as np
 from mvhoi.geometry.matching import Glimpse, match, on_loft, pick_points
 from mvhoi.geometry.solver import Fit
 from mvhoi.priors.rigid.guess import Reading
+from mvhoi.priors.rigid.wall import resemblance, unrolled
 from mvhoi.turns import about_up, turn_between, yaw
 from mvhoi.types import Array, Poses, upright_axes
 
 RECOGNISED = 8  # Matches that agree, for a side to count as one seen before.
 # Read as less than this, a return to the same print may be half a turn of a package that is alike on both sides.
 FULL_TURN = np.radians((225, 470))
+NEARLY_FULL, LEAST_MISS = np.radians((280, 440)), np.radians(12)  # Of a fitted turn.
+SAME_WALL = 0.58  # The resemblance that different sides do not reach.
 FASTEST = np.radians(27)  # In a frame; no hand that shows a product turns it faster.
 
 
@@ -72,6 +75,27 @@ def with_full_turn(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> R
     read = yaws[last] - yaws[first]
     stretch = (np.sign(read) * 2 * np.pi + beyond) / read
     return reading.spun_further(yaws[np.arange(len(keys)).clip(first, last)] * (1 - stretch), upright[..., 1])
+
+
+def with_missed_turn(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> Reading | None:
+    """Like `with_full_turn` for a finished fit, whose walls can be compared whole where few corners show."""
+    keys, upright = reading.keys, fit.poses.rotation[: len(glimpses)] @ fit.loft.turn
+    yaws, found = np.unwrap(yaw(upright)), []
+    if np.ptp(yaws) < NEARLY_FULL[0]:
+        return None
+    grey, weight = unrolled(fit, glimpses)
+    for host in keys:
+        apart = np.abs(yaws[host:] - yaws[host])
+        if len(probes := host + np.flatnonzero((apart > NEARLY_FULL[0]) & (apart < NEARLY_FULL[1]))):
+            alike, moved = resemblance(grey[[host, *probes]], weight[[host, *probes]])
+            found.append((alike.max(), host, probes[alike.argmax()], moved[alike.argmax()]))
+    most, first, last, moved = max(found, default=(0, 0, 0, 0))
+    fitted = yaws[last] - yaws[first]
+    if most < SAME_WALL or abs(miss := np.sign(fitted) * 2 * np.pi - moved - fitted) < LEAST_MISS:
+        return None
+    wanted = yaws[keys] + yaws[keys.clip(first, last)] * miss / fitted
+    closed = reading.spun_further(np.unwrap(yaw(reading.rotations(None)))[keys] - wanted, upright[keys, :, 1])
+    return replace(closed, turns=closed.turns.firm())  # Or the print would pull it short again.
 
 
 def lurches(rotations: Array, reading: Reading) -> bool:

@@ -10,43 +10,25 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 
-from mvhoi.geometry import loft as lofts
-from mvhoi.geometry.matching import SIZE, Glimpse
+from mvhoi.geometry.matching import Glimpse
 from mvhoi.geometry.solver import Fit
 from mvhoi.geometry.terms import Matches
-from mvhoi.imaging import blur, sample
 from mvhoi.priors.rigid.guess import Reading
-from mvhoi.turns import about_up, yaw
-from mvhoi.types import Array, Poses, upright_axes
+from mvhoi.priors.rigid.wall import AROUND, STEP, unrolled, without_bands
+from mvhoi.turns import yaw
+from mvhoi.types import Array, upright_axes
 
-STEP = np.radians(1.5)  # Of the unrolled wall's columns, and so of the speeds.
 REACH = 20  # The fastest speed, in steps a frame.
-AROUND, ALONG = np.arange(-46, 47) * STEP, np.linspace(-0.95, 0.95, 80)
 USUAL_JOLT = np.radians(2)  # A brisk hand's change of speed from one frame to the next.
 NOISE = 2.5  # In grey levels; fainter print counts for less.
 EVIDENCE = 14.0  # The worth of a perfect match of strong print, against the costs below.
 DOUBT = 1.5  # The cost of a speed that is far from the encoder's.
 
 
-def _unrolled(fit: Fit, glimpses: Sequence[Glimpse]) -> tuple[Array, Array]:
-    """(N, rows, columns): the print on the near wall, and how well each place shows."""
-    loft, frames = fit.loft, len(glimpses)
-    radii = np.interp(ALONG, lofts.LEVELS, np.minimum(loft.numbers[lofts.WIDTHS], loft.numbers[lofts.DEPTHS]))[:, None]
-    heights = ALONG[:, None] * loft.extent[1]
-    wall = np.stack(np.broadcast_arrays(radii * np.sin(AROUND), heights, radii * np.cos(AROUND)), -1)
-    upright = fit.poses[:frames].of_part(loft.turn, loft.origin)
-    facing = upright.rotation @ about_up(yaw(upright.rotation))
-    poses = Poses(facing, upright.centre, upright.scale, upright.perspective)
-    strips = []
-    for i, glimpse in enumerate(glimpses):
-        at = poses[i].in_crop(glimpse.box, SIZE).project(wall.reshape(-1, 3))[0, :, :2]
-        strips.append(sample(blur(glimpse.levels[0], 0.7), at.reshape(*wall.shape[:2], 2), outside=0))
-    grey, visible = np.moveaxis(np.array(strips), -1, 0)
-    weight = (visible > 250) * np.cos(AROUND).astype(np.float32)
-    # What stays put for a while is a shadow or a highlight, or else the object is at rest.
+def _moving(grey: Array, weight: Array) -> Array:
+    """What stays put for a while is a shadow or a highlight, or else the object is at rest."""
     staying = gaussian_filter1d(grey * weight, 3, axis=0) / (gaussian_filter1d(weight, 3, axis=0) + 1e-6)
-    moving = grey - staying
-    return moving - (moving * weight).sum(2, keepdims=True) / (weight.sum(2, keepdims=True) + 1e-6), weight
+    return without_bands(grey - staying, weight)
 
 
 def _likeness(grey: Array, weight: Array, gap: int) -> Array:
@@ -78,7 +60,8 @@ def _smoothest(costs: Array) -> Array:
 
 def with_seen_spin(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) -> Reading:
     """The reading with the spin that the print shows, given a fit of the outlines."""
-    grey, weight = _unrolled(fit, glimpses)
+    grey, weight = unrolled(fit, glimpses)
+    grey = _moving(grey, weight)
     further = np.pad(_likeness(grey, weight, 2), ((1, 1), (0, 0)), "edge")
     evidence = _likeness(grey, weight, 1) + (further[:-1] + further[1:]) / 4
     rotations = reading.rotations(None)
