@@ -77,7 +77,7 @@ def score(work: Path, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(9000, 9030))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(10000, 10030))
     parser.add_argument("--work", type=Path)
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"

@@ -39,5 +39,5 @@ def advice(track: Track, product: Product, anchors: Anchors, wanted: Array) -> I
     photographed = product.views.rotation[: len(product.photos), 2]
     for name, way in SIDES.items():
         shown = _lasting(anchors.poses.rotation[:, 2] @ way > SHOWN) & track.seen
-        if name != "rear" and shown.any() and (photographed @ way).max() < np.cos(UNSEEN):
+        if shown.any() and (photographed @ way).max() < np.cos(UNSEEN):
             yield f"frames {_ranges(shown)} show the product's {name}, which is made up; add a photo named {name}.jpg"

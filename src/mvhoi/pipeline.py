@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from functools import cache, partial
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 
 from mvhoi.advice import advice
 from mvhoi.analysis import analyse
-from mvhoi.devices import pick_device, together
+from mvhoi.devices import lone_blas, pick_device, together
 from mvhoi.errors import InputError
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import pictures_in
@@ -114,17 +114,18 @@ def preview(
     return pictures
 
 
+@lone_blas()  # Once round both threads, whose own limits would not end in the order that they began.
 def _both(
     clip: Clip, prompts: Prompts, photos: list[Path] | Product, method: Method, device: str, log: Progress
 ) -> tuple[Track, Product]:
-    """Cut-outs come first, since bad photos show there. The shape is built while fitting poses leaves a core free."""
+    """Cut-outs come first, since bad photos show there. The shape is built beside the tracking, and may stop it."""
     if isinstance(photos, Product):
         return analyse(clip, prompts, device, method.reader(), log), photos
     cut, reader = together(partial(cut_outs, photos, device, log), method.reader)
     with ThreadPoolExecutor(1) as pool:
-        shaping = cache(lambda: pool.submit(shaped, cut, [path.name for path in photos], log))
-        track = analyse(clip, prompts, device, reader, log, tracked=lambda: shaping().done() and shaping().result())
-        return track, shaping().result()
+        shaping = pool.submit(shaped, cut, [path.name for path in photos], log)
+        track = analyse(clip, prompts, device, reader, log, tracked=lambda: shaping.done() and shaping.result())
+        return track, shaping.result()
 
 
 def swap(

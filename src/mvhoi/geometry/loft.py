@@ -1,5 +1,6 @@
 """A simple solid that can be a box, a can, a bottle or anything between: a stack of rounded rectangles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -18,6 +19,8 @@ HEIGHT, ROUNDNESS = 2 * RINGS, 2 * RINGS + 1
 ORIGIN, TURN = slice(2 * RINGS + 2, 2 * RINGS + 5), slice(2 * RINGS + 5, 2 * RINGS + 8)
 COUNT = 2 * RINGS + 8
 DEFINED = np.r_[HEIGHT, np.arange(ORIGIN.start, COUNT)]  # Size, origin and axes are a first loft's to define.
+NUDGE = 1e-5
+_NUDGES = np.add.reduceat(np.eye(COUNT), [WIDTHS.start, DEPTHS.start, *range(HEIGHT, COUNT)])
 _CIRCLE = np.stack([f(np.arange(AROUND) * 2 * np.pi / AROUND) for f in (np.sin, np.cos)], 1).round(12)
 
 
@@ -78,9 +81,14 @@ class Loft:
         numbers[ROUNDNESS] = np.clip(numbers[ROUNDNESS], SHARPEST, 1)
         return Loft(numbers)
 
-    def nudged(self, size: float) -> list["Loft"]:
-        """Copies with each number in turn raised, for finite differences."""
-        return [Loft(self.numbers + size * one) for one in np.eye(COUNT)]
+    def slopes(self, measure: Callable[["Loft"], Array], points: Array) -> Array:
+        """(M, D, COUNT): how a measure (M, D) taken at points (M, 3) changes with each number."""
+        now = measure(self)
+        nudges = [(measure(Loft(self.numbers + NUDGE * way)) - now) / NUDGE for way in _NUDGES]
+        # A point feels only the rings beside it, so all widths are nudged at once, and all depths.
+        levels = (points - self.origin) @ self.turn[:, 1] / self.numbers[HEIGHT]
+        shares = np.stack([np.interp(levels, LEVELS, ring) for ring in np.eye(RINGS)], -1)[:, None]
+        return np.concatenate([*(nudge[..., None] * shares for nudge in nudges[:2]), np.stack(nudges[2:], -1)], -1)
 
     def centred(self) -> "Loft":
         """The same solid, upright at the origin."""

@@ -10,7 +10,6 @@ from mvhoi.types import Y_UP, Array, Poses
 
 WAYS = np.stack([f((np.arange(32) + 0.25) * np.pi / 16) for f in (np.cos, np.sin)], 1)  # in pixels: y down
 LOFT_COLUMNS = np.arange(lofts.COUNT)
-NUDGE = 1e-5
 
 
 def _cross_matrix(v: Array) -> Array:
@@ -61,7 +60,7 @@ class Outlines:
 
         def slopes() -> Slopes:
             by_point, by_pose, by_lens = (ways @ slope for slope in projection.slopes())
-            moves = np.stack([loft.vertices - fit.loft.vertices for loft in fit.loft.nudged(NUDGE)], -1) / NUDGE
+            moves = fit.loft.slopes(lambda loft: loft.vertices, fit.loft.vertices)
             return [
                 (LOFT_COLUMNS, by_point @ moves[farthest]),
                 (np.array([LENS]), by_lens),
@@ -130,20 +129,19 @@ class OnSurface:
 
     def __call__(self, fit: Fit) -> Errors:
         where = self.points.in_object(fit)
-        distance = fit.loft.distance(where)
 
         def slopes() -> Slopes:
             normal = fit.loft.normal(where)[:, None] / self.sigma
             by_pose, by_lens, by_depth = (normal @ slope for slope in self.points.slopes(fit))
-            by_loft = np.stack([loft.distance(where) - distance for loft in fit.loft.nudged(NUDGE)], -1) / NUDGE
+            by_loft = fit.loft.slopes(lambda loft: loft.distance(where)[:, None], where)
             return [
-                (LOFT_COLUMNS, by_loft[:, None] / self.sigma),
+                (LOFT_COLUMNS, by_loft / self.sigma),
                 (np.array([LENS]), by_lens),
                 (pose_columns(self.points.picture), by_pose),
                 (fit.first_depth + np.arange(len(where))[:, None], by_depth),
             ]
 
-        return Errors(distance[:, None] / self.sigma, slopes, 1.5)
+        return Errors(fit.loft.distance(where)[:, None] / self.sigma, slopes, 1.5)
 
 
 def loft_rule(rows: Array, wanted: Array | float = 0, tolerance: float = np.inf, weight: float = 1) -> Term:

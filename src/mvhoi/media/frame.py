@@ -89,7 +89,6 @@ class Frame:
         """(H, W) bool: the pixels that a patch changes, and those that share chroma samples with them."""
         reach = np.zeros(self.size[::-1], bool)
         x, y = int(patch.box.x), int(patch.box.y)
-        reach[y : y + patch.after.shape[0], x : x + patch.after.shape[1]] = (patch.after != patch.before).any(-1) | (
-            patch.replaced > 0
-        )
+        changed = (patch.after != patch.before).any(-1) | (patch.replaced > 0)
+        reach[y : y + changed.shape[0], x : x + changed.shape[1]] = changed
         return grow(reach, 6)

@@ -12,7 +12,6 @@ SIDES = {
     "front": (0, 0, 1),
     "right": (1, 0, 0),
     "back": (0, 0, -1),
-    "rear": (0, 0, -1),
     "left": (-1, 0, 0),
     "top": (0, 1, 0),
     "bottom": (0, -1, 0),
@@ -22,7 +21,8 @@ UNSEEN = np.radians(70)  # A side further than this from every photo has none.
 
 
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.rpartition(".")[0] or name)]
+    words = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.rpartition(".")[0] or name))
+    return ["back" if word == "rear" else word for word in words]
 
 
 def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
@@ -31,9 +31,8 @@ def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
     Photos that name no side are taken to go round the product in the order given, in even steps.
     """
     words = [[word for word in _words(name) if word in SIDES] for name in names]
-    if (
-        len(names) > 1 and min(map(len, words)) > 1
-    ):  # A word in every name is part of the product's, as in "tank_top_front".
+    # A word in every name is part of the product's, as in "tank_top_front".
+    if len(names) > 1 and min(map(len, words)) > 1:
         shared = set.intersection(*map(set, words))
         words = [[word for word in its if word not in shared] for its in words]
     ways = np.array([np.sum([SIDES[word] for word in its] or [(0, 0, 0)], 0) for its in words])
