@@ -89,9 +89,9 @@ def with_missed_turn(reading: Reading, fit: Fit, glimpses: Sequence[Glimpse]) ->
         if len(probes := host + np.flatnonzero((apart > NEARLY_FULL[0]) & (apart < NEARLY_FULL[1]))):
             alike, moved = resemblance(grey[[host, *probes]], weight[[host, *probes]])
             found.append((alike.max(), host, probes[alike.argmax()], moved[alike.argmax()]))
-    most, first, last, moved = max(found, default=(0, 0, 0, 0))
+    most, first, last, shift = max(found, default=(0, 0, 0, 0))
     fitted = yaws[last] - yaws[first]
-    if most < SAME_WALL or abs(miss := np.sign(fitted) * 2 * np.pi - moved - fitted) < LEAST_MISS:
+    if most < SAME_WALL or abs(miss := np.sign(fitted) * 2 * np.pi - shift - fitted) < LEAST_MISS:
         return None
     wanted = yaws[keys] + yaws[keys.clip(first, last)] * miss / fitted
     closed = reading.spun_further(np.unwrap(yaw(reading.rotations(None)))[keys] - wanted, upright[keys, :, 1])
