@@ -31,6 +31,54 @@ def test_a_product_is_cut_from_any_background(sam, kind, background):
     assert iou(find_product(sam, given), truth) > (0.9 if kind == "toy" else 0.95)  # The toy is half white.
 
 
+def with_badges(picture):
+    cv2.circle(picture, (60, 60), 42, (220, 30, 30), -1)
+    cv2.putText(picture, "BEST SELLER 500 ml", (120, 42), 0, 1.1, (20, 20, 120), 4)
+    cv2.putText(picture, "myshop.example", (300, 510), 0, 0.8, (90, 90, 90), 2)
+
+
+def in_a_frame(picture):
+    cv2.rectangle(picture, (0, 0), (523, 523), (240, 90, 30), 30)
+
+
+def in_a_ruled_line(picture):
+    cv2.rectangle(picture, (8, 8), (515, 515), (60, 60, 60), 2)
+
+
+def on_a_glossy_floor(picture):
+    floor = np.flatnonzero((picture < 200).any((1, 2))).max() + 1
+    fading = np.linspace(0.35, 0, len(picture) - floor)[:, None, None]
+    picture[floor:] = 255 - fading * (255 - picture[:floor][::-1][: len(fading)])
+
+
+def padded_to_a_square(picture):
+    between = picture[:, 65:458]
+    between[between.min(-1) > 250] = 170, 190, 210
+
+
+@pytest.mark.parametrize("kind", ["box", "cup"])
+@pytest.mark.parametrize("dress", [with_badges, in_a_frame, in_a_ruled_line, on_a_glossy_floor, padded_to_a_square])
+def test_what_a_shop_adds_round_a_product_is_left_out(sam, kind, dress):
+    photo, truth = product(kind)
+    dress(picture := on_background(photo))
+    saved = cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1], cv2.IMREAD_COLOR)
+    assert iou(find_product(sam, opaque(saved)), truth) > 0.97
+
+
+def test_a_transparent_photo_loses_its_badge_and_keeps_a_loose_cap():
+    photo, truth = product("bottle")
+    photo[120:140], truth[120:140] = 0, False
+    cv2.circle(photo, (60, 60), 42, (220, 30, 30, 255), -1)
+    assert iou(find_product(None, photo), truth) > 0.98
+
+
+@pytest.mark.parametrize("margins", [((12, 12), (12, 12)), ((0, 0), (75, 75))], ids=["all round", "at the sides"])
+def test_a_flat_box_that_fills_its_photo_is_no_frame(sam, margins):
+    front = cv2.circle(np.full((450, 300, 3), (30, 90, 170), np.uint8), (150, 225), 110, (250, 200, 40), -1)
+    picture, truth = np.pad(front, (*margins, (0, 0)), constant_values=255), np.pad(np.ones((450, 300), bool), margins)
+    assert iou(find_product(sam, opaque(picture)), truth) > 0.97
+
+
 def test_a_white_product_on_white_is_whole(sam):
     photo, truth = product("bottle")
     photo[..., :3] = 255 - 14 * (1 - blur(truth, 12))[..., None] - 2

@@ -5,7 +5,7 @@ from helpers import CASES, iou, needs_cases, pictures, write_pictures
 from mvhoi.crops import recrop
 from mvhoi.data.scenes import make_scene
 from mvhoi.errors import InputError
-from mvhoi.imaging import bounds
+from mvhoi.imaging import bounds, solidity
 from mvhoi.media.clip import Clip
 from mvhoi.tracking.prompts import Prompt
 
@@ -65,6 +65,14 @@ def test_a_bare_wall_is_refused(sam, tmp_path, prompt):
 def test_a_presenter_before_a_beige_wall_is_not_taken_for_what_she_holds(sam):
     mask = selected(sam, Clip.open(CASES / "long1/video.mp4").frame(107), Prompt(np.array([[341.0, 487]])))
     assert iou(mask, Clip.open(CASES / "long1/mask.mkv").frame(107).picture()[..., 0] > 127) > 0.6
+
+
+@needs_cases
+@pytest.mark.parametrize("frame", [144, 233, 291])
+def test_a_collar_behind_is_no_part_of_a_toy(sam, frame):
+    still = Clip.open(CASES / "long1/published/mvhoi.mp4").frame(frame)
+    click = np.argwhere(Clip.open(CASES / "long1/mask.mkv").frame(frame).picture()[..., 0] > 127).mean(0)[::-1]
+    assert solidity(selected(sam, still, Prompt(click[None]))) > 0.78
 
 
 @needs_cases

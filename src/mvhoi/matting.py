@@ -7,6 +7,15 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from mvhoi.backdrop import (
+    is_backdrop,
+    main_thing,
+    marks_on,
+    picture_within,
+    plain_background,
+    shadows_in,
+    without_reflection,
+)
 from mvhoi.crops import crop, recrop
 from mvhoi.edges import snap
 from mvhoi.errors import InputError
@@ -49,32 +58,12 @@ class _Photo:
         return snap(self.colour, signed_distance(without_specks(rough, 0.02)), max(2, box.width / 190))
 
 
-def _plain_background(photo: Array) -> Array | None:
-    """The one colour of the photo's corners and of much of its border, if there is one."""
-    border = np.concatenate([photo[0], photo[-1], photo[:, 0], photo[:, -1]])
-    corners = photo[[0, 0, -1, -1], [0, -1, 0, -1]]
-    colour = np.median(corners, 0).astype(np.float32)
-    at_corners, on_border = ((np.abs(pixels - colour).max(1) < 6).mean() for pixels in (corners, border))
-    return colour if on_border > 0.7 or (at_corners == 1 and colour.min() > 245) else None
-
-
 def _in_box_round(sam: Sam, photo: _Photo, rough: Array) -> Array:
     centre, size = bounds(rough)
     box = Box.square(centre, 1.3 * size.max())
     corners = box.to_crop(centre + np.outer((-0.5, 0.5), size))
     guess = sam.prompt(sam.encode(photo.window(box)), corners, [TOP_LEFT, BOTTOM_RIGHT], several=False)[0]
     return photo.snapped(resize(guess.logits, WINDOW), box)
-
-
-def _shadows(photo: Array, background: Array, differs: Array) -> Array:
-    """What is darker than the background, of its hue, and fades into it. A pale part of the product ends sharply."""
-    ratio = blur((photo + 1.0) / (background + 1), 0.8)
-    level = ratio.mean(-1)
-    slope = np.hypot(cv2.Sobel(level, -1, 1, 0), cv2.Sobel(level, -1, 0, 1)) / 8 * bounds(differs)[1].max()
-    gentle = (np.ptp(ratio, axis=-1) < 0.12) & (slope < 1.5 + 110 * (1 - level)) & (slope < 14)
-    faded = touching(grow(gentle, -1), ~differs) & differs
-    # A white product's own edge may fade too, but it stays pale.
-    return grow(touching(faded, grow(faded & (level < 0.9), -1)), 2) & (np.ptp(ratio, axis=-1) < 0.12)
 
 
 def _plainly_outlined(apart: Array, differs: Array) -> Array | None:
@@ -84,27 +73,37 @@ def _plainly_outlined(apart: Array, differs: Array) -> Array | None:
     return solid if solid.any() and doubtful.sum() < 0.002 * solid.sum() else None
 
 
-def _on_plain(sam: Sam, photo: _Photo, background: Array) -> Array:
+def _on_plain(sam: Sam, colour: Array, background: Array) -> Array:
     """Colour gives exact edges and thin parts; SAM gives white parts on white."""
-    apart = np.abs(photo.colour - background).max(-1)
+    apart = np.abs(colour - background).max(-1)
     differs = without_specks(blur(apart, 0.7) > np.clip(0.3 * np.percentile(apart, 99.5), 3, 8), 0.01)
     if differs.sum() < 100:
         return differs
-    shadows = _shadows(photo.colour, background, differs)
+    shadows = shadows_in(colour, background, differs)
     # Half way between the background and the colour just inside is where the edge is.
     marked = differs & ~shadows & ((apart > 0.4 * cv2.dilate(apart, np.ones((5, 5)))) | grow(differs & ~shadows, -3))
-    # White limbs can pass for shadow, but their edges still show how far the product reaches.
-    edged = without_specks(
-        marked | differs & (cv2.morphologyEx(apart, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 12), 0.003
-    )
     if (solid := _plainly_outlined(apart, differs)) is None:
-        solid = _in_box_round(sam, photo, edged if edged.any() else differs)
+        # White limbs can pass for shadow, but their edges still show how far the product reaches.
+        edges = differs & (cv2.morphologyEx(apart, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 12)
+        edged = without_specks(marked | edges, 0.003)
+        solid = _in_box_round(sam, _Photo(colour, float(background.mean())), edged if edged.any() else differs)
     slack = max(2, bounds(differs)[1].max() / 100)
     mask = marked | grow(solid, -slack) | solid & ~grow(apart > 40, slack)
     # A hole is real only if it is bare background and SAM agrees.
     holes = ndimage.binary_fill_holes(mask) & ~mask
     mask |= holes & ~touching(holes, grow((shadows | ~differs) & ~solid, -1))
     return without_specks(touching(blur(mask, slack / 3) > 0.5, solid), 0.05)
+
+
+def _alone_on_plain(sam: Sam, colour: Array, background: Array) -> Array:
+    """Other things in the photo blunt the cut, so it is made again without them."""
+    colour = without_reflection(colour, background)
+    main, marks = main_thing(_on_plain(sam, colour, background)), marks_on(colour, background)
+    others = marks & ~touching(marks, grow(main, 3))
+    if others.sum() <= 0.005 * main.sum():
+        return main
+    cleared = np.where((grow(others, 4) & ~main)[..., None], background.astype(np.uint8), colour)
+    return main_thing(_on_plain(sam, cleared, background))
 
 
 def _by_alpha(rgba: Array) -> Array | None:
@@ -135,7 +134,7 @@ def alpha_on_white(colour: Array) -> Array:
 def plain_cutout(rgba: Array, path: Path) -> Cutout:
     """The object in a picture that is transparent or plain round it, as renders are. It needs no network."""
     colour, mask = np.ascontiguousarray(rgba[..., :3]), _by_alpha(rgba)
-    if mask is None and (background := _plain_background(colour)) is not None:
+    if mask is None and (background := plain_background(colour)) is not None:
         mask = _unlike(colour, background)
     if mask is None or not mask.any():
         raise InputError(f"{path} must show the object on a plain or transparent background")
@@ -146,10 +145,15 @@ def find_product(sam: Sam, rgba: Array) -> Array:
     """The product's mask in a uint8 RGBA photo. It is empty if there is none."""
     photo = _Photo(np.ascontiguousarray(rgba[..., :3]))
     if (opaque := _by_alpha(rgba)) is not None:
-        return opaque
-    background = _plain_background(photo.colour)
-    if background is not None:
-        return _on_plain(sam, _Photo(photo.colour, float(background.mean())), background)
+        return main_thing(opaque)
+    if (background := plain_background(photo.colour)) is not None:
+        if (inner := picture_within(photo.colour, background)) is None:
+            mask = _alone_on_plain(sam, photo.colour, background)
+        else:
+            mask = np.zeros(rgba.shape[:2], bool)
+            mask[inner] = find_product(sam, rgba[inner])
+        if not is_backdrop(mask, photo.colour, background):
+            return mask
     found = select_by_clicks(sam, photo, np.array([photo.size]) / 2, zooms=(0.7, 1.4))
     if found is None:
         return np.zeros(rgba.shape[:2], bool)

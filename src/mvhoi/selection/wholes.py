@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from mvhoi.imaging import blur, grow, outline, solidity, touching
+from mvhoi.imaging import blur, grow, outline, solidity, touching, without_specks
 from mvhoi.sam import INSIDE, Guess, Sam
 from mvhoi.selection.candidates import Selection, View, spread_points
+from mvhoi.selection.symmetry import lopsided
 from mvhoi.types import Array
 
 NEARLY = 0.45  # How much less thingness the whole may have than its best part.
@@ -74,6 +75,17 @@ def reaches_hand(whole: Selection, part: Selection) -> bool:
     return skin_round(whole) > 0.15 and bool(whole.view.skin[added].mean() < 0.15)
 
 
+def _juts_out(whole: Selection, added: Array, inner: Array) -> bool:
+    """Whether what is added sticks out on one side only, as a collar behind does, and is no handle."""
+    # Where fingers cut deep into a body or right across it, its axis is unknown.
+    if solidity(inner) < max(0.86, solidity(whole.mask) + 0.05) or added.sum() > 0.25 * inner.sum():
+        return False
+    alone = lopsided(added, inner, whole.view.skin > 0.5)
+    if alone.sum() < 0.35 * added.sum():
+        return False
+    return solidity(without_specks(alone, 1)) > 0.75 or not same_colours(whole.view, alone, inner)
+
+
 def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
     """Whether a mask adds a cap, a handle or a head to another, and not the hand or a bite of the background."""
     view, inner = whole.view, part.seen_in(whole.view)
@@ -92,7 +104,7 @@ def completes(sam: Sam, whole: Selection, part: Selection) -> bool:
         return False
     if whole.flesh[added].mean() > 0.3 and view.skin[around].mean() > 0.15 and added.sum() > 0.15 * inner.sum():
         return False  # Fingers, with the rest of the hand beside them.
-    if _carries_on(view, added, whole.mask):
+    if _carries_on(view, added, whole.mask) or _juts_out(whole, added, inner):
         return False
     if added.sum() > 0.5 * inner.sum() or same_colours(view, added, inner):
         return True
