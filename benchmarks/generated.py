@@ -16,7 +16,7 @@ import numpy as np
 
 import mvhoi
 from mvhoi.data.scenes import Scene, make_scene
-from mvhoi.imaging import convex_mask, outline
+from mvhoi.imaging import hull
 from mvhoi.media.clip import Clip
 from mvhoi.media.writer import picture_writer
 from mvhoi.metrics.swap import left_showing, painted_over, rotation_errors
@@ -35,7 +35,7 @@ def filmed(scene: Scene, folder: Path) -> dict[str, np.ndarray]:
                 write(shot.picture)
                 if frame % STRIDE == 0:
                     truth = scene.shot(frame, swapped=True)
-                    hoi = convex_mask(outline(shot.product | truth.product | shot.fingers), shot.product.shape)
+                    hoi = hull(shot.product | truth.product | shot.fingers)
                     rows.append((truth.picture, shot.product, shot.fingers & truth.fingers, hoi))
         columns = map(np.stack, zip(*rows, strict=True))
         np.savez(folder / "truth.npz", **dict(zip(("pictures", "old", "fingers", "hoi"), columns, strict=True)))

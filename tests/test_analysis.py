@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from mvhoi import analysis
 from mvhoi.crops import recrop
 from mvhoi.data.scenes import make_scene
 from mvhoi.imaging import grow
+from mvhoi.media.clip import Clip
 from mvhoi.metrics.swap import changed, rotation_errors
 from mvhoi.tracking import tracker
 from mvhoi.turns import yaw
@@ -155,6 +157,17 @@ def test_the_grip_is_found_low_down_where_little_of_the_object_is_covered(case, 
     video = CASES / case / "published/mvhoi.mp4"
     grip = mvhoi.analyse_clip(video, click=click, at=round(25 * start), start=start, end=start + 0.3).grip
     assert grip[:7].sum() > 0.9
+
+
+@needs_cases
+def test_a_hand_that_comes_from_above_is_no_head(tmp_path):
+    first = (frame.picture() for frame in islice(Clip.open(CASES / "long1/video.mp4").frames(), 12))
+    upside_down = [picture[::-1].copy() for picture in first]
+    track = mvhoi.analyse_clip(
+        write_pictures(tmp_path / "video.mp4", upside_down), click=(196, len(upside_down[0]) - 530)
+    )
+    assert track.grip[5:].sum() > 0.9
+    assert (track.layers[6].hand > 127).sum() > 3000
 
 
 def test_a_plain_object_that_no_hand_holds_is_swapped_even_before_a_wall_of_skins_colour(job, tmp_path):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mvhoi.imaging import blur, grow, resize
+from mvhoi.imaging import blur, grow, resize, signed_distance
 from mvhoi.tracking.bystanders import head_above
 from mvhoi.tracking.fingers import hidden_fingers, tips_from_behind, with_stray_fingers
 from mvhoi.tracking.gaps import gaps_in
-from mvhoi.tracking.sighting import HALF
-from mvhoi.types import WINDOW
+from mvhoi.tracking.sighting import HALF, Sighting, without_handles
+from mvhoi.types import WINDOW, Box
 
 SKIN, GREEN, UP = np.array([190, 135, 110]), np.array([40, 190, 60]), np.array([0.0, -1])
 
@@ -62,6 +62,17 @@ def test_a_fingertip_from_behind_gets_a_finger_that_reaches_the_middle():
     assert hidden[:, 205:266].any(0).all()
     assert hidden.sum() < 6 * tip.sum()
     assert not tips_from_behind(HAND | block(250, 150, 264, 290), mask, BOX)
+
+
+def test_a_straw_and_a_handle_do_not_count_towards_the_body_and_a_bottles_neck_does():
+    def body(mask):
+        distance = 2 * signed_distance(resize(mask.astype(np.float32), HALF) > 0.5)
+        return without_handles(Sighting(0, Box(0, 0, WINDOW, WINDOW), None, np.ones_like(mask), distance), UP)
+
+    straw, handle, neck = block(184, 30, 198, 90), block(250, 150, 300, 166), block(168, 30, 212, 90)
+    assert body(BOX | straw | handle)[straw | handle].mean() < 0.15
+    assert body(BOX | straw | handle)[BOX].mean() > 0.98
+    assert body(BOX | neck)[neck].mean() > 0.95
 
 
 def test_a_neck_above_is_a_head_unless_it_has_a_finger_over_the_wall():

@@ -68,6 +68,14 @@ def test_a_presenter_before_a_beige_wall_is_not_taken_for_what_she_holds(sam):
 
 
 @needs_cases
+@pytest.mark.parametrize("frame", range(4))
+def test_an_orange_bottle_is_neither_the_holder_of_its_label_nor_part_of_an_arm(sam, tmp_path, frame):
+    copy = first_frame(tmp_path, Clip.open(CASES / "short1/video.mp4").frame(frame).picture())
+    truth = Clip.open(CASES / "short1/mask.mkv").frame(frame).picture()[..., 0] > 127
+    assert iou(selected(sam, copy, Prompt(np.array([[183.0, 560]]))), truth) > 0.8
+
+
+@needs_cases
 @pytest.mark.parametrize("frame", [144, 233, 291])
 def test_a_collar_behind_is_no_part_of_a_toy(sam, frame):
     still = Clip.open(CASES / "long1/published/mvhoi.mp4").frame(frame)

@@ -104,9 +104,13 @@ def convex_mask(points: Array, shape: tuple[int, ...]) -> Array:
     return mask.astype(bool)
 
 
+def hull(mask: Array) -> Array:
+    return convex_mask(outline(mask), mask.shape)
+
+
 def solidity(mask: Array) -> float:
     """The share of its convex hull that a mask fills."""
-    return float(mask.sum() / max(convex_mask(outline(mask), mask.shape).sum(), 1))
+    return float(mask.sum() / max(hull(mask).sum(), 1))
 
 
 def pieces(mask: Array) -> tuple[Array, Array]:

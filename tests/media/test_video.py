@@ -1,3 +1,5 @@
+import ctypes
+import platform
 from fractions import Fraction
 
 import av
@@ -6,6 +8,7 @@ import pytest
 from helpers import PATCHES, card, make_video, write_pictures
 
 from mvhoi.errors import InputError
+from mvhoi.imaging import resize
 from mvhoi.media import clip as clips
 from mvhoi.media.clip import Clip
 from mvhoi.media.colour import BT2020, HLG, PQ, Colour
@@ -168,3 +171,13 @@ def test_a_file_that_is_no_whole_video_is_refused_with_the_cause(tmp_path):
 def test_a_video_past_the_limit_of_length_is_refused(tmp_path):
     with pytest.raises(InputError, match="too long"):
         Clip.open(make_video(tmp_path / "long.mkv", frames=2, stamps=[0, 25 * 3 * 3600]))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's switch that fills fresh memory")
+def test_the_same_frames_give_the_same_file_whatever_was_in_memory(tmp_path):
+    noise, files, perturb = np.random.default_rng(0).integers(0, 255, (270, 160, 3), np.uint8), set(), -6
+    frames = [np.roll(resize(noise, (608, 1080)), (3 * index, index), (0, 1)) for index in range(16)]
+    for filling in (1, 0x40, 0x80, 0xC0, 0):
+        ctypes.CDLL(None).mallopt(perturb, filling)
+        files.add(write_pictures(tmp_path / "video.mp4", frames).read_bytes())
+    assert len(files) == 1

@@ -11,7 +11,7 @@ from PIL import Image
 from mvhoi import pipeline
 from mvhoi.crops import recrop
 from mvhoi.evaluate.cases import Case
-from mvhoi.imaging import convex_mask, grow, outline, spread, to_bytes, to_float
+from mvhoi.imaging import grow, hull, spread, to_bytes, to_float
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import whole_file
 from mvhoi.media.writer import picture_writer, write_edited
@@ -35,7 +35,7 @@ def _photo(clip: Clip, track: Track, index: int) -> Array:
     """uint8 RGBA of the object in one frame, upright, with what fingers hide of it filled in."""
     layers = track.layers[index]
     mask = layers.mask > 127
-    whole = mask | convex_mask(outline(mask), mask.shape) & grow(layers.front > 64, 2)
+    whole = mask | hull(mask) & grow(layers.front > 64, 2)
     colour = spread(to_float(clip.frame(index).window(track.window(index))), grow(mask, -2))
     axes, middle = upright_axes(track.poses.rotation[index][None])[0] * [[1], [-1]], np.full(2, WINDOW / 2)
     return cv2.warpAffine(to_bytes(np.dstack([colour, whole])), np.c_[axes, middle - axes @ middle], (WINDOW, WINDOW))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import convex_mask, grow, outline
+from mvhoi.imaging import grow, hull
 from mvhoi.types import WINDOW, Array, Box, Track
 
 ROOM = 1.15  # Over the track's window, for a product that is larger than the old object.
@@ -34,4 +34,4 @@ class Region:
     @cached_property
     def fingers(self) -> Array:
         """The hand's pixels on or beside the old object, without their soft edge."""
-        return grow(self._masks[1], -2) & grow(convex_mask(outline(self.old), self.old.shape), 12)
+        return grow(self._masks[1], -2) & grow(hull(self.old), 12)

@@ -15,6 +15,8 @@ from mvhoi.media.colour import BT709, FULL, LIMITED, Colour
 from mvhoi.types import Array
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
+# With AVX-512, x264 otherwise writes another file each time from the same frames.
+H264 = {"crf": "14", "preset": "veryfast", "x264-params": "cpu-independent=1"}
 # FFmpeg can put PCM and Vorbis in an MP4, but few players read them there.
 PLAYABLE_SOUND = {
     "mp4": ("aac", "mp3", "ac3", "eac3", "alac", "opus", "flac"),
@@ -56,7 +58,7 @@ class PictureStream:
             self.stream = output.add_stream("prores_ks", rate, {"profile": "4444" if alpha else "hq", "vendor": "apl0"})
             name = "yuva444p10le" if alpha else "yuv422p10le"
         else:
-            self.stream = output.add_stream("libx264", rate, {"crf": "14", "preset": "veryfast"})
+            self.stream = output.add_stream("libx264", rate, H264)
             deep = first.format.components[0].bits > 8
             name = ("yuv444p" if first.width % 2 or first.height % 2 else "yuv420p") + "10le" * deep
         # Editors read all ProRes as limited range.

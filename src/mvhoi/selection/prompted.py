@@ -22,6 +22,7 @@ from mvhoi.selection.wholes import (
     completes,
     cuts_through,
     is_holder,
+    is_on_card,
     reaches_hand,
     skin_round,
 )
@@ -66,10 +67,7 @@ def _stretched(corners: Array) -> list[Array]:
 
 def _heldness(found: Selection, click: Array) -> float:
     """Higher for a mask that is large and compact, has a hand round it and has none in it."""
-    ring, held, flesh = found.ring, min(skin_round(found), 0.4), found.flesh[found.mask].mean()
-    colours = found.view.picture[ring & (found.view.skin > 0.5)]
-    if len(colours) > 0.7 * ring.sum() and (np.abs(colours - np.median(colours, 0)).max(1) < 14).mean() > 0.88:
-        held = -0.4  # One even colour all round is no hand, but the card that it is printed on.
+    held, flesh = -0.4 if is_on_card(found) else min(skin_round(found), 0.4), found.flesh[found.mask].mean()
     y, x = np.nonzero(found.mask & (found.flesh > 0.5))
     sectors = np.histogram(np.arctan2(*(np.c_[x, y] - found.view.box.to_crop(click)).T), 12, (-np.pi, np.pi))[0]
     if (sectors > 0.15 * sectors.mean()).all():
@@ -95,15 +93,15 @@ def _is_whole_of(sam: Sam, whole: Selection, its_thingness: float, part: Selecti
     return completes(sam, whole, part) or (its_thingness > SURELY and cuts_through(part, whole))
 
 
-def _has_hand(found: Selection, parts: list[Selection]) -> bool:
-    return any(adds_hand(found, part) or is_holder(found, part) for part in parts)
+def _has_hand(found: Selection, parts: list[Selection], frame_size: tuple[int, int]) -> bool:
+    return any(adds_hand(found, part) or is_holder(found, part, frame_size) for part in parts)
 
 
-def _best(sam: Sam, rated: Rated, clicks: Array) -> tuple[Selection, float] | None:
+def _best(sam: Sam, rated: Rated, clicks: Array, frame_size: tuple[int, int]) -> tuple[Selection, float] | None:
     """The candidate most like a whole held object, and its thingness."""
     ranked = sorted(rated, key=lambda pair: -pair[1] - _heldness(pair[0], clicks[0]))
     sure = [one for one, its in rated if its > SURELY]
-    best = next((pair for pair in ranked if not _has_hand(pair[0], sure)), None)
+    best = next((pair for pair in ranked if not _has_hand(pair[0], sure, frame_size)), None)
     if best is None:
         return None
     held = [pair for pair in ranked if pair[1] > LEAST_THINGNESS and reaches_hand(pair[0], best[0])]
@@ -135,7 +133,7 @@ def search_by_clicks(
         side = max(zoom * max(frame.size), MARGIN * np.ptp(clicks, axis=0).max())
         view = View.of(sam, frame, Box.square(clicks.mean(0), side))
         rated += _proposals(sam, view, clicks, _boxes_round(np.full(2, WINDOW / 2), 0.42 * WINDOW))
-        if best := _best(sam, rated, clicks):
+        if best := _best(sam, rated, clicks, frame.size):
             yield best[0]
     for _ in range(3):
         if best is None:
@@ -147,7 +145,7 @@ def search_by_clicks(
         corners = corners_of(found.seen_in(view))
         again = _proposals(sam, view, clicks, [corners, *_stretched(corners)])
         again = [pair for pair in again if _may_replace(pair[0], *best)]
-        best = _best(sam, [best, *again], clicks)
+        best = _best(sam, [best, *again], clicks, frame.size)
         if best and best[0].area < 1.15 * found.area:
             break
     yield completed(sam, _refitted(sam, frame, best[0], clicks)) if best and best[1] >= LEAST_THINGNESS else None

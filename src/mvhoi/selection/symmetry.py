@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvhoi.imaging import convex_mask, grow, outline, pieces, sample_points
+from mvhoi.imaging import grow, hull, pieces, sample_points
 from mvhoi.types import Array
 
 LEANS = np.radians(np.arange(-45, 46, 5))
@@ -19,8 +19,8 @@ def _mirrored(points: Array, middle: Array, across: Array) -> Array:
 
 def _axis(body: Array) -> tuple[Array, Array]:
     """The middle of a mask, and the direction across the line that mirrors it best."""
-    hull = convex_mask(outline(body), body.shape)
-    points, inside = _points(hull), hull.astype(np.float32)
+    inside = hull(body).astype(np.float32)
+    points = _points(inside)
     middle, ways = points.mean(0), np.c_[np.cos(LEANS), np.sin(LEANS)]
     return middle, max(ways, key=lambda across: sample_points(inside, _mirrored(points, middle, across), 0).sum())
 
@@ -29,7 +29,7 @@ def lopsided(added: Array, body: Array, skin: Array) -> Array:
     """The added pieces that are neither on a body's axis, as a cap is, nor in pairs, as ears are."""
     middle, across = _axis(body)
     whole, alone = grow(body | added, 4), np.zeros_like(added)
-    twins = (whole | skin & convex_mask(outline(whole), whole.shape)).astype(np.float32)  # Fingers may hide a twin.
+    twins = (whole | skin & hull(whole)).astype(np.float32)  # Fingers may hide a twin.
     labels, areas = pieces(added)
     for piece in (labels == label for label in np.flatnonzero(areas > 4 * STEP**2)):
         points = _points(piece)

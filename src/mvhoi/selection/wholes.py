@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvhoi.imaging import blur, grow, outline, solidity, touching, without_specks
+from mvhoi.imaging import blur, bounds, grow, outline, solidity, touching, without_specks
 from mvhoi.sam import INSIDE, Guess, Sam
 from mvhoi.selection.candidates import Selection, View, spread_points
 from mvhoi.selection.symmetry import lopsided
@@ -10,6 +10,7 @@ from mvhoi.types import Array
 
 NEARLY = 0.45  # How much less thingness the whole may have than its best part.
 SURELY = 4.3  # The thingness that products reach.
+PERSON = 0.03  # The least share of a frame that a presenter takes.
 
 
 def same_colours(view: View, added: Array, inner: Array) -> bool:
@@ -54,12 +55,23 @@ def adds_hand(whole: Selection, part: Selection) -> bool:
     return colours.likeness(view.palette(beyond)) > max(colours.likeness(view.palette(inner)) + 0.2, 0.7)
 
 
-def is_holder(whole: Selection, part: Selection) -> bool:
+def is_on_card(found: Selection) -> bool:
+    """Whether the skin's colour round a mask is too even for a hand, and so is the card that it is printed on."""
+    colours = found.view.picture[found.ring & (found.view.skin > 0.5)]
+    if len(colours) <= 0.7 * found.ring.sum():
+        return False
+    return bool((np.abs(colours - np.median(colours, 0)).max(1) < 14).mean() > 0.88)
+
+
+def is_holder(whole: Selection, part: Selection, frame_size: tuple[int, int]) -> bool:
     """Whether a mask is the person who holds another. A package with skin in its print is more solid."""
-    if whole.area < 6 * part.area or skin_round(part) < 0.15 or solidity(whole.mask) > 0.92:
+    share = whole.area / np.prod(frame_size)
+    if whole.area < 6 * part.area or share < PERSON or skin_round(part) < 0.15 or solidity(whole.mask) > 0.92:
         return False
     hands, bare = part.ring & (part.view.skin > 0.5), whole.view.skin[whole.mask].mean()
-    return bool(whole.seen_in(part.view)[hands].mean() > 0.7 and 0.05 < bare < 0.55)
+    # Beige clothes pass for skin, but so does a package of that colour round one of its letters.
+    dressed = bare < 0.55 or (share > 3 * PERSON and whole.area < 30 * part.area and not is_on_card(part))
+    return bool(whole.seen_in(part.view)[hands].mean() > 0.7 and bare > 0.05 and dressed)
 
 
 def skin_round(found: Selection) -> float:
@@ -77,8 +89,9 @@ def reaches_hand(whole: Selection, part: Selection) -> bool:
 
 def _juts_out(whole: Selection, added: Array, inner: Array) -> bool:
     """Whether what is added sticks out on one side only, as a collar behind does, and is no handle."""
-    # Where fingers cut deep into a body or right across it, its axis is unknown.
-    if solidity(inner) < max(0.86, solidity(whole.mask) + 0.05) or added.sum() > 0.25 * inner.sum():
+    # Where fingers cut deep into a body or right across it, which is mostly low down, its axis is unknown.
+    most = 0.25 if bounds(added)[0][1] > bounds(inner)[0][1] else 0.45
+    if solidity(inner) < max(0.86, solidity(whole.mask) + 0.05) or added.sum() > most * inner.sum():
         return False
     alone = lopsided(added, inner, whole.view.skin > 0.5)
     if alone.sum() < 0.35 * added.sum():

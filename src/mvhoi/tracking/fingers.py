@@ -31,16 +31,17 @@ def _slenderness(piece: Array) -> float:
 
 def with_stray_fingers(hand: Array, handlike: Array, mask: Array, full: Array, up: Array) -> Array:
     """Add what is thin, of the hand's colours and at the object's edge. Drop what is rather that edge, or a neck."""
-    unclaimed = grow(grow(handlike & ~hand, -2), 3) & handlike
+    found, unclaimed = hand, grow(grow(handlike & ~hand, -2), 3) & handlike
     thin = unclaimed & (depth_inside(depth_inside(unclaimed) < FINGER[1]) > FINGER[1] + 2)
     for piece in _loose_pieces(grow(grow(thin, -2), 2), grow(mask, 3)):
         hand = hand | piece & ((mask & full)[piece].mean() < 0.7)
-    levels = outline(mask | full) @ up
+    levels = outline(full) @ up
     for piece in _loose_pieces(hand, hand):
         high = len(levels) > 0 and bounds(piece)[0] @ up > np.interp(NECK, (-1, 1), (levels.min(), levels.max()))
         thick = depth_inside(piece).max() > FINGER[0] + 1.5
         curls_over = thick and full[piece].mean() > 0.5
-        if (not thick and _slenderness(piece) > 22) or (high and piece.sum() < LOOSE / 2 and not curls_over):
+        unsure = (found & piece).sum() < LOOSE / 2
+        if (not thick and _slenderness(piece) > 22) or (high and unsure and not curls_over):
             hand = hand & ~piece
     return hand
 

@@ -21,6 +21,7 @@ from mvhoi.imaging import (
     colour_bins,
     depth_inside,
     grow,
+    hull,
     pieces,
     pixel_grid,
     ramp,
@@ -55,10 +56,11 @@ def _reaching_in(hands: Array, full: Array) -> Array:
     return (outside > 0.08 * areas)[labels] & hands
 
 
-def _well_inside(full: Array) -> Array:
-    """More is asked near the top, where a product narrows to a neck or a straw and a face is often behind."""
+def _well_inside(sighting: Sighting, full: Array) -> Array:
+    """More is asked near the top, where a product narrows more than its loft, and a face or hair is often behind."""
     (_, middle), (_, height) = bounds(full)
-    return depth_inside(full) > DEEP * (1 + ramp(middle - pixel_grid(HALF)[..., 1], 0, 0.2 * height + 1))
+    above, notched = middle - pixel_grid(HALF)[..., 1], hull(sighting.distance > 0)
+    return (depth_inside(full) > DEEP * (1 + ramp(above, 0, 0.2 * height + 1))) & (notched | (above < 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,7 @@ class HandFinder:
     def _telling(self, sighting: Sighting, full: Array) -> Array:
         """Where something that is not the object is probably a finger."""
         if not self._only_touched:
-            return _well_inside(full)
+            return _well_inside(sighting, full)
         body = full | (sighting.distance > 0)
         ring = grow(body, NEAR) & ~body
         # Skin's colour on most sides is a wall's or a table's.
@@ -98,7 +100,8 @@ class HandFinder:
         bins, skin = colour_bins(sighting.small), skin_likeness(sighting.small)
         hidden = self._telling(sighting, full) & (sighting.distance < -3)
         self._skin.add(bins[hidden], skin[hidden])
-        self._hiding.add(bins[hidden & (not self._only_touched)])
+        if not self._only_touched:
+            self._hiding.add(bins[hidden])
         self._scenery.add(bins[sighting.distance < -20])
         self._object.add(bins[(sighting.distance > 3) & grow(full, -2)])  # Its mask may have swallowed a fingertip.
 
@@ -174,10 +177,13 @@ class HandFinder:
         colours = expit(1.5 * self._hand_colours().odds(self._scenery) + 0.5)
         handlike = [blur(colours[colour_bins(one.small)], 1) for one in sightings]
         heads = [
-            head_above((like > 0.5) & (one.distance < 0), full, _well_inside(full))
+            head_above((like > 0.5) & (one.distance < 0), full, _well_inside(one, full))
             for one, like, full in zip(sightings, handlike, fulls, strict=True)
         ]
         asked = list(mapped(self._ask_sam, sightings, map(np.where, heads, repeat(np.float32(0)), handlike), fulls))
+        if not self._only_touched and np.mean([one.any() for one in asked]) < 0.5:
+            # Something must hold it, so what comes from above is a hand after all.
+            heads, asked = list(np.zeros_like(heads)), list(mapped(self._ask_sam, sightings, handlike, fulls))
         # What has had a finger over the object a moment before or after is no neck, however it moves.
         gripping = steadied(run, between_keys(run, dict(zip(outlines, np.array(asked, np.float32), strict=True))), 0.85)
         keys = [
@@ -200,7 +206,7 @@ class HandFinder:
         """Each sighting's signed distance from its hands, and its share of head, given the object's full outlines."""
         places = {i: outlines[i] for i, sighting in enumerate(run) if sighting.is_key}
         self._fingered += [
-            (_well_inside(full) & (run[i].distance < -3)).sum() > FINGERTIP for i, full in places.items()
+            (_well_inside(run[i], full) & (run[i].distance < -3)).sum() > FINGERTIP for i, full in places.items()
         ]
         for i, full in places.items():
             self._learn(run[i], full)

@@ -14,6 +14,7 @@ from mvhoi.sam import Features
 from mvhoi.types import WINDOW, Array, Box
 
 HALF = WINDOW // 2  # Flow and unrefined masks are kept at this size.
+STALK = 0.25  # Of a body's thickness. A bottle's neck has more.
 
 
 @dataclass(eq=False)
@@ -113,11 +114,14 @@ def steadied(run: Sequence[Sighting], maps: Sequence[Array], keep: float) -> lis
 
 
 def without_handles(sighting: Sighting, up: Array) -> Array:
-    """The mask without what sticks far out sideways, which would make the loft too wide."""
-    depth, across = depth_inside(sighting.distance > 0), pixel_grid(HALF) @ np.array([-up[1], up[0]], np.float32)
+    """The mask without what sticks far out sideways, or thinly upwards as a straw does. It would swell the loft."""
+    depth = depth_inside(sighting.distance > 0)
+    across, along = (pixel_grid(HALF) @ np.array(way, np.float32) for way in ((-up[1], up[0]), up))
     core = depth >= 0.45 * depth.max()
     left, right = (across - depth)[core].min(), (across + depth)[core].max()
-    beyond = np.maximum(left - across, across - right) / (right - left + 1)
-    if not (beyond[depth > 0] > 0.14).any():
-        return sighting.mask
-    return sighting.mask & (resize(beyond, WINDOW) < 0.01)
+    top = (along + depth)[depth >= STALK * depth.max()].max()
+    mask, width = sighting.mask, right - left + 1
+    for beyond in (np.maximum(left - across, across - right) / width, (along - top) / width):
+        if (beyond[depth > 0] > 0.14).any():
+            mask = mask & (resize(beyond, WINDOW) < 0.01)
+    return mask

@@ -5,14 +5,14 @@ import numpy as np
 from numpy.random import Generator
 
 from mvhoi.crops import BLANK, crop, layer_on_white
-from mvhoi.imaging import blur, bounds, convex_mask, outline, pixel_grid, resize, sample, spread, times, to_float
+from mvhoi.imaging import blur, bounds, hull, pixel_grid, resize, sample, spread, times, to_float
 from mvhoi.render.wan.conditions import placed
 from mvhoi.types import ANCHOR_STRIDE, Array, Box, nearest_anchors
 
 
 def _completed(picture: Array, mask: Array, hidden: Array) -> tuple[Array, Box]:
     """Premultiplied RGBA round the object, with what fingers hide of it filled in, since an anchor is whole."""
-    whole = mask | convex_mask(outline(mask), mask.shape) & hidden
+    whole = mask | hull(mask) & hidden
     centre, size = bounds(whole)
     box = Box.square(centre, 1.3 * size.max())
     layer = np.dstack([times(spread(to_float(picture), mask), whole), whole]).astype(np.float32)
