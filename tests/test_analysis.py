@@ -10,10 +10,12 @@ import mvhoi
 from mvhoi import analysis
 from mvhoi.crops import recrop
 from mvhoi.data.scenes import make_scene
-from mvhoi.imaging import grow
+from mvhoi.imaging import grow, pixel_grid, resize
 from mvhoi.media.clip import Clip
 from mvhoi.metrics.swap import changed, rotation_errors
 from mvhoi.tracking import tracker
+from mvhoi.tracking.follower import look_at
+from mvhoi.tracking.sighting import link
 from mvhoi.turns import yaw
 from mvhoi.types import Box
 
@@ -80,6 +82,32 @@ def test_a_change_of_hands_is_survived(tmp_path):
     last = scene.shot(29)
     over_it = last.fingers & grow(grow(last.product, 20), -20)
     assert (layer(track, 29, "front")[over_it] > 127).mean() > 0.9
+
+
+@pytest.mark.parametrize("knock", [(3, -2), (44, 0), (-35, 38)])
+def test_flow_keeps_up_with_a_knock(job, knock):
+    frame, window = Clip.open(job.video).frame(0), job.track.window(0)
+    before = look_at(frame, window)
+    after = replace(
+        look_at(frame, Box.square(window.centre + np.multiply(knock, window.width / 192), window.width)), box=window
+    )
+    link(before, after)
+    for positions, sign in ((after.to_previous, 1), (after.from_previous, -1)):
+        wrong = np.linalg.norm(positions - pixel_grid(192) - np.multiply(knock, sign), axis=-1)
+        assert np.percentile(wrong[60:132, 60:132], 90) < 1
+
+
+@needs_cases
+def test_the_pose_holds_on_both_sides_of_a_jump_cut(tmp_path):
+    clip = Clip.open(CASES / "short4/video.mp4")
+    video = write_pictures(tmp_path / "video.mp4", [clip.frame(i).picture() for i in (*range(14, 20), *range(36, 42))])
+    assert mvhoi.analyse_clip(video, click=(285, 605)).misfit.max() < 0.03
+
+
+def test_a_swing_of_the_camera_is_no_cut():
+    scene, other = (resize(np.random.default_rng(seed).integers(0, 255, (12, 12, 3), np.uint8), 40) for seed in (0, 1))
+    assert not tracker.is_cut(scene[:32, 3:35], scene[2:34, :32])
+    assert tracker.is_cut(scene[:32, :32], other[:32, :32])
 
 
 @pytest.mark.parametrize("event", ["cut", "leaves", "hidden"])

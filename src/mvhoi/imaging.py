@@ -235,6 +235,13 @@ def skin_likeness(picture: Array) -> Array:
     return in_hue * ramp(saturation, 0.08, 0.17) * ramp(saturation, 0.76, 0.62) * ramp(red, 25, 50) * (red > green)
 
 
+def best_shift(first: Array, second: Array, reach: int) -> tuple[Array, float]:
+    """The step that best lays one picture's middle on another, and the share of their difference that it leaves."""
+    errors = cv2.matchTemplate(second, first[reach:-reach, reach:-reach], cv2.TM_SQDIFF)
+    least, _, place, _ = cv2.minMaxLoc(errors)
+    return np.array(place) - reach, float(np.sqrt(max(least, 0) / max(errors[reach, reach], 1)))
+
+
 def optical_flow(first: Array, second: Array, finest: int = 0, quick: bool = False) -> Array:
     """For each pixel of the first uint8 picture, its step to the second."""
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)

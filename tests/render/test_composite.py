@@ -45,6 +45,15 @@ def test_nothing_is_left_of_the_old_object(frames):
     assert left < 0.02 * total
 
 
+def test_black_and_white_footage_stays_so(job, frames, tmp_path):
+    grey = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures(job.video)[:6]]
+    video = write_pictures(tmp_path / "grey.mp4", [np.dstack([one] * 3) for one in grey])
+    mvhoi.swap(video, job.product, tmp_path / "out.mkv", click=job.scene.click())
+    (_, in_colour, _, new), after = frames[0], pictures(tmp_path / "out.mkv")[0]
+    assert changed(after, pictures(video)[0])[new.product].mean() > 0.3
+    assert np.ptp(after, axis=-1).max() < 6 < np.ptp(in_colour, axis=-1)[new.product].mean()
+
+
 def render(job, frame=0, **look):
     values = {name: np.ones_like(getattr(job.track.look, name)) * value for name, value in look.items()}
     track = replace(job.track, look=replace(job.track.look, **values))

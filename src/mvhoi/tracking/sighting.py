@@ -9,7 +9,7 @@ import numpy as np
 
 from mvhoi.crops import recrop
 from mvhoi.devices import mapped
-from mvhoi.imaging import depth_inside, grow, optical_flow, pixel_grid, resize, sample
+from mvhoi.imaging import best_shift, depth_inside, grow, optical_flow, pixel_grid, resize, sample
 from mvhoi.sam import Features
 from mvhoi.types import WINDOW, Array, Box
 
@@ -59,8 +59,13 @@ class Sighting:
 
 def _positions(of: Sighting, within: Sighting) -> Array:
     """Where each pixel of one sighting lies in another."""
-    same_scale = Box.square(within.box.centre, of.box.width)
-    flow = optical_flow(of.small, recrop(within.small, within.box, same_scale, HALF), quick=True)
+    other = recrop(within.small, within.box, Box.square(within.box.centre, of.box.width), HALF)
+    shift, left = best_shift(resize(of.small, HALF // 4), resize(other, HALF // 4), HALF // 16)
+    if left < 0.6 and np.abs(shift).max() > 1:  # After a knock, flow alone would not reach that far.
+        leap = np.float32(4) * shift.astype(np.float32)
+        flow = optical_flow(of.small, sample(other, pixel_grid(HALF) + leap), quick=True) + leap
+    else:
+        flow = optical_flow(of.small, other, quick=True)
     zoom, middle = np.float32(of.box.width / within.box.width), np.float32((HALF - 1) / 2)
     return (pixel_grid(HALF) + flow - middle) * zoom + middle
 

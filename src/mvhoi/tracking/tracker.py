@@ -13,7 +13,7 @@ import numpy as np
 
 from mvhoi.crops import recrop, window_round
 from mvhoi.devices import mapped
-from mvhoi.imaging import bounds, pixel_grid
+from mvhoi.imaging import best_shift, bounds, pixel_grid
 from mvhoi.media.frame import Frame
 from mvhoi.tracking.follower import LEAST_AREA, Follower, distance_map, look_at
 from mvhoi.tracking.prompts import Prompt
@@ -23,6 +23,8 @@ from mvhoi.types import WINDOW, Array, Box
 RUN_LENGTH = 96  # Sightings held at once, which bounds memory.
 LONGEST_GAP = 6  # Frames from one key frame to the next.
 STRAIN = 6.5  # Change of shape, in pixels at half size, that flow is trusted to carry.
+JOLT = 7  # Such change in one step, where flow has failed: a knock, or a jump cut within one scene.
+SUDDEN = 0.06  # Of the window: a change of speed that will not last.
 SEARCH_EVERY = 4
 CUT = 22  # Mean change of a thumbnail, out of 255, that one frame's motion does not bring.
 
@@ -39,6 +41,12 @@ def _strain(previous: Sighting, current: Sighting) -> float:
     steps = (current.to_previous - pixel_grid(HALF))[region]
     unexplained = cv2.absdiff(carry_forwards(previous.small, current), current.small)[region].max(-1) > 32
     return float(np.linalg.norm(steps - np.median(steps, 0), axis=1).mean() + 12 * unexplained.mean())
+
+
+def is_cut(before: Array, after: Array) -> bool:
+    """Whether thumbnails differ by more than a swing of the camera accounts for."""
+    change = cv2.absdiff(before, after).mean()
+    return bool(change > CUT and change * best_shift(before, after, 4)[1] > CUT)
 
 
 def _mark_fading(sightings: Run) -> None:
@@ -73,7 +81,7 @@ class Tracker:
             next(masks)
         for frame, latest in mapped(lambda frame: (frame, frame.thumbnail()), frames):
             previous, thumbnail = thumbnail, latest
-            if cv2.absdiff(previous, thumbnail).mean() > CUT:
+            if is_cut(previous, thumbnail):
                 yield from self._end_shot(masks is not None)
             if masks:
                 yield from self._take(frame, next(masks))
@@ -99,8 +107,10 @@ class Tracker:
         return next(count for count, sighting in enumerate(reversed(self._run)) if sighting.is_key)
 
     def _next_window(self) -> Box:
-        last = self._run[-1]
-        step = _centre(last) - _centre(self._run[-2]) if len(self._run) > 1 else np.zeros(2)
+        last, centres = self._run[-1], list(map(_centre, self._run[-3:]))
+        *_, before, step = np.diff([centres[0]] * 2 + centres, axis=0)
+        if np.linalg.norm(step - before) > SUDDEN * last.box.width:
+            step = before * (step @ before > 0)
         return self.follower.window_for(last, np.clip(step, -0.2 * last.box.width, 0.2 * last.box.width))
 
     def _append(self, sighting: Sighting) -> bool:
@@ -144,7 +154,15 @@ class Tracker:
         self._run, self._continues = [], False
 
     def _advance(self, frame: Frame) -> Iterator[Run]:
-        if self._append(look_at(frame, self._next_window())) and not self._settle():
+        sighting, borne = look_at(frame, self._next_window()), self._strain * (self._pending() > 0)
+        due = self._append(sighting)
+        if borne and self._strain - borne > JOLT:  # No mask may be carried back across this step.
+            self._run.pop()
+            if not self._settle():
+                yield from self._close()
+                return
+            self._run.append(sighting)
+        if due and not self._settle():
             yield from self._close()
 
     def _correct(self, frame: Frame) -> Iterator[Run]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import blur, bounds, mix, ramp, resize, times, to_bytes, to_float
+from mvhoi.imaging import LUMA, blur, bounds, mix, ramp, resize, times, to_bytes, to_float
 from mvhoi.media.frame import Frame
 from mvhoi.shape.draw import Painter
 from mvhoi.types import WINDOW, Anchors, Array, Box, Layers, Patch, Product, Track
@@ -26,6 +26,10 @@ def _streak(step: Array) -> Array:
     cells = np.arange(2 * reach + 1)
     kernel = np.maximum(1 - np.abs(y - cells), 0).T @ np.maximum(1 - np.abs(x - cells), 0)
     return (kernel / kernel.sum()).astype(np.float32)
+
+
+def _lacks_colour(picture: Array) -> bool:
+    return bool(np.ptp(picture[::4, ::4], axis=-1).max() < 2.5 / 255)
 
 
 class CompositeRenderer:
@@ -96,6 +100,9 @@ class CompositeRenderer:
         layer = self._product(index, box, shift, turn)
         alpha, ink = layer[..., 3] * (layer[..., 3] > 1e-3), np.ascontiguousarray(layer[..., :3])
         ink = times(ink, 1 - recrop(self._shadow(index, layers), window, box, size, outside=0))
+        # Without a hand, this may be a grey thing on a grey set, filmed in colour.
+        if _lacks_colour(before) and self._track.grip.any() and _lacks_colour(frame.read(frame.whole, 256)):
+            ink = cv2.transform(ink, np.tile(LUMA, (3, 1)))
         toned = cv2.transform(
             cv2.merge([*cv2.split(ink), alpha]),
             np.c_[np.diag(look.white[index] - look.black[index]), look.black[index]],
