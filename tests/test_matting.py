@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 from helpers import iou
 
+from mvhoi.crops import crop
 from mvhoi.data.backdrops import room
 from mvhoi.data.products import make_model, on_background, photograph
-from mvhoi.imaging import blur, grow
+from mvhoi.data.scenes import make_scene
+from mvhoi.imaging import blur, bounds, grow
 from mvhoi.matting import corrected, cut_out, find_product
+from mvhoi.types import Box
 
 
 def opaque(picture):
@@ -63,6 +66,14 @@ def test_what_a_shop_adds_round_a_product_is_left_out(sam, kind, dress):
     dress(picture := on_background(photo))
     saved = cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1], cv2.IMREAD_COLOR)
     assert iou(find_product(sam, opaque(saved)), truth) > 0.97
+
+
+def test_a_hand_before_a_white_wall_is_no_part_of_the_product(sam):
+    shot = make_scene(0).shot(0)
+    centre, size = bounds(shot.product)
+    box = Box.square(centre, 1.5 * size.max())
+    picture = crop(np.where((shot.product | shot.hand)[..., None], shot.picture, np.uint8(255)), box, 512)
+    assert iou(find_product(sam, opaque(picture)), crop(shot.product.astype(np.float32), box, 512) > 0.5) > 0.85
 
 
 def test_a_transparent_photo_loses_its_badge_and_keeps_a_loose_cap():

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mvhoi.imaging import blur, bounds, grow, pieces, touching
+from mvhoi.imaging import blur, bounds, grow, pieces, skin_likeness, touching
 from mvhoi.types import Array
 
 MARKED = 24  # How far from a backdrop's colour a thing on it plainly shows.
@@ -110,3 +110,12 @@ def picture_within(photo: Array, background: Array) -> tuple[slice, slice] | Non
 def is_backdrop(mask: Array, photo: Array, background: Array) -> bool:
     """Whether a mask is mostly bare and leaves little of the photo, as SAM's may among many props."""
     return bool(mask.mean() > 0.85 and marks_on(photo, background, 6)[mask].mean() < 0.5)
+
+
+def has_arm(mask: Array, photo: Array) -> bool:
+    """Whether a mask runs out of the photo in one place, and is partly skin."""
+    top, bottom, left, right = mask[0], mask[-1], mask[:, 0], mask[:, -1]
+    if (top.any() and bottom.any()) or (left.any() and right.any()):
+        return False  # A closely cropped product meets opposite edges.
+    leaves = max(side.mean() for side in (top, bottom, left, right)) > 0.04
+    return bool(leaves and 0.1 < skin_likeness(photo)[mask].mean() < 0.8)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from mvhoi.backdrop import (
+    has_arm,
     is_backdrop,
     main_thing,
     marks_on,
@@ -152,7 +153,7 @@ def find_product(sam: Sam, rgba: Array) -> Array:
         else:
             mask = np.zeros(rgba.shape[:2], bool)
             mask[inner] = find_product(sam, rgba[inner])
-        if not is_backdrop(mask, photo.colour, background):
+        if not is_backdrop(mask, photo.colour, background) and not has_arm(mask, photo.colour):
             return mask
     found = select_by_clicks(sam, photo, np.array([photo.size]) / 2, zooms=(0.7, 1.4))
     if found is None:

@@ -11,6 +11,7 @@ from mvhoi.errors import InputError
 from mvhoi.imaging import bounds, ramp, resize, to_float
 from mvhoi.matting import FRAMING, cut_out, find_product, shrunk_for_matting
 from mvhoi.media.photos import read_photo
+from mvhoi.mending import mended
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.shape.paint import Sight, paint
@@ -26,9 +27,9 @@ FITTING_SIDE = 384
 
 def matted(path: Path, device: str) -> tuple[Array, Array]:
     """A photo, and its product's mask, which is empty if it shows none."""
-    photo = read_photo(path)
-    mask = find_product(load_sam(device), shrunk_for_matting(photo))
-    return photo, (resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5) & (mask.sum() >= 200)
+    photo, sam = read_photo(path), load_sam(device)
+    mask = find_product(sam, shrunk_for_matting(photo))
+    return mended(sam, photo, (resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5) & (mask.sum() >= 200))
 
 
 def found_in(path: Path, device: str) -> tuple[Array, Array]:
