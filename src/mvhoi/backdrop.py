@@ -77,7 +77,7 @@ def without_reflection(photo: Array, background: Array) -> Array:
     return photo
 
 
-def _rectangle(marks: Array) -> Array | None:
+def _straight_sides(marks: Array) -> Array | None:
     """The top, left, bottom and right of marks that have four straight, unbroken sides."""
     if not marks.any():
         return None
@@ -90,7 +90,7 @@ def _rectangle(marks: Array) -> Array | None:
 
 def picture_within(photo: Array, background: Array) -> tuple[slice, slice] | None:
     """The rows and columns inside a frame, or between the bars that pad a camera's picture."""
-    if (sides := _rectangle(marks_on(photo, background, 6))) is None:
+    if (sides := _straight_sides(marks_on(photo, background, 6))) is None:
         return None
     shape, (height, width) = photo.shape[:2], sides[2:] - sides[:2]
     margins = np.stack([sides[:2], shape - sides[2:]])

@@ -40,14 +40,19 @@ def found_in(path: Path, device: str) -> tuple[Array, Array]:
     return photo, mask
 
 
+def framed(pairs: Sequence[tuple[Array, Array]]) -> Array:
+    """Square cut-outs of one size, from photos and their masks."""
+    side = int(np.clip(FRAMING * max(bounds(mask)[1].max() for _, mask in pairs), FITTING_SIDE, 1280))
+    return np.stack(list(mapped(lambda pair: cut_out(pair[0], pair[1], side), pairs)))
+
+
 def cut_outs(paths: Sequence[Path], device: str, progress: Progress) -> Array:
     pairs = []
     with progress.timed("cut-outs"), progress.bar("Photos", len(paths)) as advance:
         for pair in mapped(lambda path: found_in(path, device), paths):
             pairs.append(pair)
             advance(1)
-        side = int(np.clip(FRAMING * max(bounds(mask)[1].max() for _, mask in pairs), FITTING_SIDE, 1280))
-        return np.stack(list(mapped(lambda pair: cut_out(pair[0], pair[1], side), pairs)))
+        return framed(pairs)
 
 
 def _lent_views(views: Views) -> tuple[Poses, Array]:

@@ -83,7 +83,9 @@ def _may_replace(other: Selection, found: Selection, its_thingness: float) -> bo
     if its_thingness < (LEAST_THINGNESS if other.area < found.area else SURELY):
         return True
     if other.area < found.area:
-        return bool(other.flesh[before & ~other.mask].sum() > 0.5 * (before & ~other.mask).sum())
+        shed = before & ~other.mask
+        is_label = shed[other.ring].sum() > 0.85 * other.ring.sum()  # What lies all round it is a pink cup, not a hand.
+        return bool(not is_label and other.flesh[shed].sum() > 0.5 * shed.sum())
     gained = other.mask & ~grow(before, 3)
     fills_out = solidity(other.mask) > max(solidity(found.mask) + 0.05, 0.93)  # Such skin is fingers that lie on it.
     return bool(fills_out or other.view.skin[gained].sum() < max(0.35 * gained.sum(), 0.1 * before.sum()))

@@ -76,7 +76,7 @@ def is_holder(whole: Selection, part: Selection, frame_size: tuple[int, int]) ->
 
 def skin_round(found: Selection) -> float:
     """The share of what borders a mask that is skin."""
-    return float(found.view.skin[found.ring].mean())
+    return float(found.view.skin[found.ring].sum() / max(found.ring.sum(), 1))
 
 
 def reaches_hand(whole: Selection, part: Selection) -> bool:

@@ -1,11 +1,9 @@
 """The photos on the page: their cut-outs and sides, as found and as the user corrects them."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from mvhoi.devices import mapped
 from mvhoi.errors import InputError
@@ -13,7 +11,7 @@ from mvhoi.imaging import mix, to_bytes, to_float
 from mvhoi.matting import corrected
 from mvhoi.media.files import in_name_order
 from mvhoi.media.photos import find_photos
-from mvhoi.product import cut_outs, matted, shaped
+from mvhoi.product import framed, matted, shaped
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.shape.sides import AROUND, guess_angles, side_name
@@ -43,8 +41,8 @@ class Photo:
 
 
 class Photos:
-    def __init__(self, paths: list[Path], folder: Path, device: str) -> None:
-        paths, self._folder, self._device = find_photos(in_name_order(paths)), folder, device
+    def __init__(self, paths: list[Path], device: str) -> None:
+        paths, self._device = find_photos(in_name_order(paths)), device
         angles, found = guess_angles([path.name for path in paths])[0], mapped(lambda it: matted(it, device), paths)
         self.each = [Photo(path.name, *pair, _side(*aim)) for path, pair, aim in zip(paths, found, angles, strict=True)]
         self._product: Product | None = None
@@ -60,22 +58,14 @@ class Photos:
         self.each[number].side, self.each[number].chosen, self._product = side, True, None
 
     def product(self) -> Product:
-        """Corrections reach the builder as a user's own would: in transparency and in names."""
         if self._product is None:
-            shutil.rmtree(self._folder, ignore_errors=True)
-            self._folder.mkdir(parents=True)
-            paths, log, by_hand = [], Progress(), any(photo.chosen for photo in self.each)
-            for number, photo in enumerate(self.each):
+            for photo in self.each:
                 if not photo.mask.any():
                     raise InputError(f"no product was found in {photo.name}; choose that photo and click its product")
-                paths.append(self._folder / f"{number}.png")
-                # The margin is transparent even if the product fills the photo.
-                rgba = np.dstack([photo.picture[..., :3], photo.mask * np.uint8(255)])
-                Image.fromarray(np.pad(rgba, ((max(rgba.shape) // 50,) * 2,) * 2 + ((0, 0),))).save(
-                    paths[-1], compress_level=1
-                )
+            log, by_hand = Progress(), any(photo.chosen for photo in self.each)
             names = [photo.side if by_hand else photo.name for photo in self.each]
-            self._product, self.notes = shaped(cut_outs(paths, self._device, log), names, log), log.notes
+            cut = framed([(photo.picture, photo.mask) for photo in self.each])
+            self._product, self.notes = shaped(cut, names, log), log.notes
             for photo, (azimuth, elevation, _) in zip(
                 self.each, camera_angles(self._product.views.rotation), strict=False
             ):

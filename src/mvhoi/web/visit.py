@@ -86,7 +86,7 @@ class Visit:
     def take_photos(self, uploads: list[Path]) -> None:
         self.photos = None
         if uploads:
-            self.photos = Photos(self._taken("photos", uploads), self._folder / "cut-outs", self._device)
+            self.photos = Photos(self._taken("photos", uploads), self._device)
 
     def _ready(self, wishes: Wishes, log: Progress) -> tuple[Clip, Track, Product]:
         if self.footage is None or self.photos is None:
