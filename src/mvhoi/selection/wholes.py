@@ -71,7 +71,7 @@ def is_holder(whole: Selection, part: Selection, frame_size: tuple[int, int]) ->
     hands, bare = part.ring & (part.view.skin > 0.5), whole.view.skin[whole.mask].mean()
     # Beige clothes pass for skin, but so does a package of that colour round one of its letters.
     dressed = bare < 0.55 or (share > 3 * PERSON and whole.area < 30 * part.area and not is_on_card(part))
-    return bool(whole.seen_in(part.view)[hands].mean() > 0.7 and bare > 0.05 and dressed)
+    return bool(whole.seen_in(part.view)[hands].sum() > 0.7 * hands.sum() and bare > 0.05 and dressed)
 
 
 def skin_round(found: Selection) -> float:
