@@ -48,8 +48,13 @@ def main_thing(mask: Array) -> Array:
     return kept
 
 
+def apart_from(photo: Array, background: Array | float) -> Array:
+    """How far each pixel is from a backdrop's colour, in the channel that differs most."""
+    return np.maximum.reduce(cv2.split(np.abs(photo.astype(np.float32) - background)))
+
+
 def marks_on(photo: Array, background: Array, least: float = MARKED) -> Array:
-    return np.abs(photo - background).max(-1) > least
+    return apart_from(photo, background) > least
 
 
 def _is_reflection(below: Array, above: Array) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from mvhoi.backdrop import (
+    apart_from,
     has_arm,
     is_backdrop,
     main_thing,
@@ -76,7 +77,7 @@ def _plainly_outlined(apart: Array, differs: Array) -> Array | None:
 
 def _on_plain(sam: Sam, colour: Array, background: Array) -> Array:
     """Colour gives exact edges and thin parts; SAM gives white parts on white."""
-    apart = np.abs(colour - background).max(-1)
+    apart = apart_from(colour, background)
     differs = without_specks(blur(apart, 0.7) > np.clip(0.3 * np.percentile(apart, 99.5), 3, 8), 0.01)
     if differs.sum() < 100:
         return differs
@@ -121,7 +122,7 @@ def _by_alpha(rgba: Array) -> Array | None:
 
 def _unlike(colour: Array, background: Array | float) -> Array:
     """What differs from a plain background, with those of its holes that are not quite bare."""
-    apart = np.abs(colour.astype(np.float32) - background).max(-1)
+    apart = apart_from(colour, background)
     differs = (apart > 10) & (apart > 0.3 * cv2.dilate(apart, np.ones((3, 3))))
     holes = ndimage.binary_fill_holes(differs) & ~differs
     return without_specks(differs | holes & ~touching(holes, grow(apart < 3, -2)), 0.01)

@@ -36,11 +36,11 @@ def _rectangle(mask: Array) -> Array:
 def _notches(mask: Array, skin: Array) -> list[Array]:
     """The largest pieces of skin in a mask's outline. Near its top it narrows by itself, often before a face."""
     (_, middle), (_, height) = bounds(mask)
-    below = np.arange(WINDOW)[:, None] - middle
-    low_round = grow(hull(mask), 40) & ~grow(hull(mask), 8) & (below > 0.15 * height)
+    below, convex = np.arange(WINDOW)[:, None] - middle, hull(mask)
+    low_round = grow(convex, 40) & ~grow(convex, 8) & (below > 0.15 * height)
     if skin[low_round].sum() > 0.88 * low_round.sum():  # On wood, a shadow would pass for a hand.
         return []
-    outlined = hull(mask) & (below > -0.25 * height) | _rectangle(mask) & (below > 0)
+    outlined = convex & (below > -0.25 * height) | _rectangle(mask) & (below > 0)
     labels, areas = pieces(grow(outlined & ~mask & skin, -FINGERTIP))
     return [labels == label for label in np.argsort(-areas)[:MOST_NOTCHES] if areas[label]]
 

@@ -61,11 +61,11 @@ def _positions(of: Sighting, within: Sighting) -> Array:
     """Where each pixel of one sighting lies in another."""
     other = recrop(within.small, within.box, Box.square(within.box.centre, of.box.width), HALF)
     shift, left = best_shift(resize(of.small, HALF // 4), resize(other, HALF // 4), HALF // 16)
+    leap = np.zeros(2, np.float32)
     if left < 0.6 and np.abs(shift).max() > 1:  # After a knock, flow alone would not reach that far.
-        leap = np.float32(4) * shift.astype(np.float32)
-        flow = optical_flow(of.small, sample(other, pixel_grid(HALF) + leap), quick=True) + leap
-    else:
-        flow = optical_flow(of.small, other, quick=True)
+        leap += 4 * shift
+        other = sample(other, pixel_grid(HALF) + leap)
+    flow = optical_flow(of.small, other, quick=True) + leap
     zoom, middle = np.float32(of.box.width / within.box.width), np.float32((HALF - 1) / 2)
     return (pixel_grid(HALF) + flow - middle) * zoom + middle
 
