@@ -48,8 +48,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """A file and its picture stream."""
     check_input(path)
     try:
-        # The name is taken literally.
-        container = av.open(f"file:{path.absolute()}", options=OPTIONS, metadata_errors="replace")
+        container = av.open(path.absolute(), options=OPTIONS)
     except av.FFmpegError as error:
         with path.open("rb") as file:
             cut_short = file.read(8)[4:] == b"ftyp"
