@@ -1,8 +1,18 @@
 """Knowing files by their content. Names, sizes and dates are shared by files that differ."""
 
 import hashlib
+import re
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from huggingface_hub import cached_assets_path
+
+SHA256 = re.compile(r"[0-9a-f]{64}")
+LARGE_BYTES = 2**26  # A smaller file is hashed in a tenth of a second.
+SAMPLED_BYTES = 2**20  # At each end of a large file.
+CLOCK_TICK = 2  # Seconds: on the coarsest file systems, two writes this close get the same time.
 
 
 def content_digest(path: Path) -> str:
@@ -13,3 +23,34 @@ def content_digest(path: Path) -> str:
 def cache_key(files: Iterable[Path], *facts: object) -> str:
     """A name for what is made from these files, in this order, and from facts that have a stable `repr`."""
     return hashlib.sha256(repr(([*map(content_digest, files)], facts)).encode()).hexdigest()[:24]
+
+
+def _stamp(path: Path) -> str:
+    """Changes with any write. A copy can keep a file's modification time, but not its inode's change time."""
+    status = path.stat()
+    digest = hashlib.sha256(repr((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    with path.open("rb") as file:  # Windows gives no change time, so some content counts too.
+        for offset in (0, max(status.st_size - SAMPLED_BYTES, 0)):
+            file.seek(offset)
+            digest.update(file.read(SAMPLED_BYTES))
+    return digest.hexdigest()
+
+
+def weights_digest(path: Path) -> str:
+    """`content_digest` for files of gigabytes. The hub's are never read, and others only after they change."""
+    if path.is_symlink() and (blob := path.readlink()).parent.name == "blobs" and SHA256.fullmatch(blob.name):
+        return blob.name
+    status = path.stat()
+    if status.st_size < LARGE_BYTES or time.time() - status.st_ctime < CLOCK_TICK:
+        return content_digest(path)
+    try:
+        record = cached_assets_path("mvhoi", "digests") / _stamp(path)
+    except (OSError, ValueError):  # The cache cannot be written.
+        return content_digest(path)
+    with suppress(OSError, ValueError):
+        if SHA256.fullmatch(digest := record.read_text("ascii")):
+            return digest
+    digest = content_digest(path)
+    with suppress(OSError):
+        record.write_text(digest, "ascii")
+    return digest
