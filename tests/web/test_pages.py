@@ -10,35 +10,17 @@ from urllib.parse import urlsplit
 import httpx
 import numpy as np
 import pytest
+from browsing import needs_chromium, served
 from helpers import pictures, write_pictures
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mvhoi.errors import InputError
 from mvhoi.evaluate.answers import QUESTIONS
 from mvhoi.metrics.swap import changed
 from mvhoi.web.footage import Footage
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-expect.set_options(timeout=120_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-
-
-@contextmanager
-def served(*arguments, cwd):
-    command = [sys.executable, "-m", "mvhoi", *map(str, arguments), "--port", "0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd) as server:
-        try:
-            yield server.stdout.readline().strip(), server
-        finally:
-            server.terminate()
+pytestmark = needs_chromium
 
 
 def opened(browser, address):

@@ -57,5 +57,10 @@ def evaluate(
         typer.echo(json.dumps(scores) if as_json else table({result.name: scores}))
         return
     shared |= {"setting": setting, "run": run or (), "model": model, "overwrite": overwrite}
-    methods = command.evaluate_methods(result, cases, output, **shared).methods
-    typer.echo(json.dumps(flattened(methods)) if as_json else table(methods))
+    comparison = command.evaluate_methods(result, cases, output, **shared)
+    typer.echo(json.dumps(flattened(comparison.methods)) if as_json else table(comparison.methods))
+    if comparison.common and not as_json:
+        typer.echo(f"\nOver the cases that every method has:\n{table(comparison.common)}")
+    if failed := comparison.failed:  # A script must not take these scores for whole ones.
+        others = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
+        raise InputError(f"the scores are incomplete: {failed[0]}{others}")

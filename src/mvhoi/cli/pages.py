@@ -27,13 +27,28 @@ def _opened(address: str, no_browser: bool) -> None:
 def serve(host: Host = "127.0.0.1", port: Port = 7860, no_browser: NoBrowser = False, device: Device = None) -> None:
     """Swap in a web page, on this machine."""
     with needing_extra("web"):
-        from mvhoi.web import hosting, swapping
+        from mvhoi.web import hosting, serving, swapping
     from mvhoi.devices import pick_device
     from mvhoi.sam import load_sam
 
     load_sam(processor := pick_device(device))
     with hosting.temporary_site() as site:
-        hosting.serve(site, swapping.swap_page(site, processor), host, port, lambda it: _opened(it, no_browser))
+        serving.serve(
+            site.app(swapping.swap_page(site, processor), host), host, port, lambda it: _opened(it, no_browser)
+        )
+
+
+def _print_results(path: Path, as_json: bool) -> None:
+    from mvhoi.evaluate.answers import QUESTIONS, read_answers, summary
+    from mvhoi.evaluate.tables import flattened, table
+
+    if not (answers := read_answers(path)):
+        raise InputError(f"{path} holds no answers" if path.parent.exists() else f"{path.parent} does not exist")
+    for question in QUESTIONS:
+        if lacking := sum(question not in answer.ratings for answer in answers):
+            typer.echo(f"note: {question} is missing from {lacking} of the {len(answers)} answers", err=True)
+    means = summary(answers)
+    typer.echo(json.dumps(flattened(means)) if as_json else table(means))
 
 
 def study(
@@ -47,22 +62,16 @@ def study(
     no_browser: NoBrowser = False,
 ) -> None:
     """Let people rate methods' videos blind, or print their ratings."""
-    from mvhoi.evaluate.answers import read_answers, summary
-    from mvhoi.evaluate.tables import flattened, table
-
     answers = answers or methods / "answers.jsonl"
     if results or as_json:
-        if not (means := summary(read_answers(answers))):
-            raise InputError(f"{answers} holds no answers")
-        typer.echo(json.dumps(flattened(means)) if as_json else table(means))
-        return
+        return _print_results(answers, as_json)
     if cases is None:
         raise InputError("give the folder of cases as --cases")
     with needing_extra("web"):
-        from mvhoi.web import hosting
-        from mvhoi.web.study import Study, study_page
+        from mvhoi.web import serving
+        from mvhoi.web.study import study_app
+    from mvhoi.evaluate.study import open_study
     from mvhoi.progress import Progress
 
-    with hosting.temporary_site() as site:
-        page = study_page(Study(site, methods, cases, answers, Progress(show=True)))
-        hosting.serve(site, page, host, port, lambda it: _opened(it, no_browser))
+    with open_study(methods, cases, answers, Progress(show=True)) as opened:
+        serving.serve(study_app(opened, host), host, port, lambda it: _opened(it, no_browser))

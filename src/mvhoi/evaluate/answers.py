@@ -27,7 +27,15 @@ class Answer:
     case: str
     method: str
     length: str  # short or long
-    ratings: dict[str, int]  # by question
+    ratings: dict[str, int]  # by question; an edited or merged file may lack some
+
+    def __post_init__(self) -> None:
+        names = self.rater, self.case, self.method, self.length
+        if not all(isinstance(name, str) for name in names) or not isinstance(self.ratings, dict):
+            raise TypeError("an answer is four names and a dictionary of ratings")
+        for question, rating in self.ratings.items():
+            if type(rating) not in (int, float) or not SCALE[0] <= rating <= SCALE[-1]:
+                raise ValueError(f"its {question} is {rating!r}, which is not from {SCALE[0]} to {SCALE[-1]}")
 
 
 def read_answers(path: Path) -> list[Answer]:
@@ -47,6 +55,8 @@ def read_answers(path: Path) -> list[Answer]:
             answers.append(Answer(**values))
         except TypeError as error:
             raise InputError(f"line {number} of {path} is not a study's answer") from error
+        except ValueError as error:
+            raise InputError(f"line {number} of {path} is not a study's answer: {error}") from error
     return answers
 
 
@@ -63,16 +73,18 @@ def add_answer(path: Path, answer: Answer) -> None:
 def summary(answers: Iterable[Answer]) -> dict[str, dict[str, float | None]]:
     """By method and length: the raters, and each question's mean with half its 95% interval.
 
-    One person's answers are not independent, so the interval is Student's over the raters' own means.
+    One person's answers are not independent, so the interval is Student's over the raters' own means. An answer
+    counts for the questions that it has.
     """
-    groups: dict[str, dict[str, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, dict[str, list[dict[str, int]]]] = defaultdict(lambda: defaultdict(list))
     for one in answers:
-        groups[f"{one.method}, {one.length}"][one.rater].append([one.ratings[name] for name in QUESTIONS])
+        groups[f"{one.method}, {one.length}"][one.rater].append(one.ratings)
     found = {}
     for group, raters in sorted(groups.items()):
-        means, count = np.array([np.mean(rows, 0) for rows in raters.values()]), len(raters)
-        found[group] = dict[str, float | None](raters=count)
-        for name, column in zip(QUESTIONS, means.T, strict=True):
-            half = float(stats.t.ppf(0.975, count - 1) * stats.sem(column)) if count > 1 else None
-            found[group] |= {name: float(column.mean()), f"{name}_95": half}
+        found[group] = dict[str, float | None](raters=len(raters))
+        for name in QUESTIONS:
+            given = ([ratings[name] for ratings in own if name in ratings] for own in raters.values())
+            means = [np.mean(ratings) for ratings in given if ratings]
+            half = float(stats.t.ppf(0.975, len(means) - 1) * stats.sem(means)) if len(means) > 1 else None
+            found[group] |= {name: float(np.mean(means)) if means else None, f"{name}_95": half}
     return found

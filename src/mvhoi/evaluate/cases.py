@@ -1,4 +1,4 @@
-"""The clips that methods are compared on, and each method's videos of them."""
+"""The clips that methods are compared on, and how a result lines up with one."""
 
 import json
 from collections.abc import Iterator
@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from mvhoi.errors import InputError
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import read_text
+from mvhoi.media.files import read_text, whole_file
 from mvhoi.media.frame import Frame
-from mvhoi.media.photos import find_photos
+from mvhoi.media.identity import cache_key
+from mvhoi.media.photos import find_photos, read_photo
+from mvhoi.types import Array
 
 VIDEOS = ".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".gif"
-INPUTS = "inputs"  # The folder beside the methods' that holds what self-reenactment gives them.
+THUMBNAIL_SIDE = 480
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ def _case(folder: Path) -> Case:
     if not pointed:
         raise InputError(f"{folder} needs a case.json with a click or a box, or a video named mask")
     photos = find_photos([folder / "product"]) if (folder / "product").is_dir() else []
-    return Case(folder.name, videos["video"], videos.get("truth"), photos, pointed)
+    return Case(folder.name or folder.absolute().name, videos["video"], videos.get("truth"), photos, pointed)
 
 
 def read_cases(folder: Path) -> list[Case]:
@@ -58,26 +61,31 @@ def read_cases(folder: Path) -> list[Case]:
     return cases
 
 
-def results_of(case: Case, methods: Path, published: bool) -> dict[str, Path]:
-    """By method: METHODS/NAME/CASE.mp4 and, if wanted, the case's own published/NAME.mp4."""
-    theirs = videos_in(case.source.parent / "published") if published else {}
-    folders = sorted(methods.iterdir()) if methods.is_dir() else []
-    own = {folder.name: video for folder in folders if (video := videos_in(folder).get(case.name))}
-    return {f"{name} (published)": video for name, video in theirs.items()} | own
+def write_thumbnail(photo: Path, folder: Path) -> Path:
+    """A small PNG of a photo, without its name or its metadata."""
+    picture, path = Image.fromarray(read_photo(photo)), folder / f"{cache_key([photo])}.png"
+    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    with whole_file(path, overwrite=True) as partial:
+        picture.save(partial, "PNG")
+    return path
 
 
-def in_step(result: Clip, source: Clip) -> Iterator[Frame]:
-    """The result's frame for each of the source's, for as long as it lasts, stretched to the source's size.
+def paired_frames(result: Clip, source: Clip) -> Array:
+    """The number of the result's frame for each of the source's, for as long as the result lasts.
 
     With as many frames, they pair off in order, since many methods force a frame rate. Otherwise they pair by time.
     """
-    places = np.arange(len(source))
-    if len(result) != len(source):
-        times, slack = result.seconds(), 0.5 / result.rate
-        places = np.searchsorted(times, source.seconds() - float(slack) - 1e-6)
+    if len(result) == len(source):
+        return np.arange(len(source))
+    places = np.searchsorted(result.seconds(), source.seconds() - float(0.5 / result.rate) - 1e-6)
+    return places[places < len(result)]
+
+
+def in_step(result: Clip, source: Clip) -> Iterator[Frame]:
+    """The result's paired frames, numbered as the source's and stretched to its size."""
     frames = result.frames()
     frame = next(frames)
-    for index, place in enumerate(places[places < len(result)].tolist()):
+    for index, place in enumerate(paired_frames(result, source).tolist()):
         while frame.index < place:
             frame = next(frames)
         yield Frame(index, frame.stored, source.size, frame.colour)

@@ -1,27 +1,25 @@
 """Scoring one video, or a folder of methods."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mvhoi import pipeline
 from mvhoi.devices import pick_device
 from mvhoi.errors import InputError
 from mvhoi.evaluate import report
-from mvhoi.evaluate.cases import INPUTS, Case, read_cases, results_of
-from mvhoi.evaluate.judge import Judge, Tools, distances
-from mvhoi.evaluate.reenactment import RUNS, run_method, self_case
+from mvhoi.evaluate.cases import Case, read_cases
+from mvhoi.evaluate.comparison import Comparison, Judged, compare, distances
+from mvhoi.evaluate.judge import Judge, Tools
+from mvhoi.evaluate.methods import Methods
+from mvhoi.evaluate.reenactment import self_case
+from mvhoi.evaluate.runs import RUNS, Runner
 from mvhoi.evaluate.tables import Scores
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_output
 from mvhoi.media.photos import find_photos
 from mvhoi.progress import Progress
-from mvhoi.storage import load_track, save
-from mvhoi.types import Array, Track
 
 
 def evaluate_video(
@@ -52,18 +50,28 @@ def evaluate_video(
     return judge.score(clip, every) | distances(real, made)
 
 
-def _tracked(case: Case, folder: Path, device: str, log: Progress) -> Track:
-    """Saved, so that every method is given and judged by the same masks, whenever it joins."""
-    path, inputs = folder / "source.track", [*case.source.parent.glob("[!.]*.*")]
-    if not path.exists() or any(file.stat().st_mtime > path.stat().st_mtime for file in inputs):
-        save(pipeline.analyse_clip(case.source, device=device, progress=log, **case.pointed), path, overwrite=True)
-    return load_track(path)
-
-
-def _mean(rows: Sequence[Scores]) -> Scores:
-    names = dict.fromkeys(name for row in rows for name in row)
-    columns = {name: [value for row in rows if (value := row.get(name)) is not None] for name in names}
-    return {name: float(np.mean(values)) if values else None for name, values in columns.items()}
+def _evaluate_case(
+    case: Case, runner: Runner, run: Sequence[str], tools: Tools, every: int, fail: Callable[[str], object]
+) -> tuple[dict[str, Judged], report.Shown | None]:
+    """By method, and what the report shows of them. `fail` is told why a result has no scores."""
+    provenance = runner.methods.provenance(case)
+    track = runner.track(case, provenance)
+    if runner.methods.setting == "self":
+        case = self_case(case, track, provenance)
+    for name in run:
+        try:
+            runner.run(name, case, track, provenance)
+        except InputError as error:
+            fail(f"{name} could not make {case.name}: {error}")
+    if not (clips := runner.methods.clips(case, provenance, fail)):
+        return {}, None
+    judge, judged = Judge(case, track, tools), {}
+    real = tools.samples(judge.scored_frames(judge.truth or judge.source))
+    with runner.log.bar("Scoring", len(clips)) as advance:
+        for name, clip in clips.items():
+            judged[name] = Judged(judge.score(clip, every), real, tools.samples(judge.scored_frames(clip)))
+            advance(1)
+    return judged, report.Shown(case, track, judge.source, judge.truth, clips)
 
 
 def evaluate_methods(
@@ -78,44 +86,43 @@ def evaluate_methods(
     overwrite: bool = False,
     device: str | None = None,
     progress: bool = False,
-) -> report.Comparison:
-    """Score METHODS/NAME/CASE.mp4. The methods named in `run` first make whichever of their videos are missing."""
-    if setting not in ("cross", "self"):
-        raise InputError(f"there is no setting {setting!r}; choose cross or self")
+) -> Comparison:
+    """Score METHODS/NAME/CASE.mp4. The methods named in `run` first make their videos that are missing or outdated.
+
+    A case or a result that cannot be used is left out, and named in the comparison's `failed`.
+    """
+    folder, log = Methods(methods, setting), Progress(progress)
     if unknown := [name for name in run if name not in RUNS]:
         raise InputError(f"mvhoi cannot run {unknown[0]!r}; choose from: {', '.join(RUNS)}")
-    found, log, cross = read_cases(cases), Progress(progress), setting == "cross"
-    if cross and not run and not any(results_of(case, methods, published=True) for case in found):
-        raise InputError(f"{methods} holds no results; each is METHOD/CASE.mp4")
-    if (methods / INPUTS / ("self" if cross else "cross")).exists():
-        raise InputError(f"{methods} holds the other setting's results; give each setting a folder of its own")
+    found, failed = read_cases(cases), list[str]()
+    misnamed = list(folder.misnamed(found))
+    for why in misnamed:
+        log.note(f"left out: {why}")
+    if setting == "cross" and not run:  # Otherwise this command is what starts the folder.
+        folder.check_exists()
+        if not any(map(folder.results, found)):
+            raise InputError(f"{methods} holds no results; each is METHOD/CASE.mp4")
     for name in report.FILES if output else ():
         check_output((output or Path()) / name, (), overwrite)
-    tools, comparison = Tools(pick_device(device), log), report.Comparison(setting)
-    samples: dict[tuple[str, bool], dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
+
+    def fail(why: str) -> None:
+        failed.append(why)
+        log.note(f"left out: {why}")
+
+    tools, judged, shown = Tools(pick_device(device), log), {}, []
+    runner = Runner(folder, model, tools.device, log)
     for case in found:
-        own = methods / INPUTS / setting / case.name
-        track = _tracked(case, own, tools.device, log)
-        case = case if cross else self_case(case, track, own)
-        for name in (name for name in run if name not in results_of(case, methods, published=False)):
-            run_method(name, case, track, methods / name / f"{case.name}.mp4", model, tools.device, log)
-        judge, videos = Judge(case, track, tools), results_of(case, methods, published=cross)
-        real = tools.samples(judge.scored_frames(judge.truth or judge.source))
-        with log.bar("Scoring", len(videos)) as advance:
-            for name, video in videos.items():
-                clip = Clip.open(video)
-                comparison.cases.setdefault(case.name, {})[name] = judge.score(clip, every)
-                for is_real, features in ((True, real), (False, tools.samples(judge.scored_frames(clip)))):
-                    for measure, more in features.items():
-                        samples[name, is_real][measure] += more
-                advance(1)
-        comparison.shown.append(report.Shown(case, track, videos))
-    for name in dict.fromkeys(name for scores in comparison.cases.values() for name in scores):
-        rows = [scores[name] for scores in comparison.cases.values() if name in scores]
-        comparison.methods[name] = (
-            {"cases": len(rows)} | _mean(rows) | distances(samples[name, True], samples[name, False])
-        )
-    comparison = replace(comparison, unavailable=tools.unavailable)
+        try:
+            by_method, section = _evaluate_case(case, runner, run, tools, every, fail)
+        except InputError as error:
+            fail(f"case {case.name}: {error}")
+            continue
+        if section:
+            judged[case.name] = by_method
+            shown.append(section)
+    if failed and not judged:
+        raise InputError(failed[0])
+    comparison = replace(compare(setting, judged), unavailable=tools.unavailable, misnamed=misnamed, failed=failed)
     if output:
-        report.write(comparison, output, overwrite)
+        report.write(comparison, shown, output, overwrite)
     return comparison

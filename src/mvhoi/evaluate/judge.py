@@ -10,6 +10,7 @@ import torch
 from mvhoi.crops import tight_box, tight_on_white
 from mvhoi.errors import MvhoiError
 from mvhoi.evaluate.cases import Case, in_step
+from mvhoi.evaluate.comparison import Samples
 from mvhoi.evaluate.region import Region
 from mvhoi.evaluate.tables import Scores
 from mvhoi.evaluate.watching import Watched, Watcher
@@ -18,7 +19,7 @@ from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
 from mvhoi.metrics import networks
 from mvhoi.metrics.movement import agreement
-from mvhoi.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines, frechet_distance
+from mvhoi.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines
 from mvhoi.metrics.pictures import Lpips, psnr, ssim
 from mvhoi.metrics.swap import changed
 from mvhoi.priors.mdop.framing import channels_first
@@ -65,9 +66,9 @@ class Tools:
         small = [channels_first(resize(picture, size)[None]).to(self.device) for picture in (result, truth)]
         return {"psnr": float(psnr(*pair)), "ssim": float(ssim(*pair)), "lpips": float(self.lpips(*small))}
 
-    def samples(self, frames: Iterator[Frame]) -> dict[str, list[Array]]:
+    def samples(self, frames: Iterator[Frame]) -> Samples:
         """A video's features for FID and FVD: of every frame, and of each 16 in a row."""
-        found, recent = dict[str, list[Array]](fid=[], fvd=[]), []
+        found, recent = Samples(fid=[], fvd=[]), []
         inception, i3d = map(self.standard, found)
         for frame in frames if inception or i3d else ():
             picture = frame.picture()
@@ -77,15 +78,6 @@ class Tools:
                 found["fvd"] += [*i3d(np.stack(recent)[None])] if i3d else []
                 recent = []
         return found
-
-
-def distances(real: dict[str, list[Array]], made: dict[str, list[Array]]) -> Scores:
-    return {
-        name: frechet_distance(np.array(real[name]), np.array(made[name]))
-        if min(len(real[name]), len(made[name])) > 1
-        else None
-        for name in real
-    }
 
 
 def _kept(source: Frame, result: Frame, region: Region) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""Making results to compare: the inputs of self-reenactment, and the methods that mvhoi can run itself."""
+"""The inputs of self-reenactment: a clip with its object hidden, and photos cut from its own frames."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,27 +8,17 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mvhoi import pipeline
 from mvhoi.crops import recrop
 from mvhoi.evaluate.cases import Case
+from mvhoi.evaluate.provenance import SELF_PHOTOS, Provenance
 from mvhoi.imaging import grow, hull, spread, to_bytes, to_float
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import whole_file
 from mvhoi.media.writer import picture_writer, write_edited
-from mvhoi.progress import Progress
 from mvhoi.shape.sides import side_name
 from mvhoi.tracking.references import most_different_frames
 from mvhoi.turns import yaw
 from mvhoi.types import WINDOW, Array, Patch, Track, upright_axes
-
-PAPER = {"renderer": "wan", "full_frame": True, "noise": 1, "restore": False}
-RUNS: dict[str, dict[str, Any]] = {
-    "mvhoi": {},
-    "mvhoi-mdop": {"prior": "mdop"},
-    "mvhoi-wan": {"renderer": "wan"},
-    "paper": PAPER | {"prior": "mdop"},
-    "vace": PAPER | {"anchors": False, "alpha": 0},
-}
 
 
 def _photo(clip: Clip, track: Track, index: int) -> Array:
@@ -61,25 +51,16 @@ def _write_hidden(clip: Clip, track: Track, folder: Path) -> None:
         write_edited(clip, map(hidden, clip.frames()), video, "matroska")
 
 
-def self_case(case: Case, track: Track, folder: Path) -> Case:
+def self_case(case: Case, track: Track, provenance: Provenance) -> Case:
     """Write what a method is given to put the clip's own object back, and return the case that scores it."""
     clip, frames, photos = Clip.open(case.source), most_different_frames(track), []
-    _write_hidden(clip, track, folder)
-    for stale in (folder / "product").glob("frame-*.png"):
+    _write_hidden(clip, track, provenance.folder)
+    folder = provenance.folder / SELF_PHOTOS
+    for stale in folder.glob("frame-*.png"):
         stale.unlink()
     for index, azimuth in zip(frames, yaw(track.poses.rotation[frames]), strict=True):
-        photos.append(folder / "product" / f"frame-{index}-{side_name(azimuth, 8)}.png")
+        photos.append(folder / f"frame-{index}-{side_name(azimuth, 8)}.png")
         with whole_file(photos[-1], overwrite=True) as partial:
             Image.fromarray(_photo(clip, track, index)).save(partial, "PNG")
+            provenance.record(SELF_PHOTOS, partial, provenance.case_key)
     return replace(case, truth=case.source, photos=photos, left_out=tuple(frames))
-
-
-def run_method(
-    name: str, case: Case, track: Track, output: Path, model: str | None, device: str, log: Progress
-) -> None:
-    video, options = case.source, RUNS[name]
-    if case.left_out:
-        video = case.photos[0].parents[1] / "hidden.mkv"
-        track = replace(track, thumbnail=Clip.open(video).frame(track.at).thumbnail())
-    options = options | ({"model": model} if model and "renderer" in options else {})
-    pipeline.swap(video, case.photos, output, track=track, device=device, progress=log, **options)

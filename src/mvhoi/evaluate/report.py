@@ -1,47 +1,48 @@
-"""A comparison as a table, as JSON, and as a page with the videos side by side."""
+"""A comparison as JSON, and as a page with the videos side by side."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from html import escape
-from importlib.resources import files
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from scipy.ndimage import gaussian_filter1d
 
-from mvhoi.evaluate.cases import Case, in_step
-from mvhoi.evaluate.tables import Scores, cells
+from mvhoi.evaluate.cases import Case, in_step, paired_frames, write_thumbnail
+from mvhoi.evaluate.comparison import Comparison
+from mvhoi.evaluate.tables import MEASURES, cells
 from mvhoi.imaging import to_bytes
 from mvhoi.media.clip import Clip
 from mvhoi.media.excerpts import shrunk, write_excerpt
 from mvhoi.media.files import whole_file
-from mvhoi.types import Box, Track
+from mvhoi.media.identity import cache_key
+from mvhoi.types import Array, Box, Track
 
 VERSION = 1
 PAGE, SCORES = FILES = "index.html", "scores.json"
 WHOLE_SIDE, ZOOM_SIDE = 640, 480
+# Media are named by content, so a run that stops midway leaves the earlier page true. Release 0.5.0 numbered them.
+MEDIA = re.compile(r"videos/([0-9a-f]{24}|\d+-\d+)(-zoom)?\.mp4|photos/[0-9a-f]{24}\.png")
 
 
 @dataclass(frozen=True, eq=False)
 class Shown:
     case: Case
     track: Track
-    videos: dict[str, Path]  # by method
+    source: Clip
+    truth: Clip | None
+    results: dict[str, Clip]  # by method
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    setting: str
-    methods: dict[str, Scores] = field(default_factory=dict)  # means over the cases that each has
-    cases: dict[str, dict[str, Scores]] = field(default_factory=dict)  # by case, then by method
-    unavailable: dict[str, str] = field(default_factory=dict)  # the measures whose networks could not be had, and why
-    shown: list[Shown] = field(default_factory=list)
-
-
-def _html_table(columns: Mapping[str, Scores]) -> str:
-    rows = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in cells(columns))
-    return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+@dataclass(frozen=True)
+class _Figure:
+    name: str
+    zoom: str  # this and the next are paths within the report's folder
+    whole: str
+    frames: int  # how many of the source's it lasts
 
 
 def _zooms(track: Track) -> list[Box]:
@@ -52,32 +53,44 @@ def _zooms(track: Track) -> list[Box]:
     return [Box.square(centre, side) for centre in gaussian_filter1d(centres, 4, axis=0, mode="nearest")]
 
 
-def _section(number: int, shown: Shown, scores: Mapping[str, Scores], folder: Path) -> str:
-    source, zooms, figures = Clip.open(shown.case.source), _zooms(shown.track), []
-    for place, (name, video) in enumerate([("source", shown.case.source), *shown.videos.items()]):
-        clip, stem = Clip.open(video), f"videos/{number}-{place}"
-        write_excerpt(folder / f"{stem}.mp4", (shrunk(it, WHOLE_SIDE) for it in in_step(clip, source)), source.rate)
-        near = (to_bytes(it.read(zooms[it.index], ZOOM_SIDE)) for it in in_step(clip, source))
-        write_excerpt(folder / f"{stem}-zoom.mp4", near, source.rate)
-        videos = "".join(f'<video src="{stem}{end}.mp4" muted playsinline></video>' for end in ("-zoom", ""))
-        figures.append(f"<figure><figcaption>{escape(name)}</figcaption>{videos}</figure>")
-    return (
-        f'<section data-rate="{float(source.rate)}"><h2>{escape(shown.case.name)}</h2>'
-        f'<p><button>Play</button> <input type="range" aria-label="Frame" value="0" max="{len(source) - 1}"> '
-        f'<output>0</output></p><div class="row">{"".join(figures)}</div>{_html_table(scores)}</section>'
+def _padded(pictures: Iterable[Array], missing: int) -> Iterator[Array]:
+    """With the last one held and dimmed, so that all of a case's videos share one timeline."""
+    for picture in pictures:
+        yield picture
+    yield from repeat(picture // 3, missing)
+
+
+def _figures(shown: Shown, folder: Path) -> Iterator[_Figure]:
+    source, zooms = shown.source, _zooms(shown.track)
+    truth = [("truth", shown.truth)] if shown.truth and shown.case.truth != shown.case.source else []
+    for name, clip in [("source", source), *truth, *shown.results.items()]:
+        stem = f"videos/{cache_key([source.path, clip.path], shown.case.name, name)}"
+        figure = _Figure(name, f"{stem}-zoom.mp4", f"{stem}.mp4", len(paired_frames(clip, source)))
+        near = (to_bytes(frame.read(zooms[frame.index], ZOOM_SIDE)) for frame in in_step(clip, source))
+        whole = (shrunk(frame, WHOLE_SIDE) for frame in in_step(clip, source))
+        for path, pictures in ((figure.zoom, near), (figure.whole, whole)):
+            write_excerpt(folder / path, _padded(pictures, len(source) - figure.frames), source.rate)
+        yield figure
+
+
+def _write_text(path: Path, text: str, overwrite: bool) -> None:
+    with whole_file(path, overwrite) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace")  # A file's name need not be Unicode.
+
+
+def write(comparison: Comparison, shown: Sequence[Shown], folder: Path, overwrite: bool) -> None:
+    sections, used = [], set[str]()
+    for one in shown:
+        photos = {path.name: f"photos/{write_thumbnail(path, folder / 'photos').name}" for path in one.case.photos}
+        figures = list(_figures(one, folder))
+        sections.append({"name": one.case.name, "source": one.source, "photos": photos, "figures": figures})
+        used.update(photos.values(), *((figure.zoom, figure.whole) for figure in figures))
+    templates = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
+    page = templates.get_template("page.html").render(
+        comparison=comparison, sections=sections, cells=cells, measures=MEASURES
     )
-
-
-def write(comparison: Comparison, folder: Path, overwrite: bool) -> None:
-    parts = [f"<h1>{comparison.setting.capitalize()}-reenactment</h1>", _html_table(comparison.methods)]
-    parts += [f"<p>{escape(f'{name} is unavailable: {why}')}</p>" for name, why in comparison.unavailable.items()]
-    for number, shown in enumerate(comparison.shown):
-        parts.append(_section(number, shown, comparison.cases.get(shown.case.name, {}), folder))
-    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    facts = {"version": VERSION} | {name: it for name, it in vars(comparison).items() if name != "shown"}
-    for name, text in (
-        (PAGE, template.replace("<!-- body -->", "\n".join(parts))),
-        (SCORES, json.dumps(facts, indent=1)),
-    ):
-        with whole_file(folder / name, overwrite) as partial:
-            partial.write_text(text, encoding="utf-8")
+    _write_text(folder / SCORES, json.dumps({"version": VERSION} | asdict(comparison), indent=1), overwrite)
+    _write_text(folder / PAGE, page, overwrite)
+    for path in folder.glob("*/*") if overwrite else ():  # Else a withdrawn result would be shared with the folder.
+        if MEDIA.fullmatch(name := path.relative_to(folder).as_posix()) and name not in used:
+            path.unlink()

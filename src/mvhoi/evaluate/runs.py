@@ -1,0 +1,87 @@
+"""The methods that mvhoi can run itself, and the tracks that they share. Both are kept while their inputs stay."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mvhoi import pipeline
+from mvhoi.errors import InputError
+from mvhoi.evaluate.cases import Case
+from mvhoi.evaluate.methods import Methods
+from mvhoi.evaluate.provenance import Provenance
+from mvhoi.fingerprint import fingerprinted
+from mvhoi.media.clip import Clip
+from mvhoi.media.identity import cache_key
+from mvhoi.progress import Progress
+from mvhoi.storage import load_track, save
+from mvhoi.types import Track
+
+TRACK = "source.track"
+PAPER = {"renderer": "wan", "full_frame": True, "noise": 1, "restore": False}
+RUNS: dict[str, dict[str, Any]] = {
+    "mvhoi": {},
+    "mvhoi-mdop": {"prior": "mdop"},
+    "mvhoi-wan": {"renderer": "wan"},
+    "paper": PAPER | {"prior": "mdop"},
+    "vace": PAPER | {"anchors": False, "alpha": 0},
+}
+
+
+def _is_damaged(video: Path) -> bool:
+    try:
+        Clip.open(video)
+    except InputError:
+        return True
+    return False
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    methods: Methods
+    model: str | None  # for the methods that use Wan
+    device: str
+    log: Progress
+
+    @cached_property
+    def _model_key(self) -> str:
+        """A folder is known by its content, and a model on the hub by its name."""
+        if not (self.model and (folder := Path(self.model)).is_dir()):
+            return cache_key([], self.model)
+        files = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+        return cache_key(folder / path for path in files if not any(part.startswith(".") for part in path.parts))
+
+    def track(self, case: Case, provenance: Provenance) -> Track:
+        """Saved, so that every method is given and judged by the same masks, whenever it joins."""
+        path = provenance.folder / TRACK
+        if (keys := provenance.keys_of(TRACK, path)) != [provenance.source_key]:
+            if keys:
+                self.log.note(f"{case.name} has changed, and is tracked again; renew the results that you supplied")
+            track = pipeline.analyse_clip(case.source, device=self.device, progress=self.log, **case.pointed)
+            save(track, path, overwrite=True)
+            provenance.record(TRACK, path, provenance.source_key)
+        return load_track(path)
+
+    def run(self, name: str, case: Case, track: Track, provenance: Provenance) -> None:
+        """Make a method's result, unless it is up to date or came from elsewhere."""
+        uses_wan = "renderer" in RUNS[name]
+        keys = [provenance.case_key, cache_key([], RUNS[name], uses_wan and self._model_key)]
+        output = self.methods.results(case).get(name, self.methods.folder / name / f"{case.name}.mp4")
+        if output.exists():
+            if (made_from := provenance.keys_of(name, output)) == keys:
+                return
+            if made_from is None and not (name in provenance and _is_damaged(output)):
+                return self.log.note(f"{output} is kept, since --run has no record of it; delete it to make it again")
+        video, options = case.source, RUNS[name] | ({"model": self.model} if self.model and uses_wan else {})
+        if case.left_out:
+            video = provenance.folder / "hidden.mkv"
+            track = fingerprinted(track, Clip.open(video))
+        # Its name is the same in every run, since a stopped Wan run finds its finished segments by it.
+        unrecorded = output.with_name(f".mvhoi-{output.name}")
+        try:
+            options |= {"track": track, "overwrite": True, "device": self.device, "progress": self.log}
+            pipeline.swap(video, case.photos, unrecorded, **options)
+            provenance.record(name, unrecorded, *keys)
+            unrecorded.replace(output)
+        finally:
+            unrecorded.unlink(missing_ok=True)
