@@ -1,5 +1,6 @@
 """Small files and scenes for the tests."""
 
+from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from mvhoi.media.clip import Clip
-from mvhoi.media.writer import picture_writer
+from mvhoi.media.writer import container_for, picture_writer, write_edited
 
 CASES = Path(__file__).parents[2] / "shared/cases"
 needs_cases = pytest.mark.skipif(not CASES.is_dir(), reason="the real cases are not beside this checkout")
@@ -88,4 +89,28 @@ def make_video(
             sound = av.AudioFrame.from_ndarray(tone.astype(np.int16)[None], "s16", "mono")
             sound.rate, sound.pts, sound.time_base = 48000, int(start * 48000), Fraction(1, 48000)
             output.mux([*track.encode(sound), *track.encode()])
+    return path
+
+
+def remuxed(sources, path, shift=0, prepare=None):
+    """The tracks of one file or several, `shift` seconds later. `prepare` may add to the output's header."""
+    with ExitStack() as stack:
+        output = stack.enter_context(av.open(path, "w"))
+        inputs = [stack.enter_context(av.open(each)) for each in (sources if isinstance(sources, list) else [sources])]
+        targets = [[output.add_stream_from_template(stream, True) for stream in each.streams] for each in inputs]
+        if prepare:
+            prepare(output)
+        for source, streams in zip(inputs, targets, strict=True):
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                ticks = round(shift / packet.time_base)
+                packet.pts, packet.dts = packet.pts + ticks, None if packet.dts is None else packet.dts + ticks
+                packet.stream = streams[packet.stream_index]
+                output.mux(packet)
+    return path
+
+
+def copied(source, path):
+    """What a swap writes if it edits nothing."""
+    clip = Clip.open(source)
+    write_edited(clip, (frame.stored for frame in clip.frames()), path, container_for(path))
     return path

@@ -39,6 +39,24 @@ def _light(transfer: int) -> Array:
     return np.minimum(light, knee) + (1 - knee) * over / (1 + over)
 
 
+def _tone_mapped(signal: Array, primaries: int, transfer: int) -> Array:
+    light = np.interp(signal, SIGNAL, _light(transfer)).astype(np.float32)
+    return np.clip(cv2.transform(light, TO_SRGB.get(primaries, np.eye(3))), 0, 1) ** (1 / GAMMA)
+
+
+def is_srgb(primaries: int, transfer: int) -> bool:
+    return transfer not in (PQ, HLG) and primaries not in TO_SRGB
+
+
+def photo_to_srgb(signal: Array, primaries: int, transfer: int) -> Array:
+    """Float32 R'G'B' in 0..1 with these tags, as sRGB. HDR is shown as in a video; other photos have sRGB's curve."""
+    if transfer in (PQ, HLG):
+        return _tone_mapped(signal, primaries, transfer)
+    light = np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+    light = np.clip(cv2.transform(light, TO_SRGB.get(primaries, np.eye(3))), 0, 1)
+    return np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
+
+
 @dataclass(frozen=True)
 class Colour:
     """What the three planes of a frame mean."""
@@ -77,15 +95,12 @@ class Colour:
 
     @property
     def _is_srgb(self) -> bool:
-        return self.transfer not in (PQ, HLG) and self.primaries not in TO_SRGB
+        return is_srgb(self.primaries, self.transfer)
 
     def to_picture(self, samples: Array) -> Array:
         """Samples (H, W, 3) to float32 sRGB in 0..1."""
         signal = cv2.transform(samples.astype(np.float32), np.linalg.inv(self._encode)[:3])
-        if self._is_srgb:
-            return np.clip(signal, 0, 1)
-        light = np.interp(signal, SIGNAL, _light(self.transfer)).astype(np.float32)
-        return np.clip(cv2.transform(light, TO_SRGB.get(self.primaries, np.eye(3))), 0, 1) ** (1 / GAMMA)
+        return np.clip(signal, 0, 1) if self._is_srgb else _tone_mapped(signal, self.primaries, self.transfer)
 
     def to_samples(self, picture: Array) -> Array:
         """The inverse of `to_picture`, unrounded."""

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mvhoi.crops import recrop
-from mvhoi.imaging import grow, resize, times, to_bytes
+from mvhoi.imaging import grow, resize, spread, times, to_bytes
 from mvhoi.media.colour import Colour
 from mvhoi.types import WINDOW, Array, Box, Patch
 
@@ -66,10 +66,13 @@ class Frame:
         kept = times(self.colour.to_samples(patch.before), 1 - patch.replaced)
         added = cv2.split(self.colour.to_samples(patch.after) - kept)
         self.stored.make_writable()  # The decoder still predicts later frames from this one.
+        planes = planes_of(self.stored)
+        if len(planes) > len(added):
+            added = (*added, self._added_alpha(planes[-1], patch))
         corners = np.array(
             [[patch.box.x, patch.box.y], [patch.box.x + patch.box.width, patch.box.y + patch.box.height]]
         )
-        for plane, its_added in zip(planes_of(self.stored), added, strict=False):
+        for plane, its_added in zip(planes, added, strict=True):
             cover = self._cover(plane)
             step = np.array([cover.width, cover.height]) / plane.shape[::-1]
             low, high = np.floor(corners[0] / step).astype(int), np.ceil(corners[1] / step).astype(int)
@@ -84,6 +87,15 @@ class Frame:
             )
             samples[:] = np.clip(np.rint(samples * (1 - gone) + new), 0, 2**self.colour.bits - 1)
         return self.stored
+
+    def _added_alpha(self, plane: Array, patch: Patch) -> Array:
+        """The product covers what is behind it, and where the old object was is as opaque as its surroundings."""
+        opaque = 2**self.colour.bits - 1
+        alpha = recrop(plane, self._cover(plane), patch.box, patch.replaced.shape[::-1]).astype(np.float32)
+        if patch.product is None or alpha.min() == opaque or patch.replaced.all():
+            return alpha * patch.replaced
+        cover = patch.product[..., 3] / np.float32(255)
+        return opaque * cover + spread(alpha, patch.replaced == 0) * np.maximum(patch.replaced - cover, 0)
 
     def reach_of(self, patch: Patch) -> Array:
         """(H, W) bool: the pixels that a patch changes, and those that share chroma samples with them."""

@@ -10,6 +10,7 @@ import numpy as np
 from mvhoi.errors import InputError
 from mvhoi.media.clip import Clip
 from mvhoi.media.colour import BT709, FULL
+from mvhoi.media.metadata import Metadata
 from mvhoi.media.writer import CONTAINERS, PictureStream, create
 from mvhoi.types import Patch
 
@@ -23,7 +24,7 @@ def layer_container(path: Path) -> str:
 @contextmanager
 def layer_writer(clip: Clip, path: Path, container: str) -> Iterator[Callable[[Patch | None], None]]:
     """Yield a function to call with each frame's patch."""
-    stream, times = None, clip.times()
+    stream, times, metadata = None, clip.times(), Metadata(timecode=clip.metadata.timecode)
     with create(path, container) as output:
 
         def write(patch: Patch | None) -> None:
@@ -35,7 +36,7 @@ def layer_writer(clip: Clip, path: Path, container: str) -> Iterator[Callable[[P
             frame = av.VideoFrame.from_ndarray(picture, "gbrap")
             frame.color_range, frame.color_primaries, frame.color_trc = FULL, BT709, BT709
             stream = stream or PictureStream(
-                output, frame, clip.rate, clip.time_base, prores=container == "mov", alpha=True
+                output, frame, clip.rate, clip.time_base, prores=container == "mov", metadata=metadata
             )
             stream.write(frame, *next(times))
 

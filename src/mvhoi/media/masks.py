@@ -13,18 +13,23 @@ from mvhoi.media.frame import Frame, planes_of
 from mvhoi.media.photos import open_picture
 from mvhoi.types import Array
 
+NOISE = 24  # Of 255: how far from black, or from clear, lossy compression leaves an empty mask.
+# A mask of the background covers nearly the whole frame, or most of it and nearly all of its border.
+NEARLY_ALL, MOST = 0.9, 0.5
+SAMPLED_FRAMES = 5  # In a few frames the object may really fill the picture.
 
-def _marked(colour: Array, alpha: Array | None, noise: int) -> Array:
+
+def _marked(colour: Array, alpha: Array | None, noise: int, alpha_noise: int = 0) -> Array:
     """The object is what is opaque or, where all is opaque, what is at least half as bright as the brightest."""
-    if alpha is not None and alpha.min() < alpha.max() / 2:
-        return alpha > alpha.max() / 2
+    if alpha is not None and (alpha.min() < alpha.max() / 2 or alpha.max() <= alpha_noise):
+        return alpha > max(alpha.max() / 2, alpha_noise)
     level = colour.max(-1) if colour.ndim == 3 else colour
     return level > max(level.max() / 2, noise)
 
 
 def _from_picture(path: Path) -> Array:
     with open_picture(path) as opened:
-        noise = 24 * (opened.format == "JPEG")
+        noise = NOISE * (opened.format == "JPEG")
         image = ImageOps.exif_transpose(opened)
         if image.mode.startswith(("I", "F")):
             return _marked(np.asarray(image), None, 0)
@@ -35,8 +40,22 @@ def _from_picture(path: Path) -> Array:
 def _from_frame(frame: Frame) -> Array:
     planes = planes_of(frame.stored)
     picture = frame.picture()
-    # An empty frame of a lossy video is not quite black; a lossless one may mark its object with 1.
-    return _marked(picture, planes[3] if len(planes) > 3 else None, 24 * (picture.max() > 1))
+    alpha = planes[3] >> (frame.colour.bits - 8) if len(planes) > 3 else None
+    # A lossless video may mark its object with 1.
+    return _marked(picture, alpha, NOISE * (picture.max() > 1), NOISE)
+
+
+def _is_background(mask: Array) -> bool:
+    border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+    return bool(mask.mean() > NEARLY_ALL or (mask.mean() > MOST and border.mean() > NEARLY_ALL))
+
+
+def _is_picture(path: Path, frames: int) -> bool:
+    """An animated WebP or PNG with a mask for every frame is a video."""
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        return False
+    with open_picture(path) as image:
+        return not (image.format in ("WEBP", "PNG") and 1 < getattr(image, "n_frames", 1) == frames)
 
 
 class Masks:
@@ -47,7 +66,7 @@ class Masks:
         if path.is_dir():
             self._source = pictures_in(path)
         else:
-            self._source = [path] if path.suffix.lower() in PICTURE_SUFFIXES else Clip.open(path)
+            self._source = [path] if _is_picture(path, len(clip)) else Clip.open(path)
         self.path, self._size = path, clip.size
         if len(self._source) not in (1, len(clip)):
             raise InputError(f"the mask {path} has {len(self._source)} frames and the video has {len(clip)}")
@@ -57,6 +76,16 @@ class Masks:
         else:
             for file in self._source:
                 self._check_size(*_from_picture(file).shape[::-1])
+        self._check_polarity()
+
+    def _check_polarity(self) -> None:
+        frames = {int(frame) for frame in np.linspace(0, len(self._source) - 1, SAMPLED_FRAMES)}
+        masks = [next(self.read(frame)) for frame in frames]
+        if sum(map(_is_background, masks)) > len(masks) / 2:
+            raise InputError(
+                f"the mask {self.path} covers nearly the whole frame, so it seems to be inverted;"
+                " the object must be white or opaque, and the rest black or transparent"
+            )
 
     def _check_size(self, width: int, height: int) -> None:
         if abs(np.log(width / height * self._size[1] / self._size[0])) > 0.02:

@@ -1,33 +1,63 @@
 """Writing videos: an edited copy of a clip, or plain pictures."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
 
 import av
-from av.container import InputContainer, OutputContainer
-from av.stream import Stream
+from av.container import OutputContainer
 
 from mvhoi.errors import InputError, MvhoiError
-from mvhoi.media.clip import Clip, open_video
+from mvhoi.media.clip import Clip
 from mvhoi.media.colour import BT709, FULL, LIMITED, Colour
+from mvhoi.media.companions import Companions
+from mvhoi.media.decoding import open_video
+from mvhoi.media.files import folder_of
+from mvhoi.media.layout import has_alpha
+from mvhoi.media.metadata import HdrLevels, Metadata, copy_chapters
 from mvhoi.types import Array
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
-# With AVX-512, x264 otherwise writes another file each time from the same frames.
-H264 = {"crf": "14", "preset": "veryfast", "x264-params": "cpu-independent=1"}
-# FFmpeg can put PCM and Vorbis in an MP4, but few players read them there.
-PLAYABLE_SOUND = {
-    "mp4": ("aac", "mp3", "ac3", "eac3", "alac", "opus", "flac"),
-    "mov": ("aac", "mp3", "ac3", "eac3", "alac", "pcm_"),
-}
+LOSSY = {"crf": "14", "preset": "veryfast"}
+LOSSLESS = {"qp": "0", "preset": "veryfast"}
+HEVC_LEAST_SIDE = 32  # Pixels. x265 refuses a picture that is smaller than its coding blocks.
 
 
 def container_for(path: Path) -> str:
     if path.suffix.lower() not in CONTAINERS:
         raise InputError(f"{path} must end in .mp4, .mov or .mkv")
     return CONTAINERS[path.suffix.lower()]
+
+
+def _params(settings: dict[str, str]) -> str:
+    return ":".join(f"{key}={value}" for key, value in settings.items() if value)
+
+
+def _encoder(
+    first: av.VideoFrame, lossless: bool, prores: bool, aspect: Fraction, levels: HdrLevels
+) -> tuple[str, str, dict[str, str]]:
+    """An encoder's name, pixel format and options."""
+    name, display, light = first.format.name, levels.mastering_display, levels.content_light
+    # With AVX-512, x264 otherwise writes another file each time from the same frames.
+    x264 = {"x264-params": _params({"cpu-independent": "1", "mastering-display": display, "cll": light})}
+    odd, deep = first.width % 2 or first.height % 2, first.format.components[0].bits > 8
+    if lossless:
+        # PyAV cannot tell Matroska the pixels' shape or HDR's levels, but H.264 carries both itself.
+        formats = {form.name for form in av.Codec("libx264", "w").video_formats or ()}
+        if (aspect != 1 or levels) and name in formats and (not odd or "444" in name):
+            return "libx264", name, LOSSLESS | x264
+        # FFV1 has 8-bit RGB only in packed form, and full range only as a tag.
+        return "ffv1", {"gbrp": "bgr0", "gbrap": "bgra"}.get(name, name.replace("yuvj", "yuv")), {"level": "3"}
+    if prores:
+        name, profile = ("yuva444p10le", "4444") if has_alpha(first.format) else ("yuv422p10le", "hq")
+        return "prores_ks", name, {"profile": profile, "vendor": "apl0"}
+    name = ("yuv444p" if odd else "yuv420p") + "10le" * deep
+    # Hardware and Windows decode ten bits in HEVC Main 10, and not in H.264 High 10.
+    if deep and not odd and min(first.width, first.height) >= HEVC_LEAST_SIDE:
+        x265 = _params({"log-level": "none", "master-display": display, "max-cll": light})
+        return "libx265", name, LOSSY | {"x265-params": x265, "dolbyvision": "0"}
+    return "libx264", name, LOSSY | x264
 
 
 class PictureStream:
@@ -41,26 +71,20 @@ class PictureStream:
         time_base: Fraction,
         aspect: Fraction = Fraction(1),
         prores: bool = False,
-        alpha: bool = False,
+        metadata: Metadata | None = None,
     ) -> None:
         self._output, self._time_base = output, time_base
         self._durations: dict[int, int] = {}
-        lossless, name = output.format.name == "matroska", first.format.name
-        matrix, full_range = first.colorspace, first.color_range == FULL or name.startswith("yuvj")
-        if lossless and aspect != 1 and name in {form.name for form in av.Codec("libx264", "w").video_formats or ()}:
-            # PyAV cannot tell Matroska the pixels' shape, but H.264 carries that itself.
-            self.stream = output.add_stream("libx264", rate, {"qp": "0", "preset": "veryfast"})
-        elif lossless:
-            self.stream = output.add_stream("ffv1", rate, {"level": "3"})
-            # FFV1 has 8-bit RGB only in packed form, and full range only as a tag.
-            name = {"gbrp": "bgr0", "gbrap": "bgra"}.get(name, name.replace("yuvj", "yuv"))
-        elif prores:
-            self.stream = output.add_stream("prores_ks", rate, {"profile": "4444" if alpha else "hq", "vendor": "apl0"})
-            name = "yuva444p10le" if alpha else "yuv422p10le"
-        else:
-            self.stream = output.add_stream("libx264", rate, H264)
-            deep = first.format.components[0].bits > 8
-            name = ("yuv444p" if first.width % 2 or first.height % 2 else "yuv420p") + "10le" * deep
+        lossless, metadata = output.format.name == "matroska", metadata or Metadata()
+        matrix, full_range = first.colorspace, first.color_range == FULL or first.format.name.startswith("yuvj")
+        encoder, name, options = _encoder(first, lossless, prores, aspect, metadata.levels)
+        stream = output.add_stream(encoder, rate, options)
+        assert isinstance(stream, av.VideoStream)
+        self.stream = stream
+        if metadata.timecode:
+            stream.metadata["timecode"] = metadata.timecode
+        if encoder == "libx265":
+            stream.codec_context.codec_tag = "hvc1"  # Apple's players refuse FFmpeg's default, hev1.
         # Editors read all ProRes as limited range.
         self._limiting = not lossless and (first.format.is_rgb or (prores and full_range))
         matrix = BT709 if first.format.is_rgb and not lossless else matrix
@@ -93,60 +117,6 @@ class PictureStream:
             self._output.mux(packet)
 
 
-class _Companions:
-    """Copies the sound and the subtitles, keeping pace with the picture so that the muxer buffers little."""
-
-    def __init__(self, source: InputContainer, output: OutputContainer) -> None:
-        self._output = output
-        self._copied: dict[int, Stream] = {}
-        self._converted: dict[int, av.AudioStream] = {}
-        self.dropped: list[str] = []
-        playable = PLAYABLE_SOUND.get(output.format.name, ("",))
-        for stream in (*source.streams.audio, *source.streams.subtitles):
-            name = stream.codec_context.codec.canonical_name if stream.codec_context else "unknown"
-            fits = name != "unknown" and stream.codec_context.name in output.supported_codecs | {"mp3float"}
-            target: Stream
-            if fits and (stream.type != "audio" or name.startswith(playable)):
-                target = self._copied[stream.index] = output.add_stream_from_template(stream, opaque=True)
-            elif isinstance(stream, av.AudioStream) and stream.codec_context:
-                target = self._converted[stream.index] = self._add_aac(stream)
-            else:
-                self.dropped.append(f"{stream.type} track {stream.index} ({name})")
-                continue
-            target.metadata.update(
-                {key: stream.metadata[key] for key in ("language", "title") if key in stream.metadata}
-            )
-            target.disposition = stream.disposition
-        kept = [source.streams[index] for index in (*self._copied, *self._converted)]
-        self._packets = source.demux(kept) if kept else iter(())
-        self._reached = float("-inf")
-
-    def _add_aac(self, stream: av.AudioStream) -> av.AudioStream:
-        rates = av.Codec("aac", "w").audio_rates or ()
-        # Many PCM files give a channel count and no layout, which AAC needs.
-        layout = stream.layout.name if "channels" not in stream.layout.name else f"{stream.channels}c"
-        target = self._output.add_stream("aac", stream.rate if stream.rate in rates else 48000, layout=layout)
-        target.bit_rate = 128_000 * stream.channels
-        return target
-
-    def copy_until(self, seconds: float) -> None:
-        while self._reached <= seconds and (packet := next(self._packets, None)) is not None:
-            index = packet.stream.index
-            if packet.dts is not None and packet.stream.type == "audio":
-                self._reached = float(packet.dts * packet.time_base)
-            if index in self._converted:
-                for sound in packet.decode():
-                    self._output.mux(self._converted[index].encode(sound))  # type: ignore[arg-type]
-            elif packet.size:
-                packet.stream = self._copied[index]
-                self._output.mux(packet)
-
-    def finish(self) -> None:
-        self.copy_until(float("inf"))
-        for stream in self._converted.values():
-            self._output.mux(stream.encode(None))
-
-
 @contextmanager
 def create(path: Path, container: str) -> Iterator[OutputContainer]:
     # By default, sound that starts before zero, as AAC does, would shift every timestamp.
@@ -157,27 +127,33 @@ def create(path: Path, container: str) -> Iterator[OutputContainer]:
         with av.open(f"file:{path.absolute()}", "w", format=container, container_options=options) as output:
             yield output
     except av.FFmpegError as error:
-        raise MvhoiError(f"could not write a video in {path.parent}: {error.strerror}") from error
+        raise MvhoiError(f"could not write a video in {folder_of(path)}: {error.strerror}") from error
 
 
 def write_edited(
     clip: Clip, frames: Iterable[av.VideoFrame], path: Path, container: str, prores: bool = False
 ) -> list[str]:
     """Write one frame for each of the clip's, with its timing, tags and sound. Return the tracks that did not fit."""
-    with open_video(clip.path) as (source, _), create(path, container) as output:
-        output.metadata.update({key: value for key, value in source.metadata.items() if "brand" not in key.lower()})
-        output.set_chapters(source.chapters())
-        picture = None
+    with ExitStack() as stack:
+        source = None if clip.path.is_dir() else stack.enter_context(open_video(clip.path))[0]
+        output, picture, companions = stack.enter_context(create(path, container)), None, None
+        output.metadata.update(clip.metadata.tags)
         for frame, (stamp, duration) in zip(frames, clip.times(), strict=True):
             if picture is None:
-                picture = PictureStream(output, frame, clip.rate, clip.time_base, clip.pixel_aspect, prores)
-                companions = _Companions(source, output)
+                picture = PictureStream(
+                    output, frame, clip.rate, clip.time_base, clip.pixel_aspect, prores, clip.metadata
+                )
+                if source:
+                    copy_chapters(source, output, clip.clock.segments[0].shift)
+                    companions = Companions(clip.path, source, output, clip.clock)
             picture.write(frame, stamp, duration)
-            companions.copy_until(float(stamp * clip.time_base))
+            if companions:
+                companions.copy_until(float(stamp * clip.time_base))
         assert picture is not None
         picture.encode(None)
-        companions.finish()
-    return companions.dropped
+        if companions:
+            companions.finish()
+    return companions.dropped if companions else []
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from mvhoi.analysis import analyse
 from mvhoi.crops import recrop
 from mvhoi.errors import InputError
 from mvhoi.imaging import grow
-from mvhoi.media.clip import Clip, open_video
+from mvhoi.media.clip import Clip
+from mvhoi.media.decoding import open_video
 from mvhoi.media.excerpts import shrunk
 from mvhoi.motion.reader import load_reader
 from mvhoi.progress import Progress

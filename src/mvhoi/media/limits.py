@@ -1,0 +1,6 @@
+"""The largest inputs that are read."""
+
+MAX_FRAME_PIXELS = 8192 * 8192
+MAX_SECONDS, MAX_FRAMES = 2 * 3600, 1_000_000
+MAX_PHOTOS = 12
+MAX_PHOTO_PIXELS = 210_000_000  # A phone's "200 megapixels" are up to 16384x12288.
