@@ -8,6 +8,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from mvhoi.errors import InputError, MvhoiError
+from mvhoi.weights.revisions import revision_of
 
 SHIPPED = Path(__file__).parent
 MOTION_FILE, MDOP_FILE = "motion.safetensors", "mdop.safetensors"
@@ -17,12 +18,17 @@ HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 Source = str | PathLike[str]  # a path, `owner/name` on the hub, or `owner/name/file`
 
 
+def cached_file(name: str, file: str) -> Path | None:
+    path = try_to_load_from_cache(name, file, revision=revision_of(name))
+    return Path(path) if isinstance(path, str) else None
+
+
 def hub_folder(name: str, files: tuple[str, ...]) -> Path:
     """The folder that holds these files of a public model. Once they are cached, the network is left alone."""
-    paths = [try_to_load_from_cache(name, file) for file in files]
-    if not all(isinstance(path, str) for path in paths):
+    paths = [cached_file(name, file) for file in files]
+    if not all(paths):
         try:
-            paths = [hf_hub_download(name, file) for file in files]
+            paths = [Path(hf_hub_download(name, file, revision=revision_of(name))) for file in files]
         except Exception as error:  # The hub's client raises its transport's errors as well as its own.
             raise MvhoiError(f"could not download {name} from huggingface.co ({type(error).__name__})") from error
     return Path(str(paths[0])).parents[files[0].count("/")]
@@ -47,14 +53,10 @@ def find_weights(source: Source, usual: Sequence[str]) -> Path:
     if path.exists():
         return path
     name, file = hub_name(source)
-    *earlier, last = sorted([file] if file else usual, key=lambda one: not _is_cached(name, one))
+    *earlier, last = sorted([file] if file else usual, key=lambda one: not cached_file(name, one))
     for file in earlier:
         try:
             return hub_folder(name, (file,)) / file
         except MvhoiError:
             continue
     return hub_folder(name, (last,)) / last
-
-
-def _is_cached(name: str, file: str) -> bool:
-    return isinstance(try_to_load_from_cache(name, file), str)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import torch
 from safetensors.torch import load_file, save
@@ -15,9 +16,10 @@ from mvhoi.weights import PICKLED, Source
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """A safetensors file, or a PyTorch one that holds no code."""
     try:
-        saved: Any = (
-            torch.load(path, "cpu", weights_only=True, mmap=True) if path.suffix in PICKLED else load_file(path)
-        )
+        if path.suffix in PICKLED:  # Files from before PyTorch 1.6 are not zip archives, and cannot be mapped.
+            saved: Any = torch.load(path, "cpu", weights_only=True, mmap=is_zipfile(path))
+        else:
+            saved = load_file(path)
         saved = next((saved[key] for key in ("model", "state_dict") if isinstance(saved.get(key), Mapping)), saved)
     except Exception as error:  # Unpickling raises errors of many kinds.
         raise InputError(f"{path} cannot be read as safetensors, or as PyTorch weights free of code") from error
