@@ -1,12 +1,16 @@
 import copy
 
 import numpy as np
+import pytest
 import torch
 from skimage.data import astronaut
-from skimage.metrics import peak_signal_noise_ratio
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torchmetrics.functional.image import lpips as reference
 
 from mvhoi.metrics.pictures import Lpips, psnr, ssim
+from mvhoi.train.config import read_settings
+from mvhoi.train.mdop.settings import MdopSettings
+from mvhoi.train.mdop.task import anchor_loss
 
 
 def noisy_pair():
@@ -20,6 +24,35 @@ def test_psnr_and_ssim_score_each_picture():
     expected = [peak_signal_noise_ratio(one.numpy(), other.numpy()) for one, other in zip(first, second, strict=True)]
     np.testing.assert_allclose(psnr(first, second), expected, rtol=1e-5)
     assert 1 > ssim(first, second)[0] > 0.9 > 0.6 > ssim(first, second)[1]
+
+
+def bright_pair():
+    """On white, as anchors are, where a variance is a small difference of two numbers near 1."""
+    torch.manual_seed(0)
+    first = torch.ones(1, 3, 48, 48)
+    first[..., 16:32, 16:32] -= 0.2 * torch.rand(3, 16, 16)
+    second = first.clone()
+    second[..., 12:36, 12:36] -= 0.05 * torch.rand(3, 24, 24)
+    return first, second
+
+
+def test_ssim_has_its_value_under_autocast():
+    first, second = bright_pair()
+    # scikit-image leaves out a border of 5 pixels, which padding gives back.
+    padded = (np.pad(it[0].double(), ((0, 0), (5, 5), (5, 5)), "reflect") for it in (first, second))
+    options = {"channel_axis": 0, "data_range": 1, "gaussian_weights": True, "use_sample_covariance": False}
+    with torch.autocast("cpu", torch.bfloat16):
+        assert float(ssim(first, second)) == pytest.approx(structural_similarity(*padded, **options), abs=1e-3)
+
+
+def test_equation_5_and_its_gradient_are_the_same_under_autocast():
+    (truth, picture), lpips, found = bright_pair(), Lpips(), []
+    for enabled in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled):
+            settings = read_settings(MdopSettings, "mdop", "compact", {})
+            loss, figures = anchor_loss(picture.requires_grad_(), truth, lpips, settings)
+        found.append((loss, figures, torch.autograd.grad(loss, picture)))
+    torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
 def test_lpips_has_its_known_value_on_the_public_weights():

@@ -1,4 +1,7 @@
-"""How alike two pictures are. All take (B, 3, H, W) in 0..1, give (B,), and can be trained through."""
+"""How alike two pictures are. All take (B, 3, H, W) in 0..1, give (B,), and can be trained through.
+
+They work in float32 even under autocast: each rests on small differences of large numbers, which bfloat16 loses.
+"""
 
 from importlib.metadata import distribution
 from pathlib import Path
@@ -18,11 +21,12 @@ VGG_STAGES = (64, 2), (128, 2), (256, 3), (512, 3), (512, 3)  # channels and con
 
 def psnr(first: Tensor, second: Tensor) -> Tensor:
     """In decibels, and 100 for equal pictures."""
-    return -10 * (first - second).square().flatten(1).mean(1).clamp_min(1e-10).log10()
+    return -10 * (first.float() - second.float()).square().flatten(1).mean(1).clamp_min(1e-10).log10()
 
 
 def ssim(first: Tensor, second: Tensor) -> Tensor:
-    scores = structural_similarity_index_measure(first.float(), second.float(), reduction="none", data_range=1.0)
+    with torch.autocast(first.device.type, enabled=False):
+        scores = structural_similarity_index_measure(first.float(), second.float(), reduction="none", data_range=1.0)
     assert isinstance(scores, Tensor)
     return scores
 
@@ -46,10 +50,11 @@ class Lpips(nn.Module):
         self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _stages(self, pictures: Tensor) -> list[Tensor]:
-        x, stages = standardised(pictures, *IMAGENET_STATISTICS).contiguous(memory_format=torch.channels_last), []
+        x = standardised(pictures.float(), *IMAGENET_STATISTICS).contiguous(memory_format=torch.channels_last)
+        stages = []
         for layer in self.features:
             if isinstance(layer, nn.MaxPool2d):
-                stages.append(functional.normalize(x.float(), dim=1, eps=1e-10))
+                stages.append(functional.normalize(x, dim=1, eps=1e-10))
                 if len(stages) == len(VGG_STAGES):
                     break
             x = layer(x)
@@ -57,7 +62,7 @@ class Lpips(nn.Module):
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """Sides must be at least 16 pixels."""
-        pairs = zip(self._stages(first), self._stages(second), self.linear, strict=True)
-        return torch.stack([((one - other).square() * weight).sum(1).mean((1, 2)) for one, other, weight in pairs]).sum(
-            0
-        )
+        with torch.autocast(first.device.type, enabled=False):
+            pairs = zip(self._stages(first), self._stages(second), self.linear, strict=True)
+            distances = [((one - other).square() * weight).sum(1).mean((1, 2)) for one, other, weight in pairs]
+        return torch.stack(distances).sum(0)
