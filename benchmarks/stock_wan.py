@@ -6,14 +6,22 @@ from diffusers import WanVACEPipeline
 from PIL import Image
 
 from mvhoi.render.wan.model import Request
+from mvhoi.render.wan.options import DEFAULT_NEGATIVE_TEXT
 
 
-def stock_video(pipeline: WanVACEPipeline, request: Request, text: str, steps: int, guidance: float) -> np.ndarray:
+def stock_video(
+    pipeline: WanVACEPipeline,
+    request: Request,
+    text: str,
+    steps: int,
+    guidance: float,
+    negative: str = DEFAULT_NEGATIVE_TEXT,
+) -> np.ndarray:
     frames, height, width = request.masks.shape
     pipeline.set_progress_bar_config(disable=True)
     return pipeline(
         prompt=text,
-        negative_prompt="",
+        negative_prompt=negative,
         video=list(map(Image.fromarray, request.stream)),
         mask=list(map(Image.fromarray, request.masks * np.uint8(255))),
         reference_images=list(map(Image.fromarray, request.references[::-1])),  # It reverses them.

@@ -24,9 +24,10 @@ from mvhoi.data.scenes import make_scene
 from mvhoi.devices import pick_device
 from mvhoi.progress import Progress
 from mvhoi.render.wan.blank import write_blank_model
-from mvhoi.render.wan.folder import Folder, precision
+from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_MODEL, DEFAULT_TEXT, Habits, WanOptions
+from mvhoi.render.wan.precision import precision
 from mvhoi.train.prepare.command import prepare
 from mvhoi.train.video.command import train_video
 
@@ -55,8 +56,12 @@ def measured(what: str, device: torch.device) -> Iterator[None]:
 
 def compare_with_stock(model: str, device: torch.device) -> None:
     request, options = random_request(17, (256, 256), 4), WanOptions(model, steps=4, guidance=5, noise=1, alpha=0)
-    ours = WanModel(options, (256, 256), device, Progress()).generate(request)
-    pipeline = WanVACEPipeline.from_pretrained(Folder.find(model).path, torch_dtype=precision(device)).to(device)
+    renderer = WanModel(options, (256, 256), device, Progress())
+    ours, shift = renderer.generate(request), renderer.schedule.shift
+    del renderer
+    types = {"vae": torch.float32, "text_encoder": torch.bfloat16, "default": precision(device)}
+    pipeline = WanVACEPipeline.from_pretrained(Folder.find(model).path, torch_dtype=types).to(device)
+    pipeline.scheduler = type(pipeline.scheduler).from_config(pipeline.scheduler.config, flow_shift=shift)
     apart = np.abs(ours - stock_video(pipeline, request, DEFAULT_TEXT, 4, 5)).mean() * 255
     print(f"ours against diffusers' pipeline: {apart:.2f} of 255 on average; more than 2 is a fault", flush=True)
 

@@ -10,6 +10,7 @@ import gc
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,9 @@ from mvhoi.devices import pick_device
 from mvhoi.progress import Progress
 from mvhoi.render.wan.attention import view_bias
 from mvhoi.render.wan.blank import write_blank_model
-from mvhoi.render.wan.folder import precision
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
+from mvhoi.render.wan.precision import precision
 from mvhoi.train.mdop.command import train_mdop
 from mvhoi.train.prepare.command import prepare
 from mvhoi.train.video.command import train_video
@@ -96,7 +97,7 @@ def compare(folder: Path, frame: tuple[int, int], side: int, frames: int) -> Non
         enhanced = timed(lambda model=model: model.told(0, control, latents, timestep), 3)[0]
 
         def generate(steps: int, model: WanModel = model) -> None:
-            model.schedule = type(model.schedule)(model.schedule.scheduler, steps, 1, False)
+            model.schedule = replace(model.schedule, steps=steps)
             model.generate(window)
 
         job, error = whole_job(generate, STEPS), (velocity - exact).norm() / exact.float().norm()

@@ -54,8 +54,14 @@ def swap(
         list[str] | None, Option(metavar="L", help="wan: a LoRA, a fine-tune, or four-step. May repeat.")
     ] = None,
     text: Annotated[str | None, Option(metavar="T", help="wan: the prompt.")] = None,
+    negative_text: Annotated[
+        str | None, Option(metavar="T", help="wan: the negative prompt.  [default: Wan's own]")
+    ] = None,
     guidance: Annotated[float | None, Option(metavar="G", help="wan: the prompt's weight.  [default: 5]")] = None,
     steps: Annotated[int | None, Option(metavar="N", help="wan: sampling steps.  [default: 30]")] = None,
+    shift: Annotated[
+        float | None, Option(metavar="S", help="wan: how far the steps lean towards high noise.  [default: 16]")
+    ] = None,
     noise: Annotated[
         float | None, Option(metavar="S", help="wan: noise over the composite; 1 is noise alone.  [default: 0.7]")
     ] = None,
@@ -82,6 +88,7 @@ def swap(
         "steps": steps,
         "noise": noise,
     }
+    wan |= {"negative_text": negative_text, "shift": shift}
     wan |= {"alpha": alpha, "seed": seed, "size": size, "references": references}
     wan |= {"full_frame": full_frame or None, "restore": False if no_restore else None}
     wan |= {"anchors": False if no_anchors else None, "compile": compiled or None, "fp8": fp8 or None}

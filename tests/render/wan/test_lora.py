@@ -5,7 +5,7 @@ import torch
 
 from mvhoi.errors import InputError
 from mvhoi.render.wan.folder import Folder
-from mvhoi.render.wan.lora import merge
+from mvhoi.render.wan.lora import merge, noise_level
 
 
 def changes(tiny_wan, tensors):
@@ -31,6 +31,21 @@ def test_every_naming_reaches_its_layer_scaled_by_alpha_over_rank(tiny_wan, laye
     tensors = {f"{layer}.lora_{names[0]}.weight": down, f"{layer}.lora_{names[1]}.weight": up}
     found = changes(tiny_wan, tensors | {f"{layer}.alpha": torch.tensor(1.0), f"{layer}.diff_b": torch.ones(24)})
     torch.testing.assert_close(found, {f"{target}.weight": up @ down / 2, f"{target}.bias": torch.ones(24)})
+
+
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [
+        ("wan2.2_t2v_A14b_high_noise_lora_rank64_lightx2v_4step_1217", "high"),
+        ("low_noise_model", "low"),
+        ("Lightning_T2V-A14B-4steps-lora_HIGH_fp16", "high"),
+        ("high_detail-LowNoise", "low"),
+        ("slow_flow_highlights", None),
+        ("high_and_low", None),
+    ],
+)
+def test_a_files_name_tells_its_noise_level(name, level):
+    assert noise_level(Path(f"{name}.safetensors")) == level
 
 
 def test_changes_to_norms_and_modulation_are_not_dropped(tiny_wan):

@@ -5,10 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from diffusers import WanVACEPipeline, WanVACETransformer3DModel
+from diffusers import (
+    FlowMatchEulerDiscreteScheduler,
+    UniPCMultistepScheduler,
+    WanVACEPipeline,
+    WanVACETransformer3DModel,
+)
 from diffusers.models.transformers.transformer_wan import WanAttnProcessor
 from helpers import ROUNDING, apart
 from safetensors.torch import load_file, save_file
+from sensitive_wan import LARGE, write_sensitive_wan
 from stock_wan import random_request, stock_video
 
 from mvhoi.errors import InputError, MvhoiError
@@ -19,7 +25,7 @@ from mvhoi.render.wan.conditions import signed
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.kernels import ON_CUDA, kernel_for, unfused
 from mvhoi.render.wan.model import WanModel, needs_offloading
-from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
+from mvhoi.render.wan.options import DEFAULT_NEGATIVE_TEXT, DEFAULT_TEXT, WanOptions
 
 CPU, GB = torch.device("cpu"), 2**30
 
@@ -28,26 +34,79 @@ def loaded(folder, log=None, frame=(608, 1080), **options):
     return WanModel(WanOptions(folder, **{"steps": 3, "noise": 1} | options), frame, CPU, log or Progress())
 
 
+@pytest.fixture(scope="module")
+def sensitive_wan(tmp_path_factory):
+    return write_sensitive_wan(tmp_path_factory.mktemp("sensitive"))
+
+
+def test_the_order_of_the_references_has_a_large_effect_which_is_the_stock_pipelines(sensitive_wan):
+    request, model = random_request(13, (48, 32), 3), loaded(sensitive_wan, alpha=0)
+    both, pipeline = (
+        (request, replace(request, references=request.references[::-1].copy())),
+        WanVACEPipeline.from_pretrained(sensitive_wan),
+    )
+    ours, stock = [model.generate(it) for it in both], [stock_video(pipeline, it, DEFAULT_TEXT, 3, 5) for it in both]
+    assert max(map(apart, ours, stock)) < ROUNDING
+    assert apart(*ours) > LARGE
+
+
 @pytest.mark.parametrize("guidance", [1, 5])
 def test_with_our_additions_off_it_equals_the_stock_pipeline(tiny_wan, guidance):
     request = random_request(13, (48, 32), 3)
     stock = stock_video(WanVACEPipeline.from_pretrained(tiny_wan), request, DEFAULT_TEXT, 3, guidance)
     model = loaded(tiny_wan, alpha=0, guidance=guidance)
     assert apart(model.generate(request), stock) < ROUNDING
-    assert apart(model.generate(replace(request, references=request.references[::-1].copy())), stock) > 5 * ROUNDING
 
 
-def test_a_model_with_two_experts_equals_the_stock_pipeline(tiny_wan, tmp_path):
+@pytest.fixture
+def two_experts(tiny_wan, tmp_path):
+    """Like Wan 2.2, and saved as the public models are: with no settings of ours, and the scheduler's shift 3."""
     parts = WanVACEPipeline.from_pretrained(tiny_wan).components
     torch.manual_seed(1)
     second = WanVACETransformer3DModel.from_config(parts["transformer"].config)
-    pipeline, request = (
-        WanVACEPipeline(**parts | {"transformer_2": second}, boundary_ratio=0.8),
-        random_request(5, (32, 32), 1),
-    )
+    pipeline = WanVACEPipeline(**parts | {"transformer_2": second}, boundary_ratio=0.9)
     pipeline.save_pretrained(tmp_path)
-    stock = stock_video(pipeline, request, DEFAULT_TEXT, 3, 5)
-    assert apart(loaded(tmp_path, alpha=0).generate(request), stock) < ROUNDING
+    return pipeline
+
+
+@pytest.mark.parametrize(("options", "shift"), [({}, 16), ({"shift": 3}, 3)])
+def test_a_public_model_with_two_experts_equals_the_stock_pipeline(two_experts, tmp_path, options, shift):
+    request = random_request(5, (32, 32), 1)
+    two_experts.scheduler = UniPCMultistepScheduler.from_config(two_experts.scheduler.config, flow_shift=shift)
+    stock = stock_video(two_experts, request, DEFAULT_TEXT, 3, 5)
+    assert two_experts.scheduler.timesteps[-1] < 900  # So both experts ran.
+    assert apart(loaded(tmp_path, alpha=0, **options).generate(request), stock) < ROUNDING
+
+
+def test_each_lora_of_a_pair_goes_to_its_own_expert(two_experts, tmp_path):
+    changes = {"t2v_high_noise": 1.0, "t2v_low_noise": 10.0, "style": 100.0}
+    files = [tmp_path / f"{name}.safetensors" for name in changes]
+    for file in files:
+        save_file({"diffusion_model.head.head.diff_b": torch.full((64,), changes[file.stem])}, file)
+    model = loaded(tmp_path, log := Progress(), lora=files)
+    stock = two_experts.transformer, two_experts.transformer_2
+    added = [
+        (its.proj_out.bias - base.proj_out.bias).mean().item() for its, base in zip(model._experts, stock, strict=True)
+    ]
+    assert added == pytest.approx([101, 110])
+    assert log.notes[1] == "t2v_low_noise.safetensors goes to the low-noise transformer"
+
+
+def test_guidance_leads_away_from_wans_negative_prompt_or_the_given_one(tiny_wan):
+    request, pipeline = random_request(5, (32, 32), 1), WanVACEPipeline.from_pretrained(tiny_wan)
+    usual, own = loaded(tiny_wan, alpha=0), loaded(tiny_wan, alpha=0, negative_text="blurred")
+    assert apart(own.generate(request), stock_video(pipeline, request, DEFAULT_TEXT, 3, 5, "blurred")) < ROUNDING
+    assert apart(own.generate(request), usual.generate(request)) > 100 * ROUNDING
+    assert own.fingerprint(request) != usual.fingerprint(request)
+    assert usual.settings["negative_text"] == DEFAULT_NEGATIVE_TEXT
+    assert DEFAULT_NEGATIVE_TEXT.startswith("色调艳丽\N{FULLWIDTH COMMA}过曝")
+
+
+@pytest.mark.parametrize("euler", [False, True])
+def test_the_shift_sets_the_timesteps_from_a_noised_start(tiny_wan, euler):
+    schedule = loaded(tiny_wan, steps=2, noise=0.8, shift=16).schedule
+    schedule = replace(schedule, scheduler=FlowMatchEulerDiscreteScheduler(shift=3)) if euler else schedule
+    assert schedule.begin(CPU).timesteps.tolist() == pytest.approx([800, 640], abs=1.1)  # 0.2 and 0.1, shifted
 
 
 def dense(bias, per_frame):
@@ -88,15 +147,21 @@ def test_the_bias_is_the_log_odds_of_a_view():
     torch.testing.assert_close(found, 2 * torch.tensor([0.2, 0.5, 1, 5]).log())
 
 
-def test_each_views_bias_lands_on_that_views_tokens_in_every_block(tiny_wan):
-    request, model = random_request(9, (32, 32), 4), loaded(tiny_wan, alpha=2)
-    found, transformer, weights = model.generate(request), model._experts[0], torch.tensor(request.weights)
-    mask = dense(view_bias(torch.stack([weights[0], weights[1:5].mean(0), weights[5:].mean(0)]), 2), 4)
-    for block in (*transformer.blocks, *transformer.vace_blocks):
+def test_attention_enhancement_has_a_large_effect_which_is_that_of_a_dense_bias_in_every_block(sensitive_wan):
+    request, pipeline = random_request(13, (32, 32), 3), WanVACEPipeline.from_pretrained(sensitive_wan)
+    request = replace(request, weights=np.eye(3)[[0, *[1] * 4, *[2] * 4, 2, 0, 0, 0]])
+    weights = torch.tensor([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.75, 0, 0.25]])  # of each latent frame
+    mask = dense(2 * torch.log((weights + 0.05) / (1 - weights + 0.05)), 4)
+    plain = stock_video(pipeline, request, DEFAULT_TEXT, 3, 5)
+    for block in (*pipeline.transformer.blocks, *pipeline.transformer.vace_blocks):
         block.attn1.processor = lambda attn, x, text, _, rotary: WanAttnProcessor()(attn, x, text, mask, rotary)
-    assert apart(model.generate(request), found) < ROUNDING
-    assert apart(loaded(tiny_wan, alpha=0).generate(request), found) > 5 * ROUNDING
+    found = loaded(sensitive_wan, alpha=2).generate(request)
+    assert apart(found, stock_video(pipeline, request, DEFAULT_TEXT, 3, 5)) < ROUNDING
+    assert apart(found, plain) > 5 * LARGE
 
+
+def test_each_reference_has_its_own_latent_frame(tiny_wan):
+    request, model = random_request(9, (32, 32), 4), loaded(tiny_wan)
     references = model.codec.references(request.references)
     control = model.codec.control(*(torch.from_numpy(it)[None] for it in (request.stream, request.masks)), references)
     assert control.shape == (1, 96, 4 + 3, 4, 4)  # More references than latent frames, on which diffusers fails.
@@ -105,6 +170,7 @@ def test_each_views_bias_lands_on_that_views_tokens_in_every_block(tiny_wan):
             control[:, :16, view], model.codec.encode(signed(torch.from_numpy(picture)[None, None]))[:, :, 0]
         )
     assert not control[:, 16:, :4].any()
+    assert model.generate(request).shape == (9, 32, 32, 3)
 
 
 def test_the_mask_channels_sample_the_frames_that_vace_does(tiny_wan):

@@ -21,11 +21,12 @@ def write_blank_model(
     codec = AutoencoderKLWan(**vae, latents_mean=[0.0] * channels, latents_std=[1.0] * channels)
     context = 2 * channels + 4 ** len(codec.config.temperal_downsample)
     sizes = {"in_channels": channels, "out_channels": channels, "vace_in_channels": context}
+    usual = torch.get_default_dtype()
     torch.set_default_dtype(dtype)  # The largest would not fit in float32 first.
     try:
         network = WanVACETransformer3DModel(**transformer, **sizes)
     finally:
-        torch.set_default_dtype(torch.float32)
+        torch.set_default_dtype(usual)
     pieces = ["<pad>", "</s>", "<unk>", "\u2581", *string.ascii_letters]
     text = UMT5Config(
         vocab_size=len(pieces), d_model=network.config.text_dim, d_kv=8, d_ff=8, num_layers=1, num_heads=1

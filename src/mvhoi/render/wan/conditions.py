@@ -59,7 +59,7 @@ def signed(pictures: Tensor) -> Tensor:
 
 
 class Codec:
-    """Wan's VAE, with latents scaled as the transformer takes them."""
+    """Wan's VAE, with latents scaled as the transformer takes them. A trainer's autocast does not reach it."""
 
     def __init__(self, vae: Any) -> None:
         self.vae, config = vae, vae.config
@@ -71,13 +71,15 @@ class Codec:
     @torch.no_grad()
     def encode(self, video: Tensor) -> Tensor:
         """(B, 3, T, H, W) in -1..1 to float32 latents."""
-        latents = self.vae.encode(video.to(self.vae.device, self.vae.dtype)).latent_dist.mode().float()
+        with torch.autocast(self.vae.device.type, enabled=False):
+            latents = self.vae.encode(video.to(self.vae.device, self.vae.dtype)).latent_dist.mode().float()
         return (latents - self._mean.to(latents)) / self._spread.to(latents)
 
     @torch.no_grad()
     def decode(self, latents: Tensor) -> Tensor:
         latents = latents * self._spread.to(latents) + self._mean.to(latents)
-        return self.vae.decode(latents.to(self.vae.dtype)).sample.float()
+        with torch.autocast(self.vae.device.type, enabled=False):
+            return self.vae.decode(latents.to(self.vae.dtype)).sample.float()
 
     def references(self, pictures: Array) -> Tensor:
         """uint8 (N, H, W, 3) to (1, z, N, h, w). Each is encoded alone, and they keep their order."""

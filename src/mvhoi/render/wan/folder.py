@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,24 +12,40 @@ import diffusers
 import torch
 import transformers
 from diffusers.pipelines.wan.pipeline_wan_vace import prompt_clean
-from huggingface_hub import cached_assets_path, snapshot_download, try_to_load_from_cache
+from huggingface_hub import cached_assets_path, snapshot_download
 from safetensors.torch import save
 from torch import Tensor
 
 from mvhoi.errors import InputError, MvhoiError
 from mvhoi.media.files import read_text, whole_file
+from mvhoi.media.identity import cache_key, weights_digest
 from mvhoi.render.wan.conditions import Codec
 from mvhoi.render.wan.options import HABITS_FILE, Habits
-from mvhoi.weights import Source, hub_name
+from mvhoi.weights import Source, cached_file, hub_name
+from mvhoi.weights.quiet import quiet_transformers
+from mvhoi.weights.revisions import revision_of
 from mvhoi.weights.tensors import read_tensors
 
 INDEX = "model_index.json"
 EXPERTS = "transformer", "transformer_2"  # Wan 2.2 has the second for low noise.
 WEIGHED = "vae", "text_encoder", *EXPERTS
+LOADED = ".safetensors", ".json", ".model"
 
 
-def precision(device: torch.device) -> torch.dtype:
-    return torch.bfloat16 if device.type == "cuda" else torch.float32  # Some CPUs crawl on bfloat16.
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Both libraries' logging is off while a part loads, and is then put back as the host had it."""
+    logging = diffusers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with quiet_transformers():
+            yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def _json(path: Path) -> dict[str, Any]:
@@ -58,11 +75,11 @@ def _downloaded(source: Source, parts: tuple[str, ...] | None) -> Path:
     name, file = hub_name(source)
     if file:
         raise InputError(f"{source} does not exist")
-    if isinstance(cached := try_to_load_from_cache(name, INDEX), str) and not _lacking(Path(cached).parent, parts):
-        return Path(cached).parent
+    if (cached := cached_file(name, INDEX)) and not _lacking(cached.parent, parts):
+        return cached.parent
     patterns = [f"{part}/*" for part in parts] if parts else ["*.safetensors", "*.model"]
     try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", *patterns]))
+        return Path(snapshot_download(name, revision=revision_of(name), allow_patterns=["*.json", *patterns]))
     except Exception as error:  # The hub's client raises its transport's errors as well as its own.
         raise MvhoiError(f"could not download {name} from huggingface.co ({type(error).__name__})") from error
 
@@ -80,9 +97,6 @@ class Folder:
         folder = cls(path)
         if not folder.experts or folder.index[folder.experts[0]][1] != "WanVACETransformer3DModel":
             raise InputError(f"{source} is not a Wan-VACE model")
-        for library in (diffusers.utils.logging, transformers.logging):
-            library.set_verbosity_error()
-            library.disable_progress_bar()
         return folder
 
     @property
@@ -114,14 +128,22 @@ class Folder:
     def weights_bytes(self, part: str) -> int:
         return sum(file.stat().st_size for file in (self.path / part).glob("*.safetensors"))
 
+    def fingerprint(self, *parts: str) -> str:
+        """Of the content of these parts: weights, configs and vocabularies."""
+        files = sorted(file for part in parts for file in (self.path / part).glob("[!.]*") if file.suffix in LOADED)
+        return cache_key([], [(file.relative_to(self.path).as_posix(), weights_digest(file)) for file in files])
+
     def vae_fingerprint(self) -> str:
         """Latents that were made with one VAE mean nothing to a model with another."""
-        digest = hashlib.sha256()
-        for path in sorted((self.path / "vae").glob("*.safetensors")):
+        shards, digest = sorted((self.path / "vae").glob("*.safetensors")), hashlib.sha256()
+        if len(shards) == 1:
+            return weights_digest(shards[0])
+        for path in shards:
             with path.open("rb") as file:
                 hashlib.file_digest(file, lambda: digest)
         return digest.hexdigest()
 
+    @_quiet()
     def _whole(self, kind: Any, part: str, **options: Any) -> Any:
         """The libraries would fill in missing weights with random ones."""
         try:
@@ -135,11 +157,13 @@ class Folder:
         return network.eval().requires_grad_(False)
 
     def codec(self, device: torch.device) -> Codec:
-        return Codec(self._whole(diffusers.AutoencoderKLWan, "vae", torch_dtype=precision(device)).to(device))
+        """In float32 on every device, as Wan runs it."""
+        return Codec(self._whole(diffusers.AutoencoderKLWan, "vae", torch_dtype=torch.float32).to(device))
 
     def transformer(self, part: str, dtype: torch.dtype) -> Any:
         return self._whole(diffusers.WanVACETransformer3DModel, part, torch_dtype=dtype)
 
+    @_quiet()
     def scheduler(self) -> Any:
         name = self.index["scheduler"][1]
         if name not in ("UniPCMultistepScheduler", "FlowMatchEulerDiscreteScheduler"):
@@ -148,16 +172,19 @@ class Folder:
 
     def text_states(self, texts: list[str], tokens: int, device: torch.device) -> Tensor:
         """(len(texts), tokens, width). The public encoder takes a while to load, so its answers are kept."""
-        files = sorted(file for part in ("text_encoder", "tokenizer") for file in (self.path / part).iterdir())
-        facts = texts, tokens, [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        path = cached_assets_path("mvhoi", "prompts") / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        key = cache_key([], self.fingerprint("text_encoder", "tokenizer"), texts, tokens)
+        try:
+            path = cached_assets_path("mvhoi", "prompts") / key
+        except (OSError, ValueError):  # The cache cannot be written.
+            return self._encoded(texts, tokens, device)
         with suppress(InputError, KeyError):
             return read_tensors(path)["states"].to(device)
         states = self._encoded(texts, tokens, device)
-        with whole_file(path, overwrite=True) as partial:
+        with suppress(InputError, OSError), whole_file(path, overwrite=True) as partial:
             partial.write_bytes(save({"states": states.cpu().contiguous()}))
         return states
 
+    @_quiet()
     @torch.no_grad()
     def _encoded(self, texts: list[str], tokens: int, device: torch.device) -> Tensor:
         fits = device.type == "cuda" and torch.cuda.mem_get_info(device)[0] > 1.2 * self.weights_bytes("text_encoder")

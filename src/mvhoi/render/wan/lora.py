@@ -23,6 +23,8 @@ PART = re.compile(
     r"\.(lora_(?:down|up|A|B)(?:\.default)?\.weight|lora_B\.bias|alpha|diff_b|diff_m|diff)"
 )
 KINDS = {"lora_down": "down", "lora_A": "down", "lora_up": "up", "lora_B": "up"}
+# Wan 2.2's LoRAs come in pairs that only their names tell apart: by `high_noise` or, failing that, by `HIGH` alone.
+NOISE_LEVELS = r"(high|low)[-_. ]?noise", r"(?<![a-z])(high|low)(?![a-z])"
 # From Wan's own names to diffusers'.
 RENAMES = (
     (r"\.self_attn\.", ".attn1."),
@@ -48,6 +50,14 @@ def habits_in(path: Path) -> Habits | None:
     with safe_open(path, "pt") as file:
         text = (file.metadata() or {}).get("mvhoi")
     return None if text is None else Habits.loads(text, path)
+
+
+def noise_level(path: Path) -> str | None:
+    """`high` or `low`, if the file's name says which of Wan 2.2's transformers it is for."""
+    for pattern in NOISE_LEVELS:
+        if levels := set(re.findall(pattern, path.stem.casefold())):
+            return str(levels.pop()) if len(levels) == 1 else None
+    return None
 
 
 def _grouped(tensors: Mapping[str, Tensor]) -> tuple[dict[str, dict[str, Tensor]], dict[str, Tensor]]:

@@ -12,13 +12,15 @@ import torch
 from torch import Tensor
 
 from mvhoi.errors import InputError, MvhoiError
+from mvhoi.media.identity import weights_digest
 from mvhoi.progress import Progress
 from mvhoi.render.wan.attention import EnhancedAttention, view_bias
 from mvhoi.render.wan.conditions import signed
-from mvhoi.render.wan.folder import Folder, precision
-from mvhoi.render.wan.lora import FINE_TUNE_FILE, habits_in, merge
-from mvhoi.render.wan.options import WanOptions
-from mvhoi.render.wan.sampling import Schedule
+from mvhoi.render.wan.folder import Folder
+from mvhoi.render.wan.lora import FINE_TUNE_FILE, habits_in, merge, noise_level
+from mvhoi.render.wan.options import HABITS_FILE, WanOptions
+from mvhoi.render.wan.precision import precision
+from mvhoi.render.wan.sampling import DISTILLED_SHIFT, VACE_SHIFT, Schedule, shift_of
 from mvhoi.render.wan.speed import TextAttention, to_fp8
 from mvhoi.types import Array
 from mvhoi.weights import Source, find_weights
@@ -63,35 +65,47 @@ class WanModel:
         self.codec = folder.codec(device)
         self._experts = [folder.transformer(part, precision(device)) for part in folder.experts]
         self.attention = EnhancedAttention(self._experts[0].config.attention_head_dim, precision(device), device)
-        for file in files:
-            tensors = read_tensors(file)
-            for expert in self._experts:
-                merge(expert, tensors, file)
+        loras = [(weights_digest(file), self._merge(file, log)) for file in files]
         own = {file: habits_in(file) for file in files}
         self.habits = habits = next(filter(None, reversed(own.values())), folder.habits)
         foreign = [file.name for file, its in own.items() if its is None]
         steps = int(options.steps or (4 if any(map(DISTILLED.search, foreign)) else habits.steps))
-        self.schedule = Schedule(folder.scheduler(), steps, options.noise, bool(foreign) and steps <= FEW_STEPS)
+        scheduler, distilled = folder.scheduler(), bool(foreign) and steps <= FEW_STEPS
+        ours = any(own.values()) or (folder.path / HABITS_FILE).exists()
+        shift = options.shift or (DISTILLED_SHIFT if distilled else shift_of(scheduler) if ours else VACE_SHIFT)
+        self.schedule = Schedule(scheduler, steps, options.noise, float(shift), distilled)
         usual_guidance = 1 if self.schedule.distilled else habits.guidance
         self.guidance = usual_guidance if options.guidance is None else options.guidance
         text = habits.text if options.text is None else options.text
-        self._texts = folder.text_states([text, ""], habits.text_tokens, device).to(precision(device))
+        texts = [text, options.negative_text]
+        self._texts = folder.text_states(texts, habits.text_tokens, device).to(precision(device))
         self._boundary = 1000 * (folder.index.get("boundary_ratio") or 0)
         self.size = self._size(folder, frame_size)
         self._text_attention = TextAttention()
         self._place()
 
-        chosen = {"text": text, "steps": steps, "guidance": self.guidance, "size": self.size}
+        chosen = {"text": text, "steps": steps, "guidance": self.guidance, "shift": shift, "size": self.size}
         self.settings = (
             asdict(options) | chosen | {"model": Path(options.model).name, "lora": [it.name for it in files]}
         )
-        weights = [*sorted(folder.path.glob("*/*.safetensors")), *files]
-        stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
-        self._identity = repr((stamps, chosen, options.noise, options.alpha, options.fp8)).encode()
+        weights = folder.fingerprint("vae", "text_encoder", "tokenizer", "scheduler", *folder.experts), loras
+        sampling = texts, habits.text_tokens, distilled, self._boundary, options.noise, options.alpha, options.fp8
+        self._identity = repr((weights, chosen, sampling)).encode()
         if folder.habits.random:
             log.note(f"{options.model} has random weights, so the result is noise")
         if device.type == "cpu":
             log.note("the wan renderer is running on a CPU, where the public models take hours for a few seconds")
+
+    def _merge(self, file: Path, log: Progress) -> str | None:
+        """Add a LoRA to every transformer, or to the one of Wan 2.2's whose noise level it names and is returned."""
+        experts, level, tensors = self._experts, None, read_tensors(file)
+        if len(experts) > 1:
+            level = noise_level(file)
+            experts = {"high": experts[:1], "low": experts[1:], None: experts}[level]
+            log.note(f"{file.name} goes to " + (f"the {level}-noise transformer" if level else "both transformers"))
+        for expert in experts:
+            merge(expert, tensors, file)
+        return level
 
     def _size(self, folder: Folder, frame_size: tuple[int, int]) -> tuple[int, int]:
         """The width and height that are generated."""
@@ -138,7 +152,7 @@ class WanModel:
         return digest.hexdigest()[:32]
 
     def told(self, prompt: int, control: Tensor, latents: Tensor, timestep: Tensor) -> Tensor:
-        """One pass of the transformer, with the prompt (0) or without (1)."""
+        """One pass of the transformer, with the prompt (0) or the negative one (1)."""
         expert: Any = self._experts[-1 if timestep < self._boundary else 0]
         text, self._text_attention.prompt = self._texts[prompt], torch.tensor([prompt], device=self._device)
         inputs = latents.to(text.dtype), timestep[None], text[None]

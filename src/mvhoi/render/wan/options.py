@@ -11,6 +11,12 @@ from mvhoi.errors import InputError
 
 DEFAULT_MODEL = "Wan-AI/Wan2.1-VACE-1.3B-diffusers"
 DEFAULT_TEXT = "A hand holds a product and shows it to the camera."
+# Wan's own negative prompt (`sample_neg_prompt`): garish, overexposed, static, blurred, extra fingers, and so on.
+DEFAULT_NEGATIVE_TEXT = (
+    "色调艳丽 过曝 静态 细节模糊不清 字幕 风格 作品 画作 画面 静止 整体发灰 最差质量 低质量 "
+    "JPEG压缩残留 丑陋的 残缺的 多余的手指 画得不好的手部 画得不好的脸部 畸形的 毁容的 形态畸形的肢体 "
+    "手指融合 静止不动的画面 杂乱的背景 三条腿 背景人很多 倒着走"
+).replace(" ", "\N{FULLWIDTH COMMA}")
 HABITS_FILE, HABITS_VERSION = "mvhoi.json", 1
 
 
@@ -32,9 +38,11 @@ class WanOptions:
     restore: bool = True
     anchors: bool = True  # without, the masked stream is grey, as in plain VACE
     cross_iterate: bool = True  # MDOP starts each segment from the generated product
+    negative_text: str = DEFAULT_NEGATIVE_TEXT  # what guidance leads away from
+    shift: float | None = None  # how far the steps lean towards high noise
 
     def __post_init__(self) -> None:
-        ranges = {"guidance": (0, 50), "noise": (0.01, 1), "alpha": (0, 20)}
+        ranges = {"guidance": (0, 50), "noise": (0.01, 1), "alpha": (0, 20), "shift": (0.1, 100)}
         whole = {"steps": (1, 500), "seed": (0, 2**62), "size": (16, 2048), "references": (1, 8)}
         for name, (least, most) in (ranges | whole).items():
             value = getattr(self, name)

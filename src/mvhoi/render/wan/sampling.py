@@ -10,10 +10,20 @@ from diffusers import FlowMatchEulerDiscreteScheduler
 from torch import Tensor
 
 Velocity = Callable[[Tensor, Tensor], Tensor]  # of latents at a timestep
+VACE_SHIFT = 16.0  # Wan's own for VACE. The public folders' schedulers hold text-to-video's, which is 3.
+DISTILLED_SHIFT = 5.0  # What the few-step LoRAs were trained at.
 
 
 def noised(clean: Tensor, noise: Tensor, sigma: Tensor | float) -> Tensor:
     return (1 - sigma) * clean + sigma * noise
+
+
+def shift_of(scheduler: Any) -> float:
+    return float(scheduler.config[_shift_key(scheduler)])
+
+
+def _shift_key(scheduler: Any) -> str:
+    return "shift" if isinstance(scheduler, FlowMatchEulerDiscreteScheduler) else "flow_shift"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,18 +31,18 @@ class Schedule:
     scheduler: Any  # the model's own
     steps: int
     noise: float  # the first sigma
+    shift: float  # s, which moves each even sigma to s * sigma / (1 + (s - 1) * sigma)
     distilled: bool  # for a LoRA that was trained to jump to the end from each of a few even steps
 
     def begin(self, device: torch.device) -> Any:
         """A fresh scheduler, set to take exactly `steps` steps down from `noise`."""
-        scheduler = type(self.scheduler).from_config(self.scheduler.config)
+        scheduler = type(self.scheduler).from_config(self.scheduler.config, **{_shift_key(self.scheduler): self.shift})
         if self.distilled:
-            scheduler = FlowMatchEulerDiscreteScheduler(shift=5, stochastic_sampling=True)
+            scheduler = FlowMatchEulerDiscreteScheduler(shift=self.shift, stochastic_sampling=True)
         if self.noise == 1 and not self.distilled:
             scheduler.set_timesteps(self.steps, device=device)
         else:
-            shift = scheduler.config.get("flow_shift") or scheduler.config["shift"]
-            unshifted = self.noise / (shift - (shift - 1) * self.noise)
+            unshifted = self.noise / (self.shift - (self.shift - 1) * self.noise)
             scheduler.set_timesteps(sigmas=np.linspace(unshifted, 0, self.steps + 1)[:-1], device=device)
         scheduler.set_begin_index(0)
         return scheduler
