@@ -7,6 +7,7 @@ from diffusers import WanVACEPipeline
 from helpers import ROUNDING, apart, iou
 from runs import curve, curves, on_two_processes
 from safetensors.torch import load_file
+from sensitive_wan import LARGE, write_sensitive_wan
 from stock_wan import random_request, stock_video
 
 from mvhoi.errors import InputError
@@ -61,14 +62,15 @@ def test_a_proxy_keeps_the_objects_place_and_loses_its_detail():
     assert detail(spoilt[4]) < 0.6 * detail(take.pictures[4]) < detail(clean[4])
 
 
-def test_a_lora_changes_the_result_the_same_way_here_and_in_diffusers(quick, tiny_wan, tmp_path):
-    train_video("lora", tmp_path, quick | {"rank": 2})
+def test_a_lora_changes_the_result_the_same_way_here_and_in_diffusers(quick, tmp_path, tmp_path_factory):
+    train_video("lora", tmp_path, quick | {"rank": 2, "learning_rate": 0.05})
+    base = write_sensitive_wan(tmp_path_factory.mktemp("sensitive"))
     assert all("vace_blocks" in name and ".lora_" in name for name in load_file(tmp_path / "video.safetensors"))
     assert curves(tmp_path).Tags()["images"] == ["samples"]
-    (found, model), pipeline = generated(model=tiny_wan, lora=tmp_path), WanVACEPipeline.from_pretrained(tiny_wan)
+    (found, model), pipeline = generated(model=base, lora=tmp_path), WanVACEPipeline.from_pretrained(base)
     pipeline.load_lora_weights(load_file(tmp_path / "video.safetensors"))
     assert apart(found, stock_video(pipeline, random_request(5, (32, 32), 2), DEFAULT_TEXT, 2, 1)) < ROUNDING
-    assert apart(found, generated(model=tiny_wan)[0]) > 5 * ROUNDING
+    assert apart(found, generated(model=base)[0]) > LARGE
     assert (model.size, model.schedule.distilled) == ((64, 64), False)
 
 

@@ -4,7 +4,6 @@ Every batch and every random draw follows from the seed, the step and the proces
 optimiser and the step are all that a run needs to carry on exactly where it was killed.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -27,6 +26,8 @@ from torch.utils.tensorboard import SummaryWriter
 from mvhoi.errors import MvhoiError
 from mvhoi.progress import Progress
 from mvhoi.train.config import LoopSettings
+from mvhoi.train.hardware import default_workers, training_device, trains_in_bf16
+from mvhoi.train.logbook import Logbook
 from mvhoi.train.run import Run
 
 
@@ -68,15 +69,13 @@ def _one_thread(_: int) -> None:
 
 
 def _loader(batches: _Batches, steps: range, workers: int | None, accelerator: Accelerator) -> DataLoader[Any]:
-    on_gpu = accelerator.device.type != "cpu"
-    if workers is None:
-        workers = on_gpu * max(1, (os.cpu_count() or 1) // max(torch.cuda.device_count(), 1) - 1)
+    workers = default_workers(accelerator.device) if workers is None else workers
     return DataLoader(
         batches,
         batch_size=None,
         sampler=steps,
         num_workers=workers,
-        pin_memory=on_gpu,
+        pin_memory=accelerator.device.type != "cpu",
         worker_init_fn=_one_thread,
         multiprocessing_context="spawn" if workers else None,
     )
@@ -87,11 +86,11 @@ def _rate(settings: LoopSettings, step: int) -> float:
 
 
 class _Trainer:
-    def __init__(self, run: Run, make_task: Callable[[torch.device], Task]) -> None:
-        self.run, settings, on_gpu = run, run.settings, torch.cuda.is_available()
+    def __init__(self, run: Run, make_task: Callable[[torch.device], Task], device: torch.device) -> None:
+        self.run, settings = run, run.settings
         self.accelerator = Accelerator(
-            cpu=not on_gpu,
-            mixed_precision="bf16" if on_gpu and settings.precision == "bf16" else "no",
+            cpu=device.type == "cpu",
+            mixed_precision="bf16" if trains_in_bf16(settings, device) else "no",
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
         torch.manual_seed(settings.seed)
@@ -166,9 +165,13 @@ def train(
 ) -> None:
     """Train to the last step, from the start or from the state in the run's folder."""
     run.check()
-    trainer, settings = _Trainer(run, make_task), run.settings
+    settings, device = run.settings, training_device(Progress(show).note)
+    trainer = _Trainer(run, make_task, device)
     accelerator, first = trainer.accelerator, trainer.resume()
-    progress = Progress(show and accelerator.is_main_process)
+    show = show and accelerator.is_main_process
+    progress, logbook = Progress(show), Logbook(show, "Training", first, settings.steps)
+    if device.type == "cuda" and settings.precision == "bf16" and not trains_in_bf16(settings, device):
+        progress.note("this GPU is too old for bf16, so training uses fp32")
     if first:
         progress.note(f"{run.folder} has done {first} of {settings.steps} steps")
     accelerator.wait_for_everyone()
@@ -183,6 +186,7 @@ def train(
             outcomes, saving = trainer.learn(batch, step), (step + 1) % settings.save_every == 0 or step == steps[-1]
             if curves:
                 _plot(curves, outcomes, step + 1, with_pictures=saving or step == 0)
+                logbook.reached(step + 1, loss=outcomes[-1].loss.item())
             if saving:
                 if curves:
                     curves.flush()

@@ -20,6 +20,8 @@ from mvhoi.train.mdop.task import MdopTask
 from mvhoi.train.run import Run
 from mvhoi.weights import SHIPPED
 
+SUPERSEDED = {"depth-anything/DA3-LARGE": "depth-anything/DA3-LARGE-1.1"}  # starts that shipped configs once had
+
 
 def _starting_networks(settings: MdopSettings) -> Networks:
     cpu, config = "cpu", PRESETS[settings.preset]
@@ -43,6 +45,9 @@ def _starting_networks(settings: MdopSettings) -> Networks:
 
 def train_mdop(config: str, folder: Path, changes: Mapping[str, Any], progress: bool = False) -> None:
     settings = read_settings(MdopSettings, "mdop", config, changes)
+    before = Run(folder, "mdop", settings).recorded()
+    if isinstance(before, MdopSettings) and SUPERSEDED.get(before.start) == settings.start and "start" not in changes:
+        settings = settings.model_copy(update={"start": before.start})  # The same command still resumes that run.
     run = Run(folder, "mdop", settings)
     run.check()
     networks = _starting_networks(settings)

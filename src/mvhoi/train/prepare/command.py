@@ -3,11 +3,14 @@
 import csv
 import shutil
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from filelock import FileLock, Timeout
 from numpy.random import Generator
 from PIL import Image
 
@@ -22,11 +25,12 @@ from mvhoi.render.wan.conditions import Codec, hoi_masks, reference_pictures, si
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.options import DEFAULT_MODEL, Habits, WanOptions
 from mvhoi.shape.sides import side_name
+from mvhoi.train.logbook import Logbook
 from mvhoi.train.prepare.sources import Opened, Scene, Source, Take, read_videos
 from mvhoi.train.samples import RECORD, SAMPLES, Prepared, Sample
 from mvhoi.types import Array
 
-STATE, UNFINISHED = "source.txt", ".unfinished"
+STATE, UNFINISHED, LOCK = "source.txt", ".unfinished", ".lock"
 MDOP_SIZE = 384
 
 
@@ -84,13 +88,32 @@ def _write_table(output: Path) -> int:
     return len(rows)
 
 
-def _claim(output: Path, prepared: Prepared) -> None:
+@contextmanager
+def _claimed(output: Path, prepared: Prepared) -> Iterator[None]:
+    """Hold the folder, since two runs at once would mix their samples."""
     if (output / RECORD).exists():
         if Prepared.load(output) != prepared:
             raise InputError(f"{output} was prepared with another model or size; choose another folder")
     elif output.exists() and (not output.is_dir() or any(output.glob("[!.]*"))):
         raise InputError(f"{output} is neither empty nor prepared samples; choose another folder")
     prepared.save(output)
+    try:
+        lock = FileLock(output / LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"another `mvhoi prepare` is writing {output}") from error
+    with lock:
+        yield
+
+
+def _is_current(folder: Path, source: Source) -> bool:
+    """Whether a folder holds this source's samples. One that is recorded by size and time is brought up to date."""
+    state = source.state  # Before the samples are made, so that a file that changes meanwhile is done again.
+    recorded = (folder / STATE).read_text("utf-8", "replace") if (folder / STATE).is_file() else None
+    if recorded == source.old_state != state:
+        with whole_file(folder / STATE, overwrite=True) as partial:
+            partial.write_text(state, encoding="utf-8")
+        return True
+    return recorded == state
 
 
 def prepare(
@@ -106,20 +129,20 @@ def prepare(
     sources: list[Source] = [*(read_videos(videos) if videos else ()), *map(Scene, range(generated))]
     if not sources:
         raise InputError("give a folder of videos, or --generated N")
-    processor, log, codec, size = pick_device(device), Progress(progress), None, WanOptions(size=size).size
+    log = Progress(progress)
+    processor, codec, size = pick_device(device, log.note), None, WanOptions(size=size).size
     prepared = Prepared(size or MDOP_SIZE, 17, None)
     if not mdop_only:
         folder = Folder.find(model or DEFAULT_MODEL, ("vae",))
         codec, habits = folder.codec(torch.device(processor)), folder.habits
         unit, size = codec.space * folder.config["patch_size"][1], size or habits.size or folder.usual_size
         prepared = Prepared(max(round(size / unit), 1) * unit, habits.frames, folder.vae_fingerprint())
-    _claim(output, prepared)
 
-    failed = []
-    with log.bar("Preparing", len(sources)) as advance:
-        for source in sources:
+    failed, logbook = [], Logbook(progress, "Preparing", 0, len(sources))
+    with _claimed(output, prepared), log.bar("Preparing", len(sources)) as advance:
+        for done, source in enumerate(sources, 1):
             own, unfinished = output / SAMPLES / source.name, output / UNFINISHED
-            if not (own / STATE).is_file() or (own / STATE).read_text(encoding="utf-8") != source.state:
+            if not _is_current(own, source):
                 shutil.rmtree(unfinished, ignore_errors=True)
                 try:
                     opened = source.open(prepared.size, prepared.frames, processor, Progress())
@@ -135,8 +158,9 @@ def prepare(
                     shutil.rmtree(own, ignore_errors=True)
                     own.parent.mkdir(exist_ok=True)
                     unfinished.rename(own)
+            logbook.reached(done)
             advance(1)
-    shutil.rmtree(output / UNFINISHED, ignore_errors=True)
+        shutil.rmtree(output / UNFINISHED, ignore_errors=True)
     log.note(f"{output} holds {_write_table(output)} samples")
     if failed:
         raise InputError(f"{len(failed)} of {len(sources)} videos gave no samples; the first is {failed[0]}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
@@ -15,7 +16,8 @@ from mvhoi.data.scenes import make_scene
 from mvhoi.errors import InputError
 from mvhoi.imaging import bounds, to_bytes
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import check_input
+from mvhoi.media.files import check_input, path_in_table, pictures_in
+from mvhoi.media.identity import cache_key
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
 from mvhoi.motion.reader import load_reader
@@ -55,7 +57,11 @@ class Source(Protocol):
 
     @property
     def state(self) -> str:
-        """It changes when the source does."""
+        """It changes when the source's content does."""
+
+    @property
+    def old_state(self) -> str:
+        """What release 0.5.0 recorded in its place."""
 
     def open(self, size: int, length: int, device: str, progress: Progress) -> Opened: ...
 
@@ -76,8 +82,14 @@ class Video:
     mask: Path | None
     photos: list[Path]
 
-    @property
+    @cached_property
     def state(self) -> str:
+        masks = [] if self.mask is None else pictures_in(self.mask) if self.mask.is_dir() else [self.mask]
+        names = [photo.name for photo in self.photos]  # They say which side each shows.
+        return cache_key([self.path, *self.photos, *masks], sorted(self.row.items()), names)
+
+    @property
+    def old_state(self) -> str:
         files = [self.path, *self.photos, *filter(None, [self.mask])]
         return repr((sorted(self.row.items()), [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]))
 
@@ -113,7 +125,7 @@ class Video:
 @dataclass(frozen=True)
 class Scene:
     seed: int
-    state = ""
+    state = old_state = ""
 
     @property
     def name(self) -> str:
@@ -148,9 +160,7 @@ def read_videos(folder: Path) -> list[Video]:
     table, videos = folder / TABLE if folder.is_dir() else folder, dict[str, Video]()
     for number, row in read_table(table, ["video"]).items():
         try:
-            paths = {
-                key: table.parent / row[key].replace("\\", "/") for key in {"video", "mask", "photos"} & row.keys()
-            }
+            paths = {key: path_in_table(row[key], table.parent) for key in {"video", "mask", "photos"} & row.keys()}
             if "video" not in paths:
                 raise InputError("video is empty")
             check_input(paths["video"])

@@ -14,10 +14,11 @@ from torch.nn import functional
 from mvhoi.errors import InputError
 from mvhoi.media.files import whole_file
 from mvhoi.render.wan.conditions import signed
-from mvhoi.render.wan.folder import INDEX, Folder, precision
+from mvhoi.render.wan.folder import INDEX, Folder
 from mvhoi.render.wan.lora import FINE_TUNE_FILE
 from mvhoi.render.wan.options import HABITS_FILE, Habits
 from mvhoi.render.wan.sampling import noised
+from mvhoi.train.hardware import trains_in_bf16
 from mvhoi.train.loop import Outcome, Task
 from mvhoi.train.video.batches import Batch
 from mvhoi.train.video.settings import VideoSettings
@@ -45,7 +46,7 @@ class VideoTask(Task):
             raise InputError(f"{settings.model} has two transformers, and only a model with one can be trained")
         self._settings, self._folder, self._habits = settings, folder, habits
         self._codec, self._text = folder.codec(device), folder.text_states([habits.text], habits.text_tokens, device)
-        frozen_in = precision(device) if settings.precision == "bf16" and settings.learn != "all" else torch.float32
+        frozen_in = torch.bfloat16 if trains_in_bf16(settings, device) and settings.learn != "all" else torch.float32
         self.transformer = folder.transformer(folder.experts[0], frozen_in)
         if settings.learn == "lora":
             self.transformer.add_adapter(
