@@ -29,9 +29,10 @@ def serve(host: Host = "127.0.0.1", port: Port = 7860, no_browser: NoBrowser = F
     with needing_extra("web"):
         from mvhoi.web import hosting, serving, swapping
     from mvhoi.devices import pick_device
+    from mvhoi.progress import Progress
     from mvhoi.sam import load_sam
 
-    load_sam(processor := pick_device(device))
+    load_sam(processor := pick_device(device, Progress(show=True).note))
     with hosting.temporary_site() as site:
         serving.serve(
             site.app(swapping.swap_page(site, processor), host), host, port, lambda it: _opened(it, no_browser)

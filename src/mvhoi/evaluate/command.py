@@ -40,7 +40,7 @@ def evaluate_video(
     if not pointed and truth is None:
         raise InputError("point the source's object out with --click, --box or --mask")
     log, clip = Progress(progress), Clip.open(result)
-    tools = Tools(pick_device(device), log)
+    tools = Tools(pick_device(device, log.note), log)
     case = Case(result.stem, source, truth, find_photos(product) if product else [])
     if product and not pointed:
         log.note("likeness is not measured, since no --click, --box or --mask says where the object is")
@@ -69,6 +69,8 @@ def _evaluate_case(
     real = tools.samples(judge.scored_frames(judge.truth or judge.source))
     with runner.log.bar("Scoring", len(clips)) as advance:
         for name, clip in clips.items():
+            for message in clip.notes:
+                runner.log.note(message)
             judged[name] = Judged(judge.score(clip, every), real, tools.samples(judge.scored_frames(clip)))
             advance(1)
     return judged, report.Shown(case, track, judge.source, judge.truth, clips)
@@ -109,7 +111,7 @@ def evaluate_methods(
         failed.append(why)
         log.note(f"left out: {why}")
 
-    tools, judged, shown = Tools(pick_device(device), log), {}, []
+    tools, judged, shown = Tools(pick_device(device, log.note), log), {}, []
     runner = Runner(folder, model, tools.device, log)
     for case in found:
         try:

@@ -102,7 +102,7 @@ class Judge:
     def __init__(self, case: Case, track: Track | None, tools: Tools) -> None:
         self._case, self._track, self._tools = case, track, tools
         self.source = Clip.open(case.source)
-        self.truth = case.truth and Clip.open(case.truth)
+        self.truth = Clip.open(case.truth) if case.truth else None
         if track:
             cut = [Cutout(photo[..., :3], mask) for photo, mask in (found_in(it, tools.device) for it in case.photos)]
             self._photos = np.array([tight_on_white(one, SIDE)[..., :3] for one in cut])

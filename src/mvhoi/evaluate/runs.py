@@ -72,7 +72,8 @@ class Runner:
                 return
             if made_from is None and not (name in provenance and _is_damaged(output)):
                 return self.log.note(f"{output} is kept, since --run has no record of it; delete it to make it again")
-        video, options = case.source, RUNS[name] | ({"model": self.model} if self.model and uses_wan else {})
+        options: dict[str, Any] = RUNS[name] | ({"model": self.model} if self.model and uses_wan else {})
+        video = case.source
         if case.left_out:
             video = provenance.folder / "hidden.mkv"
             track = fingerprinted(track, Clip.open(video))
