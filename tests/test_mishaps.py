@@ -40,7 +40,7 @@ def started(job, tmp_path):
     )
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_output_and_the_next_clears_up(job, started, tmp_path, sent):
     run = started(0.3, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
     while run.poll() is None and not any((tmp_path / "out").iterdir()):
@@ -65,7 +65,7 @@ def test_a_full_disk_gives_one_line_and_no_file(started, tmp_path):
 def test_a_failed_download_is_named_and_tried_again(tmp_path, monkeypatch):
     answers = [ConnectionError(), tmp_path / "config.json"]
 
-    def download(name, file):
+    def download(name, file, revision):
         if isinstance(answer := answers.pop(0), Exception):
             raise answer
         return answer

@@ -12,7 +12,7 @@ from mvhoi.devices import pick_device
 from mvhoi.errors import InputError
 from mvhoi.imaging import bounds
 from mvhoi.matting import plain_cutout
-from mvhoi.media.files import check_output, whole_file
+from mvhoi.media.files import check_output, user_path, whole_file
 from mvhoi.media.photos import read_photo
 from mvhoi.media.writer import picture_writer
 from mvhoi.motion.reader import MotionReader, load_reader
@@ -86,14 +86,15 @@ def write_anchors(
         raise InputError(f"there is no prior {prior!r} for anchors; choose from: {', '.join(PRIORS)}")
     if mdop is not None and prior != "mdop":
         raise InputError("--mdop needs --prior mdop")
-    cases, processor = read_cases(Path(table)), pick_device(device)
-    paths, inputs = [Path(output, f"{case.name}.mp4") for case in cases], [path for one in cases for path in one.files]
+    log, folder = Progress(progress), user_path(output)
+    cases, processor = read_cases(user_path(table)), pick_device(device, log.note)
+    paths, inputs = [folder / f"{case.name}.mp4" for case in cases], [path for one in cases for path in one.files]
     for path in paths:
         check_output(path, inputs, overwrite)
     networks = load_networks(processor, mdop, motion_encoder) if prior == "mdop" else None
     encoder = networks.pose_reader if networks else load_reader(processor, motion_encoder)
     clips = [case.motion.open()[0] for case in cases]
-    with Progress(progress).bar("Anchors", sum(map(len, clips))) as advance:
+    with log.bar("Anchors", sum(map(len, clips))) as advance:
         for case, clip, path in zip(cases, clips, paths, strict=True):
             frames = by_mdop(case, networks) if networks else by_rigid(case, processor, encoder)
             with whole_file(path, overwrite) as partial, picture_writer(partial, "mp4", clip.rate) as write:

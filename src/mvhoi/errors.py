@@ -12,6 +12,11 @@ class InputError(MvhoiError, ValueError):
     """A file or an option cannot be used."""
 
 
+def first_line(error: BaseException) -> str:
+    """What another library's error says, short enough to quote in ours."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 @contextmanager
 def needing_extra(name: str) -> Iterator[None]:
     """Round the import of a part that a plain install cannot run."""

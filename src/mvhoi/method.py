@@ -93,8 +93,9 @@ class Method:
             return
         from mvhoi.segments import SegmentedRenderer, waiting_room
 
-        segments = SegmentedRenderer(self._model, track, product, anchors, follower, waiting_room(output))
-        with log.timed("generating"):
-            segments.generate(clip, log)
-        yield anchors, ((it, segments.render(it) if track.seen[it.index] else None) for it in clip.frames())
-        segments.tidy()
+        with waiting_room(output) as folder:
+            segments = SegmentedRenderer(self._model, track, product, anchors, follower, folder)
+            with log.timed("generating"):
+                segments.generate(clip, log)
+            yield anchors, ((it, segments.render(it) if track.seen[it.index] else None) for it in clip.frames())
+            segments.tidy()

@@ -5,6 +5,7 @@ segments wait on disk under the fingerprint of what they were made from, so memo
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from safetensors.numpy import load_file, save
 from mvhoi.crops import recrop
 from mvhoi.imaging import mix, to_bytes, to_float
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import whole_file
+from mvhoi.media.files import remove_abandoned, sole_use, whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.priors.mdop.framing import chosen_photos
 from mvhoi.priors.mdop.prior import MdopPrior
@@ -38,8 +39,12 @@ def spans(first: int, last: int, length: int, overlap: int) -> Iterator[range]:
         yield range(start, min(start + length, last + 1))
 
 
-def waiting_room(output: Path) -> Path:
-    return output.with_name(f".{output.name}.segments")
+@contextmanager
+def waiting_room(output: Path) -> Iterator[Path]:
+    """The folder for an output's segments. A second run to that output waits, or one would tidy the other's away."""
+    folder = output.parent.resolve() / f".{output.name}.segments"
+    with sole_use(folder):
+        yield folder
 
 
 class SegmentedRenderer:
@@ -116,8 +121,9 @@ class SegmentedRenderer:
 
     def tidy(self) -> None:
         """Remove the segments, this run's and stopped ones', once the output is whole."""
-        for path in (*self._folder.glob(f"*{SUFFIX}"), *self._folder.glob(".mvhoi-*.part")):
+        for path in self._folder.glob(f"*{SUFFIX}"):
             path.unlink()
+        remove_abandoned(self._folder)
         if not any(self._folder.iterdir()):
             self._folder.rmdir()
 

@@ -9,7 +9,7 @@ import numpy as np
 from mvhoi.errors import InputError
 from mvhoi.imaging import resize
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import check_input
+from mvhoi.media.files import check_input, path_in_table
 from mvhoi.media.masks import Masks
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
@@ -60,7 +60,8 @@ def _case(row: dict[str, str], root: Path) -> Case:
         raise InputError(f"{missing[0]} is empty")
     if ("video_path" in row) != ("obj_mask_path" in row):
         raise InputError("video_path and obj_mask_path go together")
-    name, paths = row["video_id"], {column: root / cell.replace("\\", "/") for column, cell in row.items()}
+    name = row["video_id"]
+    paths = {column: path_in_table(cell, root) for column, cell in row.items() if column.endswith(("_path", "_name"))}
     if name.startswith(".") or any(mark in name for mark in "/\\:") or not name.isprintable():
         raise InputError(f"video_id {name!r} cannot be a file's name")
     case = Case(
