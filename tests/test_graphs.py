@@ -14,11 +14,10 @@ from mvhoi.sam.recall import GRID, Recall
 from mvhoi.selection.candidates import corners_of
 from mvhoi.types import WINDOW, Box
 from mvhoi.vit import IMAGENET_STATISTICS, standardised
-from mvhoi.weights import hub_folder
 
 
 def test_the_rearranged_encoder_and_memory_equal_those_of_transformers():
-    model, rng = windowed_model(hub_folder(sams.MODEL, ("config.json", "model.safetensors"))), torch.manual_seed(0)
+    model, rng = windowed_model(sams.sam_folder()), torch.manual_seed(0)
     window = torch.randint(256, (WINDOW, WINDOW, 3), dtype=torch.uint8, generator=rng)
     pixels = standardised(window.permute(2, 0, 1)[None] / 255, *IMAGENET_STATISTICS)
     stock, ours = model.get_image_features(pixels, return_dict=True), Encode(model)(window)

@@ -1,8 +1,7 @@
 """Where networks run, and how work is shared among a CPU's cores."""
 
-import ctypes
 import os
-import sys
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,19 +13,14 @@ from typing import Any, TypeVar
 import cv2
 from threadpoolctl import threadpool_limits
 
-from mvhoi.errors import InputError
+from mvhoi.errors import InputError, first_line
 
 MOST_THREADS = 8  # The windows are too small to keep more busy.
-M_ARENA_MAX = -8  # From glibc's malloc.h
 Result = TypeVar("Result")
 
-# With a heap for each thread, what one frees is of no use to the next, and memory creeps up over a long clip.
-if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ and hasattr(_libc := ctypes.CDLL(None), "mallopt"):
-    _libc.mallopt(M_ARENA_MAX, 1)
 
-
-def pick_device(name: str | None) -> str:
-    """The named device, or else a CUDA GPU if there is one."""
+def pick_device(name: str | None, note: Callable[[str], object] = warnings.warn) -> str:
+    """The named device, or else a CUDA GPU if there is one that works. `note` is told of one that does not."""
     # PyTorch takes seconds to import, and the default swap on a CPU does without it.
     if name == "cpu" or (name is None and not find_library("nvcuda" if os.name == "nt" else "cuda")):
         return "cpu"
@@ -34,9 +28,14 @@ def pick_device(name: str | None) -> str:
 
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device).cpu()
+        # A card that is full, or too old for this build of PyTorch, is listed but fails at its first kernel.
+        probe = torch.ones(1, 1, 8, 8, device=device)
+        torch.nn.functional.conv2d(probe @ probe, probe).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"device {name!r} is not available here") from error
+        if name is not None:
+            raise InputError(f"device {name!r} is not available here: {first_line(error)}") from error
+        note(f"the GPU cannot be used ({first_line(error)}), so the CPU is used instead")
+        return "cpu"
     return "cpu" if device.type == "cpu" else str(device)
 
 

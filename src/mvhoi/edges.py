@@ -1,13 +1,13 @@
 """Moving a rough outline onto the picture's own edges."""
 
 import numpy as np
-from numba import njit
 
 from mvhoi.imaging import blur
+from mvhoi.kernels import kernel
 from mvhoi.types import Array
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _lean(picture: Array, distance: Array, doubt: float) -> Array:
     """For pixels near the outline, from -1 to 1: whether their colour is found nearby outside it or inside it."""
     height, width = distance.shape

@@ -2,9 +2,9 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
 from mvhoi.imaging import resize, spread
+from mvhoi.kernels import kernel
 from mvhoi.types import Array
 
 RADIUS = 3
@@ -12,7 +12,7 @@ SMALL_HOLE = 5  # Up to this many pixels deep, a smooth fill does not show.
 NEARNESS = 3.0  # The cost of each pixel of distance, which keeps a shirt from being patched with a face.
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: float) -> float:
     if not (0 <= v < usable.shape[0] and 0 <= u < usable.shape[1] and usable[v, u]):
         return np.inf
@@ -26,7 +26,7 @@ def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: 
     return total
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _improve(
     picture: Array, wanted: Array, usable: Array, targets: Array, source: Array, rounds: int, reach: int
 ) -> None:

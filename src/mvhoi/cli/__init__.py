@@ -1,7 +1,9 @@
 """The command line: parse, call, show."""
 
 import atexit
+import ctypes
 import gc
+import os
 import signal
 import sys
 from importlib.metadata import version
@@ -12,6 +14,8 @@ from typer import Option
 
 from mvhoi.cli import measuring, pages, swapping, training
 from mvhoi.errors import MvhoiError
+
+M_ARENA_MAX = -8  # From glibc's malloc.h
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (swapping.swap, pages.serve, swapping.batch, swapping.demo, measuring.evaluate, pages.study):
@@ -39,10 +43,24 @@ def _fail(message: str, status: int) -> None:
     sys.exit(status)
 
 
-def main() -> None:
-    # Exiting by exception lets half-written files be removed.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+def _set_up_process() -> None:
+    """Settings of the whole process, which are the command's to make and never the library's."""
+    for stop in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # As it is under nohup.
+            # Exiting by exception lets half-written files be removed.
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     atexit.register(gc.freeze)  # A last search for garbage would take a third of a second.
+    # With a heap for each thread, what one frees is of no use to the next, and memory creeps up over a long clip.
+    if (
+        sys.platform == "linux"
+        and "MALLOC_ARENA_MAX" not in os.environ
+        and hasattr(libc := ctypes.CDLL(None), "mallopt")
+    ):
+        libc.mallopt(M_ARENA_MAX, 1)
+
+
+def main() -> None:
+    _set_up_process()
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:

@@ -7,8 +7,8 @@ the origin, looking along -z.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from mvhoi.kernels import kernel
 from mvhoi.types import CUBE, Array
 
 BOX, CONE, BALL = range(3)
@@ -47,13 +47,13 @@ def corners(parts: Array) -> Array:
     return (CUBE * wide[:, None]) @ parts["axes"].mT + parts["centre"][:, None]
 
 
-@njit(cache=True)
+@kernel()
 def _slab(origin: float, way: float) -> tuple[float, float]:
     way = way if abs(way) > 1e-12 else 1e-12
     return -origin / way - 1 / abs(way), -origin / way + 1 / abs(way)
 
 
-@njit(cache=True)
+@kernel()
 def _hit(kind: int, taper: float, o: Array, dx: float, dy: float, dz: float) -> float:
     """How far along a ray the unit shape begins, or infinity."""
     if kind == BOX:
@@ -86,7 +86,7 @@ def reach(parts: Array, origin: Array, way: Array) -> float:
     )
 
 
-@njit(cache=True)
+@kernel()
 def _surface(kind: int, taper: float, x: float, y: float, z: float) -> tuple[float, float, float, int, float, float]:
     """At a point of a unit shape: its normal, its face (front, back, right, left, top, bottom), and where on that."""
     if (kind == BOX and abs(y) >= max(abs(x), abs(z))) or (kind == CONE and abs(y) > 0.9999):
@@ -99,7 +99,7 @@ def _surface(kind: int, taper: float, x: float, y: float, z: float) -> tuple[flo
     return x, rise, z, int(z < 0), np.arctan2(x * np.sign(z), abs(z)) / (np.pi / 2), -y
 
 
-@njit(cache=True)
+@kernel()
 def _draw(
     parts: Array, inverses: Array, origins: Array, spans: Array, tiles: Array, xs: Array, ys: Array, lamp: Array
 ) -> tuple[Array, Array, Array]:

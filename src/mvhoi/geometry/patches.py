@@ -1,21 +1,21 @@
 """Finding a small patch of one picture in another, once the change of view has been undone."""
 
 import numpy as np
-from numba import njit
 
+from mvhoi.kernels import kernel
 from mvhoi.types import Array
 
 RADIUS = 5
 SIDE = 2 * RADIUS + 1
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _buffers(side: int) -> tuple[Array, Array, Array, Array]:
     blank = np.zeros((4, side, side), np.float32)
     return blank[0], blank[1], blank[2], blank[3]
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _cut(picture: Array, x: float, y: float, warp: Array, radius: int, values: Array, valid: Array) -> None:
     """Sample a square of a (S, S, 2) uint8 picture, whose second channel marks the pixels that can be used."""
     last = picture.shape[0] - 1
@@ -31,7 +31,7 @@ def _cut(picture: Array, x: float, y: float, warp: Array, radius: int, values: A
                 values[row, column], valid[row, column] = upper * (i + 1 - v) + lower * (v - i) - 128, 1
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _compare(patch: Array, known: Array, area: Array, valid: Array, top: int, left: int) -> tuple[float, float, float]:
     """The correlation of a patch with a place in an area, and the gain and offset from the area to the patch.
 
@@ -51,7 +51,7 @@ def _compare(patch: Array, known: Array, area: Array, valid: Array, top: int, le
     return (ab - a * b / n) / np.sqrt(first * second), gain, (a - gain * b) / n
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array, reach: int) -> Array:
     """Move each guess (M, 2) by up to `reach` whole pixels, to where its patch fits best.
 
@@ -73,7 +73,7 @@ def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
     return found
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array) -> tuple[Array, Array, Array]:
     """Like `search`, to a fraction of a pixel. Also returns the correlations, and the gradients' moments (M, 2, 2)."""
     found, scores, moments, same = guesses.copy(), np.zeros(len(pairs)), np.zeros((len(pairs), 2, 2)), np.eye(2)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from mvhoi.kernels import kernel
 from mvhoi.types import Array, Poses
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _nearest(points: Array, nearness: Array, faces: Array, width: int, height: int) -> tuple[Array, Array]:
     face, shares = np.full((height, width), -1, np.int32), np.zeros((height, width, 3), np.float32)
     best = np.zeros((height, width), np.float64)
@@ -32,7 +32,7 @@ def _nearest(points: Array, nearness: Array, faces: Array, width: int, height: i
     return face, shares
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _interpolate(face: Array, shares: Array, faces: Array, values: Array) -> Array:
     out = np.zeros((face.shape[0], face.shape[1], values.shape[1]), np.float32)
     for y in range(face.shape[0]):

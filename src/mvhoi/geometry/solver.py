@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
 from mvhoi.geometry import loft as lofts
 from mvhoi.geometry.loft import Loft
+from mvhoi.kernels import kernel
 from mvhoi.types import Y_UP, Array, Poses
 
 # The unknowns, in order: the loft's numbers; the log of the perspective; for each picture a turn in the viewer's
@@ -86,7 +86,7 @@ class Errors:
         )
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _accumulate(
     slopes: Array,
     columns: Array,
@@ -115,7 +115,7 @@ def _accumulate(
                         target[columns[m, j]] += weighted * row[j]
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _eliminate(curvature: Array, coupling: Array, of_depths: Array) -> None:
     """No error involves two depths, so they can be taken out one by one. Only the upper triangle is kept up."""
     for depth in range(len(coupling)):

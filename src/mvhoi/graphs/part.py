@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from mvhoi.graphs.runtime import fold_constants
+from mvhoi.media.files import temporary_room
 from mvhoi.types import Array
 
 
@@ -33,9 +34,10 @@ class Part:
     def translated(self) -> bytes:
         names = [f"input{place}" for place in range(len(self.example))]
         lengths = {name: {0: f"{name}_length"} for name in names[len(names) - self.growing :]}
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        with tempfile.TemporaryDirectory() as folder, temporary_room(), warnings.catch_warnings(action="ignore"):
             path = Path(folder, "part.onnx")
-            # The tracing exporter takes seconds where the newer one takes a minute.
+            # The tracing exporter takes seconds where the newer one takes a minute. It is deprecated, which is why
+            # pyproject.toml bounds PyTorch's version.
             torch.onnx.export(
                 self.module.eval(),
                 self.example,
@@ -51,14 +53,15 @@ class Part:
 def _quantised(path: Path) -> Path:
     from onnxruntime.quantization import quantize_dynamic
 
-    options, folded, quiet = onnxruntime.SessionOptions(), path.with_stem("folded"), logging.root.manager.disable
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(folded)
-    onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    folded, quiet, handler = path.with_stem("folded"), logging.root.manager.disable, logging.NullHandler()
+    fold_constants(path, folded)
+    # The quantiser logs to the root logger, which would configure that for the host if it had no handler.
+    logging.root.addHandler(handler)
     logging.disable(logging.WARNING)
     try:
         # Seven bits, since CPUs without VNNI overflow on eight.
         quantize_dynamic(folded, path, ["MatMul"], per_channel=True, reduce_range=True)
     finally:
         logging.disable(quiet)
+        logging.root.removeHandler(handler)
     return path

@@ -65,7 +65,7 @@ def _shipped(device: str) -> MotionReader:
     def parts() -> dict[str, "Part"]:
         from mvhoi.motion.loading import light_encoder
 
-        return light_encoder(device).parts()
+        return light_encoder("cpu", SHIPPED).parts()
 
     sources = SHIPPED / MOTION_FILE, Path(__file__).with_name("light.py")
     return MotionReader(*load_graphs(("see", "compare"), parts, sources, device))

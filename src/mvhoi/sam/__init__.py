@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from mvhoi.graphs.part import Part
 
 MODEL = "facebook/sam2.1-hiera-tiny"
-NETWORK = "parts", "encoder", "recall"  # The modules that define it.
 NO_POINT, OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = -1, 0, 1, 2, 3  # SAM's point labels
 ROOM = 16  # Pixels round the object within which memory is read in full.
 STABLE = 0.98  # The share of a lone mask that must stay when its threshold moves a little.
@@ -64,16 +63,20 @@ def best_of(guesses: Sequence[Guess]) -> Guess:
     return max(guesses, key=lambda guess: guess.quality)
 
 
+def sam_folder() -> Path:
+    return hub_folder(MODEL, ("config.json", "model.safetensors"))
+
+
 class Sam:
     def __init__(self, device: str) -> None:
-        folder = hub_folder(MODEL, ("config.json", "model.safetensors"))
+        folder = sam_folder()
 
         def parts() -> dict[str, "Part"]:
             from mvhoi.sam.parts import sam_parts
 
             return sam_parts(folder)
 
-        sources = folder / "model.safetensors", *(Path(__file__).with_name(f"{name}.py") for name in NETWORK)
+        sources = folder / "model.safetensors", folder / "config.json", Path(__file__).with_name("parts.py")
         graphs = load_graphs(("encode", "decode", "recall", "remember"), parts, sources, device, ["decode"])
         self._encode, self._decode, self._recall, self._remember = graphs
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import Sam2VideoConfig, Sam2VideoModel, logging
+from transformers import Sam2VideoConfig, Sam2VideoModel
 
 from mvhoi.graphs.part import Part
 from mvhoi.sam.encoder import Encode
 from mvhoi.sam.recall import DEPTH, GRID, Recall
 from mvhoi.types import WINDOW
+from mvhoi.weights.quiet import quiet_transformers
 
 
 class _Step(nn.Module):
@@ -50,9 +51,8 @@ class Remember(_Step):
         return (self.model.memory_encoder(coarse, drive)[0][0].flatten(1).T,)
 
 
+@quiet_transformers()
 def windowed_model(folder: Path) -> Any:
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     config = Sam2VideoConfig.from_pretrained(folder)
     config.image_size = config.prompt_encoder_config.image_size = WINDOW
     config.vision_config.backbone_feature_sizes = [[WINDOW // stride] * 2 for stride in (4, 8, 16)]

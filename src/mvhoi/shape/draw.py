@@ -1,16 +1,16 @@
 """Drawing a product in a pose."""
 
 import numpy as np
-from numba import njit
 
 from mvhoi.geometry.raster import rasterise
 from mvhoi.imaging import grow, ramp, resize, spread, times, to_bytes, to_float
+from mvhoi.kernels import kernel
 from mvhoi.types import CLEAR, Array, Box, Poses, Product
 
 SHEEN = 0.12  # The opacity that reflections give even the clearest glass.
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _shade(
     face: Array, shares: Array, faces: Array, weights: Array, places: Array, photos: Array, plain: Array, gain: Array
 ) -> Array:

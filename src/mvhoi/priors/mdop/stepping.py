@@ -6,7 +6,6 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from mvhoi import vit
 from mvhoi.graphs import Graph, load_graphs
 from mvhoi.graphs.part import Part
 from mvhoi.priors.mdop.checkpoints import Networks
@@ -33,8 +32,7 @@ def _part(mdop: Mdop, count: int, shape: torch.Size) -> Part:
 
 @lru_cache(2)
 def _translated(mdop: Mdop, count: int, shape: torch.Size) -> Graph:
-    name, sources = f"step-{count}-{shape[1]}", [SHIPPED / MDOP_FILE, Path(vit.__file__)]
-    sources += sorted(Path(__file__).parent.glob("*.py"))
+    name, sources = f"step-{count}-{shape[1]}", (SHIPPED / MDOP_FILE, Path(__file__))
     return load_graphs([name], lambda: {name: _part(mdop, count, shape)}, sources, "cpu")[0]
 
 
