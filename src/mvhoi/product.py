@@ -8,7 +8,7 @@ import numpy as np
 
 from mvhoi.devices import lone_blas, mapped
 from mvhoi.errors import InputError
-from mvhoi.imaging import bounds, ramp, resize, to_float
+from mvhoi.imaging import bounds, resize
 from mvhoi.matting import FRAMING, cut_out, find_product, shrunk_for_matting
 from mvhoi.media.photos import read_photo
 from mvhoi.mending import mended
@@ -16,7 +16,7 @@ from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
 from mvhoi.shape.paint import Sight, paint
 from mvhoi.shape.shading import evenly_lit, light_in
-from mvhoi.shape.sides import UNSEEN, guess_angles, side_name
+from mvhoi.shape.sides import QUARTERS, UNSEEN, checked_angles, guess_angles, side_name, view_name
 from mvhoi.shape.silhouettes import body_of
 from mvhoi.shape.views import Views, camera_angles, fit_views
 from mvhoi.shape.volume import build_mesh
@@ -65,21 +65,6 @@ def _lent_views(views: Views) -> tuple[Poses, Array]:
     return Poses.join([poses, turned]), np.r_[np.arange(len(poses)), lent]
 
 
-def _exposure(photos: Array) -> float:
-    """The gain for dim photos. Most products have something near white; one with nothing bright is taken to be dark."""
-    colours = to_float(photos[photos[..., 3] > 0.95 * photos[..., 3].max()][:, :3])
-    top = colours.max(1)
-    grey = colours.min(1) > 0.8 * top
-    pale = top[grey & (top > 0.6)]
-    brightest = np.percentile(pale, 75) if len(pale) > 0.008 * len(top) else np.percentile(top, 98)
-    # On a coloured product, a grey patch that outshines all else is white in poor light.
-    patch = grey & (top > 0.75 * brightest)
-    if patch.mean() > 0.02 and grey.mean() < 0.4:
-        white = min(np.percentile(top[patch], 60), brightest) if brightest < 0.6 else brightest
-        return float(1 + (np.clip(0.95 / white, 1, 2.6) ** 0.95 - 1) * ramp(brightest, 0.15, 0.3))
-    return float(1 + (np.clip(0.95 / max(brightest, 0.1), 1, 1.7) ** 0.8 - 1) * ramp(brightest, 0.25, 0.42))
-
-
 def _even_out(photos: Array, small: Array, bodies: Sequence[Array], views: Views) -> None:
     level = np.flatnonzero(np.abs(views.fit.poses.rotation[:, 2, 1]) < 0.8).tolist()
     lights = [light_in(small[i], bodies[i]) for i in level]
@@ -88,34 +73,37 @@ def _even_out(photos: Array, small: Array, bodies: Sequence[Array], views: Views
         small[i] = resize(photos[i], FITTING_SIDE)
 
 
-def _tell_of(views: Views, progress: Progress) -> None:
+def _tell_of(views: Views, names: Sequence[str], aimed: Array, named: Array, progress: Progress) -> None:
     if views.mirrored:
         progress.note("the photos' print joins up only with left and right exchanged, so they are used that way")
     azimuths, elevations, _ = camera_angles(views.fit.poses.rotation).T
-    quarters = np.arange(4) * np.pi / 2
-    nearest = (np.cos(azimuths - quarters[:, None]) * np.cos(elevations)).max(1)
-    if unseen := [side_name(azimuth) for azimuth in quarters[nearest < np.cos(UNSEEN)]]:
+    taken = np.where(named[:, None], aimed * (-1 if views.mirrored else 1, 1), np.c_[azimuths, elevations])
+    sides = [view_name(*angles) for angles in taken]
+    if len(names) > 1 and any(side != Path(name).stem.casefold() for name, side in zip(names, sides, strict=True)):
+        progress.note(", ".join(f"{name} is the {side}" for name, side in zip(names, sides, strict=True)))
+    nearest = (np.cos(azimuths - QUARTERS[:, None]) * np.cos(elevations)).max(1)
+    if unseen := [side_name(azimuth) for azimuth in QUARTERS[nearest < np.cos(UNSEEN)]]:
         progress.note(f"no photo shows the product's {' or '.join(unseen)}; what the video shows of that is made up")
 
 
 @lone_blas()
-def shaped(photos: Array, names: Sequence[str], progress: Progress) -> Product:
-    """From `cut_outs`, whose brightness it changes, and their files' names."""
+def shaped(photos: Array, names: Sequence[str], progress: Progress, trust_names: bool = False) -> Product:
+    """From `cut_outs`, whose shading it evens out, and their files' names."""
     with progress.timed("shape"):
         small = np.stack([resize(photo, FITTING_SIDE) for photo in photos])
         masks = list(small[..., 3] > 127)
         bodies = [body_of(mask) for mask in masks]
-        views = fit_views(small, bodies, *guess_angles(names))
-        _tell_of(views, progress)
+        (angles, named), (widths, heights) = guess_angles(names), np.transpose([bounds(body)[1] for body in bodies])
+        angles = angles if trust_names else checked_angles(angles, named, widths / heights)
+        views = fit_views(small, bodies, angles, named)
+        _tell_of(views, names, angles, named, progress)
         mesh = build_mesh(views, masks, bodies)
         if views.fit.loft.roundness > 0.5 and not views.irregular:
             _even_out(photos, small, bodies, views)
         poses, view_photo = _lent_views(views)
         sight = Sight.of(mesh, small[view_photo], poses)
         weights, plain = paint(mesh, sight, not views.irregular)
-        lift = _exposure(small)
-        plain *= lift
-        for photo, gain in zip(photos, lift * sight.exposures(), strict=False):
+        for photo, gain in zip(photos, sight.exposures(), strict=False):
             photo[..., :3] = cv2.convertScaleAbs(photo[..., :3], alpha=gain)
 
         # Thin limbs, such as a straw, count towards the height, as they would to the eye.

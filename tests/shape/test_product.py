@@ -6,7 +6,7 @@ from PIL import Image
 from mvhoi.crops import crop
 from mvhoi.data.products import KINDS, make_model, photograph
 from mvhoi.imaging import blur, bounds, grow, to_bytes
-from mvhoi.product import _exposure, make_product
+from mvhoi.product import make_product
 from mvhoi.progress import Progress
 from mvhoi.shape.draw import Painter
 from mvhoi.shape.shading import light_in
@@ -98,10 +98,19 @@ def test_an_unseen_side_is_as_busy_as_the_front(tmp_path):
     assert spreads[0] < 1.5 < 6 < spreads[1]
 
 
-def test_a_dim_toys_grey_face_is_brought_up_to_white():
-    photos = np.full((1, 20, 20, 4), (120, 85, 20, 255), np.uint8)
-    photos[0, :5, :8, :3] = 100
-    assert 225 < 100 * _exposure(photos) < 255
+@pytest.mark.parametrize("colour", [(20, 40, 90), (70, 20, 25), (60, 60, 60)])
+def test_a_dark_product_keeps_its_colours(tmp_path, colour):
+    photo = np.full((300, 300, 3), 255, np.uint8)
+    photo[45:255, 95:205], photo[100:150, 110:190] = colour, 128
+    Image.fromarray(photo).save(tmp_path / "front.png")
+    front = drawn(make_product([tmp_path / "front.png"], "cpu", Progress()), 0, 0)
+    np.testing.assert_allclose([front[95, 64, :3], front[50, 64, :3]], [colour, (128,) * 3], atol=2)
+
+
+def test_names_that_the_outlines_belie_are_put_right_and_the_user_is_told(tmp_path):
+    _, product, notes = build(tmp_path, "box", {"front": 0, "back": 90})
+    assert_angles(np.abs(azimuths_of(product)), (0, 90), 8)
+    assert notes[0] == "front.png is the front, back.png is the right"
 
 
 def test_careless_angles_and_a_high_camera_are_measured(tmp_path):
@@ -149,7 +158,27 @@ def test_one_photo_of_a_box_from_its_corner_gives_its_depth(tmp_path):
         (["front.jpg", "front-left.jpg"], [0, 315]),
         (["a.jpg", "b.jpg", "back.jpg", "c.jpg"], [0, 90, 180, 270]),
         (["back.jpg"], [0]),
+        (["backview.jpg", "frontview.jpg", "leftview.jpg", "rightview.jpg"], [180, 0, 270, 90]),
+        (["milkback.jpg", "milkfront.jpg", "milkleftside.jpg"], [180, 0, 270]),
+        (["hinten.jpg", "links.jpg", "rechts.jpg", "vorne.jpg"], [180, 270, 90, 0]),
+        (["Rückseite.jpg", "Seitenansicht.jpg", "Vorderseite.jpg"], [180, 90, 0]),
+        (["arrière.jpg", "côté gauche.jpg", "vue de face.jpg"], [180, 270, 0]),
+        (["derecha.jpg", "frente.jpg", "trasera.jpg"], [90, 0, 180]),
+        (["牛奶背面.jpg", "牛奶左侧.jpg", "牛奶正面.jpg"], [180, 270, 0]),
+        (["сзади.jpg", "спереди.jpg"], [180, 0]),
+        (["front.jpg", "side.jpg"], [0, 90]),
+        (["front.jpg", "right.jpg", "side.jpg"], [0, 90, 270]),
+        (["main.jpg", "side.jpg"], [0, 90]),
+        (["left.jpg", "main.jpg"], [270, 0]),
+        (["flip-top-back.jpg", "flip-top-front.jpg", "flip-top-side.jpg"], [180, 0, 90]),
+        ([f"right_guard_{number}.jpg" for number in range(1, 5)], [0, 90, 180, 270]),
+        (["right_guard_back.jpg", "right_guard_front.jpg", "right_guard_right.jpg"], [180, 0, 90]),
+        (["backpack.jpg", "backpack_back.jpg", "backpack_left.jpg"], [0, 180, 270]),
+        (["front.jpg", "front-left.jpg", "front-right.jpg"], [0, 315, 45]),
+        (["background.jpg", "feedback.jpg", "laptop.jpg"], [0, 120, 240]),
     ],
 )
 def test_names_tell_the_sides(names, degrees):
-    assert_angles(np.degrees(guess_angles(names)[0][:, 0]), degrees, 1e-6)
+    azimuths, elevations = np.degrees(guess_angles(names)[0]).T
+    assert_angles(azimuths, degrees, 1e-6)
+    assert not elevations.any()

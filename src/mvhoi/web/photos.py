@@ -14,15 +14,11 @@ from mvhoi.media.photos import find_photos
 from mvhoi.product import framed, matted, shaped
 from mvhoi.progress import Progress
 from mvhoi.sam import load_sam
-from mvhoi.shape.sides import AROUND, guess_angles, side_name
+from mvhoi.shape.sides import AROUND, guess_angles, view_name
 from mvhoi.shape.views import camera_angles
 from mvhoi.types import Array, Product
 
 SIDES = (*AROUND, "top", "bottom")
-
-
-def _side(azimuth: float, elevation: float) -> str:
-    return side_name(azimuth, 8) if abs(elevation) < 1 else "top" if elevation > 0 else "bottom"
 
 
 @dataclass(eq=False)
@@ -44,7 +40,9 @@ class Photos:
     def __init__(self, paths: list[Path], device: str) -> None:
         paths, self._device = find_photos(in_name_order(paths)), device
         angles, found = guess_angles([path.name for path in paths])[0], mapped(lambda it: matted(it, device), paths)
-        self.each = [Photo(path.name, *pair, _side(*aim)) for path, pair, aim in zip(paths, found, angles, strict=True)]
+        self.each = [
+            Photo(path.name, *pair, view_name(*aim)) for path, pair, aim in zip(paths, found, angles, strict=True)
+        ]
         self._product: Product | None = None
         self.notes: list[str] = []
 
@@ -65,9 +63,9 @@ class Photos:
             log, by_hand = Progress(), any(photo.chosen for photo in self.each)
             names = [photo.side if by_hand else photo.name for photo in self.each]
             cut = framed([(photo.picture, photo.mask) for photo in self.each])
-            self._product, self.notes = shaped(cut, names, log), log.notes
+            self._product, self.notes = shaped(cut, names, log, trust_names=by_hand), log.notes
             for photo, (azimuth, elevation, _) in zip(
                 self.each, camera_angles(self._product.views.rotation), strict=False
             ):
-                photo.side = photo.side if by_hand else _side(azimuth, elevation)
+                photo.side = photo.side if by_hand else view_name(azimuth, elevation)
         return self._product
