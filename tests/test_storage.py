@@ -8,6 +8,7 @@ import pytest
 from helpers import pictures
 
 import mvhoi
+from mvhoi import storage
 
 STORED = Path(__file__).with_name("stored")
 
@@ -21,7 +22,7 @@ def test_saved_results_give_the_same_video(job, tmp_path):
     assert np.array_equal(pictures(tmp_path / "fresh.mkv"), pictures(tmp_path / "loaded.mkv"))
 
 
-@pytest.mark.parametrize("name", ["1.track", "2.track"])
+@pytest.mark.parametrize("name", ["1.track", "2.track", "3.track"])
 def test_files_of_every_format_still_open_and_swap(tmp_path, name):
     track, product = mvhoi.load_track(STORED / name), mvhoi.load_product(STORED / "1.product")
     assert (track.size, list(track.layers), product.names) == ((144, 192), [0], ("front.png",))
@@ -43,3 +44,23 @@ def test_the_wrong_file_is_refused_with_the_cause(job, tmp_path):
         mvhoi.load_product(tmp_path / "broken")
     with pytest.raises(mvhoi.InputError, match="exists"):
         mvhoi.save(job.product, tmp_path / "broken")
+
+
+def test_damage_anywhere_in_a_track_is_refused_as_it_is_opened(tmp_path):
+    whole, outcomes = (STORED / "3.track").read_bytes(), set()
+    original = mvhoi.load_track(STORED / "3.track").layers[0].fill
+    for place in range(0, len(whole) - 8, len(whole) // 150):
+        (tmp_path / "track").write_bytes(whole[:place] + b"\xff" * 8 + whole[place + 8 :])
+        try:
+            track = mvhoi.load_track(tmp_path / "track")
+        except mvhoi.InputError as error:
+            outcomes.add("damaged" in str(error))
+        else:  # Some bytes of a zip file mean nothing.
+            assert np.array_equal(track.layers[0].fill, original)
+    assert outcomes == {True}
+
+
+def test_a_full_temporary_folder_is_named(job, monkeypatch):
+    monkeypatch.setattr(storage.tempfile, "TemporaryFile", lambda: Path("/dev/full").open("w+b"))  # noqa: SIM115
+    with pytest.raises(mvhoi.MvhoiError, match=r"temporary folder .* is full"):
+        storage.LayerStore().add(0, job.track.layers[0])

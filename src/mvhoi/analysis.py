@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from mvhoi.devices import lone_blas, mapped
 from mvhoi.fill import Plate, behind_object, fill_run, hole_for
+from mvhoi.fingerprint import fingerprinted
 from mvhoi.geometry.loft import FACES, Loft
 from mvhoi.geometry.raster import rasterise
 from mvhoi.imaging import blur, resize, soft_edged, to_bytes
@@ -129,7 +130,7 @@ class _Analysis:
 
     def finish(self) -> Track:
         poses, extent = self._estimator.facing_forwards(self._poses, self._at)
-        return Track(
+        track = Track(
             size=self._clip.size,
             at=self._at,
             thumbnail=self._clip.frame(self._at).thumbnail(),
@@ -143,6 +144,7 @@ class _Analysis:
             layers=self._layers,
             misfit=self._misfit,
         )
+        return fingerprinted(track, self._clip)
 
 
 def _runs(

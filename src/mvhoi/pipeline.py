@@ -10,15 +10,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from mvhoi.advice import advice
 from mvhoi.analysis import analyse
 from mvhoi.devices import lone_blas, pick_device, together
 from mvhoi.errors import InputError
+from mvhoi.fingerprint import is_of_clip
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import pictures_in
+from mvhoi.media.files import pictures_in, user_path
 from mvhoi.media.photos import find_photos
 from mvhoi.method import Choice, Method
 from mvhoi.motion.reader import load_reader
@@ -28,7 +28,7 @@ from mvhoi.product import cut_outs, make_product, shaped
 from mvhoi.progress import Progress
 from mvhoi.render.composite.renderer import CompositeRenderer
 from mvhoi.tracking.prompts import Click, Prompts
-from mvhoi.types import Array, Product, Track, stretches
+from mvhoi.types import Anchors, Array, Product, Track, stretches
 
 File = str | PathLike[str]
 
@@ -48,11 +48,11 @@ class Report:
 
 
 def _optional(path: File | None) -> Path | None:
-    return None if path is None else Path(path)
+    return None if path is None else user_path(path)
 
 
 def _photo_files(photos: File | Sequence[File]) -> list[Path]:
-    return find_photos([Path(photos)] if isinstance(photos, str | PathLike) else list(map(Path, photos)))
+    return find_photos([*map(user_path, [photos] if isinstance(photos, str | PathLike) else photos)])
 
 
 def analyse_clip(
@@ -69,24 +69,23 @@ def analyse_clip(
     progress: bool | Progress = False,
 ) -> Track:
     """Find the held object's masks and poses, the hands and the background. The result serves any product."""
-    clip = Clip.open(Path(video))
+    clip, log = Clip.open(user_path(video)), Progress.of(progress)
     prompts = Prompts.check(clip, click, box, _optional(mask), at, clip.between(start, end))
-    processor = pick_device(device)
-    return analyse(clip, prompts, processor, load_reader(processor, motion_encoder), Progress.of(progress))
+    processor = pick_device(device, log.note)
+    return analyse(clip, prompts, processor, load_reader(processor, motion_encoder), log)
 
 
 def build_product(
     photos: File | Sequence[File], *, device: str | None = None, progress: bool | Progress = False
 ) -> Product:
     """Make a closed, textured shape from 1 to 12 photos, or from a folder of them. The result serves any clip."""
-    return make_product(_photo_files(photos), pick_device(device), Progress.of(progress))
+    log = Progress.of(progress)
+    return make_product(_photo_files(photos), pick_device(device, log.note), log)
 
 
 def _fitted(track: Track, clip: Clip, wanted: Array | bool = True) -> Track:
     """A user's track, checked against the clip and kept to the wanted frames."""
-    same_form = (len(track.seen), track.size) == (len(clip), clip.size)
-    # A graded or re-encoded copy passes.
-    if not same_form or cv2.absdiff(track.thumbnail, clip.frame(track.at).thumbnail()).mean() > 4:
+    if not is_of_clip(track, clip):
         raise InputError(f"the track was made from another video than {clip.name}")
     if not (track.seen & wanted).any():
         raise InputError("the track does not have the object between --start and --end")
@@ -104,8 +103,12 @@ def preview(
     offset: tuple[float, float] = (0, 0),
 ) -> list[Array]:
     """Some frames of the default swap, as uint8 RGB."""
-    clip = video if isinstance(video, Clip) else Clip.open(Path(video))
+    clip = video if isinstance(video, Clip) else Clip.open(user_path(video))
     anchors = rigid_anchors(_fitted(track, clip), product, Adjustments(turn, scale, offset))
+    return swapped_frames(clip, product, track, anchors, frames)
+
+
+def swapped_frames(clip: Clip, product: Product, track: Track, anchors: Anchors, frames: Sequence[int]) -> list[Array]:
     renderer, pictures = CompositeRenderer(track, product, anchors), []
     for frame in map(clip.frame, map(clip.checked, frames)):
         if track.seen[frame.index]:
@@ -161,23 +164,23 @@ def swap(
     product from `build_product`. The other names are those of `mvhoi swap`'s options; `wan` takes those of the wan
     renderer, which are the fields of `WanOptions`.
     """
-    video, mask, log = Path(video), _optional(mask), Progress.of(progress)
+    video, mask, log = user_path(video), _optional(mask), Progress.of(progress)
     choice, adjustments = Choice(prior, renderer, mdop, motion_encoder, wan), Adjustments(turn, scale, offset)
     if track is not None and any(prompt is not None for prompt in (click, box, mask, at)):
         raise InputError("a track already says where the object is; leave out click, box, mask and at")
     given = photos if isinstance(photos, Product) else _photo_files(photos)
     inputs = [file for path in filter(None, (video, mask)) for file in (pictures_in(path) if path.is_dir() else [path])]
-    outputs = Outputs(Path(output), _optional(layer), _optional(keep), prores, overwrite)
+    outputs = Outputs(user_path(output), _optional(layer), _optional(keep), prores, overwrite)
     outputs.check([*inputs, *choice.files, *(given if isinstance(given, list) else ())])
 
     with log.timed("reading"):
-        clip, processor = Clip.open(video), pick_device(device)
+        clip, processor = Clip.open(video), pick_device(device, log.note)
         span = clip.between(start, end)
         wanted = np.isin(np.arange(len(clip)), span)
         known = _fitted(track, clip, wanted) if track else Prompts.check(clip, click, box, mask, at, span)
         method = Method(choice, clip.size, processor, log)
-    if video.is_dir():
-        log.note(f"{video} is a folder of pictures, taken to be at {clip.rate} frames a second")
+    for message in clip.notes:
+        log.note(message)
     if isinstance(known, Prompts):
         track, product = _both(clip, known, given, method, processor, log)
     else:

@@ -163,6 +163,8 @@ class Track:
     look: Look
     layers: Mapping[int, Layers]  # by frame, read from disk when asked for
     misfit: Array  # (T,) the share of its outline that a rigid object does not explain; 0 where that is not known
+    closeup_frames: Array = field(default_factory=lambda: np.empty(0, int))  # (K,)
+    closeups: Array = field(default_factory=lambda: np.empty((0, 32, 32, 3), np.uint8))  # of those frames' windows
 
     def window(self, frame: int) -> Box:
         return Box(*self.windows[frame].tolist())

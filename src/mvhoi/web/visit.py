@@ -100,7 +100,8 @@ class Visit:
         seen, adjustments = np.flatnonzero(track.seen), wishes.adjustments(track)
         frames = np.unique(seen[np.linspace(0, len(seen) - 1, PREVIEWS).astype(int)]).tolist()
         wanted = np.isin(np.arange(len(clip)), clip.between(*wishes.times))
-        log.notes += advice(track, product, rigid_anchors(track, product, adjustments), wanted)
+        anchors = rigid_anchors(track, product, adjustments)
+        log.notes += advice(track, product, anchors, wanted)
         near = [
             crop(
                 picture,
@@ -109,9 +110,7 @@ class Visit:
                 0,
                 cubic=True,
             )
-            for i, picture in zip(
-                frames, pipeline.preview(clip, product, track, frames, **vars(adjustments)), strict=True
-            )
+            for i, picture in zip(frames, pipeline.swapped_frames(clip, product, track, anchors, frames), strict=True)
         ]
         return list(zip(self.saved("previews", near), (f"Frame {i}" for i in frames), strict=True))
 
