@@ -73,6 +73,17 @@ def test_a_mask_serves_as_a_prompt(job, tmp_path, form):
     assert_follows(mvhoi.analyse_clip(job.video, mask=tmp_path / form), job.scene, list(range(24)))
 
 
+def test_a_click_corrects_the_users_masks_until_they_are_right_again(job, tmp_path):
+    masks = [job.scene.shot(frame).product.copy() for frame in range(24)]
+    for mask in masks[8:13]:
+        mask[int(np.nonzero(mask)[0].mean()) :] = False
+    masks[-1][:] = False
+    write_pictures(tmp_path / "masks.mkv", [mask * np.uint8(255) for mask in masks])
+    track = mvhoi.analyse_clip(job.video, mask=tmp_path / "masks.mkv", click=(*job.scene.click(8), 8))
+    assert min(iou(layer(track, i, "mask") > 127, job.scene.shot(i).product) for i in range(8, 13)) > 0.85
+    assert track.seen.tolist() == [True] * 23 + [False]
+
+
 def test_a_change_of_hands_is_survived(tmp_path):
     scenes = (make_scene(seed, frames=30, size=SMALL, source="box", turn=60) for seed in range(20))
     scene = next(scene for scene in scenes if len(scene.hands) == 2)

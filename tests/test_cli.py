@@ -20,7 +20,8 @@ def test_help_loads_nothing_heavy():
 
 def test_the_demo_shows_before_and_after_as_the_readme_does_and_replaces_nothing(tmp_path):
     (tmp_path / "mvhoi-demo.mp4").write_text("mine")
-    subprocess.run([sys.executable, "-m", "mvhoi", "demo"], cwd=tmp_path, check=True)
+    done = subprocess.run([sys.executable, "-m", "mvhoi", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
     assert (tmp_path / "mvhoi-demo.mp4").read_text() == "mine"
     frames = pictures(tmp_path / "mvhoi-demo-2.mp4")
     for frame in frames:
@@ -40,7 +41,7 @@ def test_the_demo_shows_before_and_after_as_the_readme_does_and_replaces_nothing
         ("in.mp4 --click 9,9 -o out.mp4", "PHOTOS"),
         ("in.mp4 photos -o out.mp4", "--click, --box or --mask"),
         ("in.mp4 photos --click 9 -o out.mp4", "--click takes X,Y"),
-        ("in.mp4 photos --click nan,9 -o out.mp4", "a click is X,Y"),
+        ("in.mp4 photos --click nan,9 -o out.mp4", "--click takes X,Y"),
         ("in.mp4 photos --click 900,9 -o out.mp4", "outside the 288x384 picture"),
         ("in.mp4 photos --click 9,9@24 -o out.mp4", "frames are 0 to 23"),
         ("in.mp4 photos --click 9,9 --at -1 -o out.mp4", "frames are 0 to 23"),
@@ -49,6 +50,7 @@ def test_the_demo_shows_before_and_after_as_the_readme_does_and_replaces_nothing
         ("in.mp4 photos --mask white.png -o out.mp4", "does not fit"),
         ("in.mp4 photos --mask black.png -o out.mp4", "marks nothing"),
         ("in.mp4 photos --click 9,9 -o in.mp4 --overwrite", "one of the inputs"),
+        ("in.mp4 photos --click 9,9 -o new/../in.mp4 --overwrite", "one of the inputs"),
         ("in.mp4 photos --click 9,9 -o old.mp4", "--overwrite"),
         ("in.mp4 photos --click 9,9 -o out.avi", "must end in"),
         ("in.mp4 photos --click 9,9 -o note.txt/out.mp4", "not a writable folder"),

@@ -63,7 +63,8 @@ def _edge_widths(sighting: Sighting, velocity: Array) -> Array:
     clear = (contrast > 0.12) & (contrast > 0.75 * steps.sum(1))
     pixel = sighting.box.width / WINDOW
     sigma = contrast[clear] / (np.sqrt(2 * np.pi) * steps[clear].max(1))
-    own = np.sqrt(np.maximum(sigma**2 - PIXEL_BLUR**2, 0)) * pixel
+    # Of the frame's pixels and the window's, the coarser set how sharp an edge can look.
+    own = np.sqrt(np.maximum((sigma * pixel) ** 2 - (PIXEL_BLUR * max(pixel, 1)) ** 2, 0))
     return np.c_[own, np.abs(across[clear] @ velocity)]
 
 
@@ -72,11 +73,11 @@ def _blur_and_shutter(edges: Array) -> tuple[float, float]:
         return 0.5, USUAL_SHUTTER
     sigma, speed = edges.T
     still = np.percentile(sigma[speed <= np.percentile(speed, 50)], 35)
-    fast = speed > 5 * still
+    fast = speed > 5 * np.hypot(still, PIXEL_BLUR)
     # Even motion over d pixels adds d^2 / 12 to the variance.
     smears = np.sqrt(12 * np.maximum(sigma[fast] ** 2 - still**2, 0)) / speed[fast]
     shutter = min(np.percentile(smears, 35), 1) if fast.sum() >= 20 else USUAL_SHUTTER
-    return float(np.sqrt(max(still**2 - PIXEL_BLUR**2, 0))), float(shutter)
+    return float(still), float(shutter)
 
 
 def _grain(sighting: Sighting, beside: Sighting) -> float:

@@ -50,6 +50,7 @@ class Regions:
     cover: Array  # something other than a hand that hides part of the object
     skin: Array  # the hand, and whatever beside the object has its colours
     handlike: Array  # whatever has the hand's colours, anywhere
+    objectlike: Array  # likewise the object's
     hidden: Array  # fingers that go round behind the object, made up but for their tips
     full: Array  # the object's outline, hidden parts included
     clean: Array  # uint8 RGB: the window without the object's tint on the fingers
@@ -61,7 +62,9 @@ class Regions:
 
     def misfit(self, sighting: Sighting, up: Array) -> float:
         """What of SAM's mask sticks out of the outline, and what nothing accounts for inside, as a share of it."""
-        wrong = without_handles(sighting, up) & ~self.full | self.full & ~(sighting.mask | self.foreground)
+        # SAM is slow to take in a face that turns into view, which is no fault of the fit.
+        explained = sighting.mask | self.foreground | self.mask & self.objectlike
+        wrong = without_handles(sighting, up) & ~self.full | self.full & ~explained
         return float(grow(wrong, -2).sum() / max(self.full.sum(), 1)) * sighting.in_full_view
 
 
@@ -120,7 +123,7 @@ def share_out(
     gaps, clean = gaps_in(picture, hand & within, mask)
     skin = hand | grow(grow((odds > 1.5) & ~mask, -2), 3) & grow(mask, 12) & ~mask & ~top_band(mask | full, up, LID)
     hidden = hidden_fingers(tips_from_behind(hand, mask, full), hand, mask, full)
-    return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, handlike, hidden, full, clean)
+    return Regions(mask | gaps, hand & ~gaps, cover & ~mask, skin & ~gaps, handlike, own > 0, hidden, full, clean)
 
 
 def _steps_from(seeds: Array, region: Array) -> Array:

@@ -106,7 +106,7 @@ class Prompts:
                 raise InputError(f"the mask {mask} marks nothing" + f" in frame {at}" * (at is not None))
             start = frame_and_mask[0]
             return cls(
-                start, by_frame | {start: Prompt(mask=frame_and_mask[1])}, span, masks if masks.every_frame else None
+                start, {start: Prompt(mask=frame_and_mask[1])} | by_frame, span, masks if masks.every_frame else None
             )
         elif start not in by_frame:
             if at is not None:

@@ -26,6 +26,7 @@ STRAIN = 6.5  # Change of shape, in pixels at half size, that flow is trusted to
 JOLT = 7  # Such change in one step, where flow has failed: a knock, or a jump cut within one scene.
 SUDDEN = 0.06  # Of the window: a change of speed that will not last.
 SEARCH_EVERY = 4
+AGREEMENT = 0.8  # The IoU of two masks of one object.
 CUT = 22  # Mean change of a thumbnail, out of 255, that one frame's motion does not bring.
 
 # Sightings in consecutive frames. The first and the last are key frames; the first may end the run before.
@@ -57,6 +58,14 @@ def _mark_fading(sightings: Run) -> None:
             sighting.fading = True
 
 
+def _in_window(mask: Array, frame: Frame, box: Box) -> Array:
+    return recrop(mask.astype(np.float32), frame.whole, box, WINDOW, outside=0) > 0.5
+
+
+def _agree(sighting: Sighting, mask: Array) -> bool:
+    return bool((sighting.mask & mask).sum() > AGREEMENT * (sighting.mask | mask).sum())
+
+
 def _centre(sighting: Sighting) -> Array:
     return sighting.box.from_crop(bounds(sighting.distance > 0)[0], HALF)
 
@@ -72,6 +81,7 @@ class Tracker:
     _missed: deque[Frame] = field(default_factory=lambda: deque(maxlen=2 * SEARCH_EVERY))
     _failures: int = 0
     _last_window: Box | None = None
+    _masks_rule: bool = False  # the latest sightings have the user's masks, which SAM must not replace
 
     def follow(self, first: Sighting, frames: Iterator[Frame], masks: Iterator[Array] | None) -> Iterator[Run]:
         """Track on from a prompted sighting. `frames`, and `masks` if the user has them all, start at its frame."""
@@ -79,22 +89,26 @@ class Tracker:
         self.follower.forget_recent()
         if masks:
             next(masks)
+            self._masks_rule = self.prompts[first.index].mask is not None
         for frame, latest in mapped(lambda frame: (frame, frame.thumbnail()), frames):
-            previous, thumbnail = thumbnail, latest
+            previous, thumbnail, mask = thumbnail, latest, next(masks) if masks else None
             if is_cut(previous, thumbnail):
-                yield from self._end_shot(masks is not None)
-            if masks:
-                yield from self._take(frame, next(masks))
-            elif frame.index in self.prompts:
+                yield from self._end_shot()
+            if frame.index in self.prompts:
                 yield from self._correct(frame)
+            elif mask is not None and (self._masks_rule or not self._run):
+                yield from self._take(frame, mask)
             elif self._run:
                 yield from self._advance(frame)
+                # A click overrules the user's masks until they agree with it again.
+                if mask is not None and self._run and _agree(self._run[-1], _in_window(mask, frame, self._run[-1].box)):
+                    self._masks_rule = True
             if not self._run and not masks:
                 self._miss(frame)
             if len(self._run) >= RUN_LENGTH and self._run[-1].is_key:
                 yield self._finished()
                 self._run, self._continues = self._run[-1:], True
-        yield from self._end_shot(masks is not None)
+        yield from self._end_shot()
 
     def _finished(self) -> Run:
         if not self._continues and not self._prompted:
@@ -128,6 +142,9 @@ class Tracker:
         pending = self._pending()
         if not pending:
             return True
+        if self._masks_rule:
+            self.follower.encode(self._run[-1])
+            return True
         if self.follower.segment(self._run[-1]):
             span = self._run[-pending - 1 :]
             for sighting, distance in zip(
@@ -143,10 +160,8 @@ class Tracker:
         _mark_fading(self._run[::-1])
         return False
 
-    def _close(self, masks_given: bool = False) -> Iterator[Run]:
+    def _close(self) -> Iterator[Run]:
         if self._run:
-            if masks_given and not self._run[-1].is_key:
-                self.follower.encode(self._run[-1])
             self._settle()
             self._last_window = self._run[-1].box
             if len(self._run) > self._continues:
@@ -168,7 +183,7 @@ class Tracker:
     def _correct(self, frame: Frame) -> Iterator[Run]:
         if self._run and not self._settle():
             yield from self._close()
-        sighting = self.follower.prompted(frame, self.prompts[frame.index])
+        sighting, self._masks_rule = self.follower.prompted(frame, self.prompts[frame.index]), False
         if self._run and np.abs(sighting.box.centre - self._run[-1].box.centre).max() < 0.25 * sighting.box.width:
             self._append(sighting)
         else:
@@ -178,22 +193,22 @@ class Tracker:
 
     def _take(self, frame: Frame, mask: Array) -> Iterator[Run]:
         """Use the user's mask. Key frames still serve the hands and the poses."""
-        previous = self._run[-1].box if self._run else None
+        previous, self._masks_rule = self._run[-1].box if self._run else None, True
         sighting = look_at(frame, window_round(mask, frame.whole, previous, self.follower.least_side))
-        visible = recrop(mask.astype(np.float32), frame.whole, sighting.box, WINDOW, outside=0) > 0.5
+        visible = _in_window(mask, frame, sighting.box)
         if visible.sum() < LEAST_AREA:
             _mark_fading(self._run[::-1])
-            yield from self._close(masks_given=True)
+            yield from self._close()
             return
         sighting.distance = distance_map(visible)
         if not self._run or self._append(sighting):
             self.follower.encode(sighting)
         self._run = self._run or [sighting]
 
-    def _end_shot(self, masks_given: bool) -> Iterator[Run]:
+    def _end_shot(self) -> Iterator[Run]:
         if self._missed and not self._run:  # It may have come back since the last search.
             self._search()
-        yield from self._close(masks_given)
+        yield from self._close()
         self._missed.clear()
         self._failures = 0
 
