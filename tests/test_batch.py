@@ -1,15 +1,22 @@
+import hashlib
+import json
 import os
 import shutil
 import subprocess
 import sys
 from collections import Counter
 
+import av
 import pytest
+import typer
 from helpers import pictures
+from PIL import Image
 
 import mvhoi
-from mvhoi import pipeline
+from mvhoi import cli, pipeline
+from mvhoi.batch import columns
 from mvhoi.batch.jobs import read_jobs
+from mvhoi.batch.store import Store
 from mvhoi.metrics.swap import changed
 
 
@@ -47,7 +54,7 @@ def test_rows_share_their_work_and_a_rerun_does_only_what_has_changed(shop, call
     assert calls == {"analyse_clip": 1, "build_product": 1}
 
     (shop / "a.mp4").write_text("edited by hand")
-    os.utime(shop / "can/front.png", (0, 0))
+    shutil.copy(shop / "can/back.png", shop / "can/front.png")
     assert states(table) == ["failed", "failed", "done"]
     assert calls == {"analyse_clip": 1, "build_product": 2}
     assert (shop / "a.mp4").read_text() == "edited by hand"
@@ -66,7 +73,7 @@ def test_rows_share_their_work_and_a_rerun_does_only_what_has_changed(shop, call
 def test_tables_are_read_as_spreadsheets_save_them(shop, text):
     (shop / "jobs.csv").write_text(text, encoding="utf-8")
     (job,) = read_jobs(shop / "jobs.csv").values()
-    assert (job.video, len(job.photos), job.output) == (shop / "clip.mp4", 4, shop / "a.mp4")
+    assert (job.video, len(job.photos), job.outputs.video) == (shop / "clip.mp4", 4, shop / "a.mp4")
     assert (job.tracking["click"], job.swapping["scale"]) == ([(12, 30)], 1.5)
 
 
@@ -111,3 +118,85 @@ def test_two_processes_share_the_rows_and_one_summary_tells_of_all(brief, tmp_pa
     assert done.stdout.endswith("row 4 failed: gone does not exist\n2 done, 0 skipped, 1 failed\n")
     assert len(list(tmp_path.glob(".jobs.csv.mvhoi/*.track"))) == 1
     assert changed(pictures(tmp_path / "b.mp4")[0], pictures(brief.video)[0])[brief.old].mean() > 0.8
+
+
+def only_job(shop, **cells):
+    row = {"video": "clip.mp4", "photos": "can", "output": "a.mp4"} | cells
+    (shop / "jobs.csv").write_text("\t".join(row) + "\n" + "\t".join(row.values()), encoding="utf-8")
+    return read_jobs(shop / "jobs.csv")[2]
+
+
+def test_files_are_known_by_content_and_not_by_name_size_or_time(shop):
+    for name, colour in (("milk", "white"), ("tiger", "orange"), ("copy", "white")):
+        (shop / name).mkdir()
+        Image.new("RGB", (20, 20), colour).save(shop / name / "front.bmp")
+        os.utime(shop / name / "front.bmp", (0, 9 * (name == "copy")))
+    milk, tiger, copy = (only_job(shop, photos=name).product_key for name in ("milk", "tiger", "copy"))
+    assert milk == copy != tiger
+
+
+def test_every_option_of_swap_is_a_column():
+    options = typer.main.get_command(cli.app).commands["swap"].params
+    names = {option.opts[0].lstrip("-").replace("-", "_") for option in options}
+    assert names <= columns.USUAL_COLUMNS | {*columns.WAN, *columns.NEGATED}
+
+
+def test_a_row_writes_prores_a_layer_and_the_kept_files_and_knows_them_as_its_own(shop, calls):
+    only_job(shop, output="a.mov", prores="TRUE", layer="alone.mkv", keep="kept", end="0.1", turn="\u221220")
+    assert states(shop / "jobs.csv") == ["done"]
+    with av.open(shop / "a.mov") as video:
+        assert video.streams.video[0].codec_context.name == "prores"
+    assert json.loads((shop / "kept/report.json").read_text())["settings"]["turn"] == -20
+    assert states(shop / "jobs.csv") == ["skipped"]
+    (shop / "alone.mkv").unlink()
+    assert states(shop / "jobs.csv") == ["done"]
+    assert len(pictures(shop / "alone.mkv")) == 24
+    assert not list(shop.rglob(".mvhoi-*"))
+
+
+def test_wans_columns_count_only_where_wan_is_chosen(shop):
+    assert only_job(shop, model="X200", size="large", sizes="S M").swapping == {}
+    (shop / "mine.safetensors").write_text("weights")
+    cells = {"steps": "4", "noise": "0,5", "no_restore": "yes", "lora": "mine.safetensors|four-step", "text": "A can"}
+    assert only_job(shop, renderer="Wan", **cells).swapping == {
+        "renderer": "wan",
+        "steps": 4,
+        "noise": 0.5,
+        "restore": False,
+        "lora": [shop / "mine.safetensors", "four-step"],
+        "text": "A can",
+    }
+
+
+def test_typeset_numbers_are_read_and_nan_is_not(shop):
+    wide = str.maketrans({char: chr(ord(char) + 0xFEE0) for char in "0123456789,.:"})
+    job = only_job(shop, turn="\u221290", click="12,30".translate(wide), start="0:01.5".translate(wide))
+    assert (job.swapping["turn"], job.tracking["click"], job.tracking["start"]) == (-90, [(12, 30)], 1.5)
+    for cells in ({"turn": "NaN"}, {"scale": "inf"}, {"x": "nan", "y": "3"}):
+        assert "takes a number" in only_job(shop, **cells)
+
+
+def test_an_output_may_be_in_the_home_folder_and_not_on_a_windows_drive(shop, monkeypatch):
+    monkeypatch.setenv("HOME", str(shop / "home"))
+    assert only_job(shop, output="~/a.mp4").outputs.video == shop / "home/a.mp4"
+    assert "Windows path" in only_job(shop, output="C:\\x\\b.mp4")
+
+
+def test_damaged_cache_entries_are_made_again(shop, calls):
+    only_job(shop, end="0.1")
+    assert states(shop / "jobs.csv") == ["done"]
+    for path in (shop / ".jobs.csv.mvhoi").iterdir():
+        data = bytearray(path.read_bytes())
+        data[len(data) // 2 : len(data) // 2 + 40] = b"\xff" * 40
+        path.write_bytes(data)
+    assert states(shop / "jobs.csv", overwrite=True) == ["done"]
+    assert calls == {"analyse_clip": 2, "build_product": 2}
+
+
+def test_a_record_of_format_1_still_tells_the_batchs_own_output(shop, calls):
+    only_job(shop, end="0.1")
+    (shop / "a.mp4").write_text("from an earlier release")
+    os.utime(shop / "a.mp4", ns=(5, 5))
+    name = hashlib.sha256(b"a.mp4").hexdigest()[:24]
+    (Store(shop / "jobs.csv").folder / f"{name}.v1.json").write_text('{"key": [23, 5]}')
+    assert [states(shop / "jobs.csv") for _ in range(2)] == [["done"], ["skipped"]]

@@ -26,18 +26,19 @@ class Outputs:
     prores: bool
     overwrite: bool
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.video, *filter(None, [self.layer]), *(self.keep / name for name in kept.FILES if self.keep)]
+
     def check(self, inputs: Sequence[Path]) -> None:
         if container_for(self.video) != "mov" and self.prores:
             raise InputError(f"ProRes needs a .mov, not {self.video}")
-        paths = [self.video]
         if self.layer:
             layer_container(self.layer)
-            paths.append(self.layer)
-        paths += [self.keep / name for name in kept.FILES] if self.keep else []
-        places = [path.resolve() for path in paths]
+        places = [path.resolve() for path in self.files]
         if any(one.is_relative_to(other) for i, one in enumerate(places) for other in places[:i] + places[i + 1 :]):
             raise InputError(f"{self.video} clashes with what --keep or --layer writes")
-        for path in paths:
+        for path in self.files:
             check_output(path, inputs, self.overwrite)
 
     def write(self, stack: ExitStack, clip: Clip, track: Track, edits: Edits, log: Progress) -> kept.Keeper | None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,8 @@ from mvhoi.batch.jobs import Job, read_jobs
 from mvhoi.batch.store import Store
 from mvhoi.devices import pick_device
 from mvhoi.errors import MvhoiError
-from mvhoi.media.files import check_output
-from mvhoi.media.writer import container_for
+from mvhoi.media.files import check_output, user_path
+from mvhoi.outputs import Outputs
 from mvhoi.progress import Progress
 from mvhoi.storage import load_product, load_track
 
@@ -29,34 +29,57 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
 
+@contextmanager
+def _staged(outputs: Outputs) -> Iterator[Outputs]:
+    """Hidden names beside the outputs, under which they wait until the batch has recorded them."""
+
+    def hidden(path: Path) -> Path:
+        return path.parent.resolve() / f".mvhoi-{path.name}"
+
+    layer, keep = outputs.layer and hidden(outputs.layer), outputs.keep and outputs.keep.resolve() / ".mvhoi-keep"
+    staged = Outputs(hidden(outputs.video), layer, keep, outputs.prores, overwrite=True)
+    try:
+        yield staged
+    finally:
+        for path in staged.files:
+            path.unlink(missing_ok=True)
+        if keep and keep.is_dir():
+            keep.rmdir()
+
+
 def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -> Outcome:
-    if (made_for := store.made_for(job)) == job.key:
-        return Outcome("skipped", str(job.output))
-    container_for(job.output)
-    check = partial(check_output, job.output, job.inputs, overwrite or made_for is not None)
+    files = job.outputs.files
+    if all(store.made_for(path) == job.key for path in files):
+        return Outcome("skipped", str(job.outputs.video))
+
+    def check() -> None:
+        replace(job.outputs, overwrite=True).check(job.inputs)
+        for path in files:
+            check_output(path, (), overwrite or job.outputs.overwrite or store.made_for(path) is not None)
+
     check()
-    where: dict[str, Any] = {"device": device, "progress": log}
+    where: dict[str, Any] = {"device": job.device or device, "progress": log}
     product = store.once(
         f"{job.product_key}.product", partial(pipeline.build_product, job.photos, **where), load_product
     )
     track = store.once(
         f"{job.track_key}.track", partial(pipeline.analyse_clip, job.video, **job.tracking, **where), load_track
     )
-    finished = job.output.with_name(f".mvhoi-{job.output.name}")
-    try:
-        pipeline.swap(job.video, product, finished, track=track, overwrite=True, **job.swapping, **where)
+    with _staged(job.outputs) as staged:
+        written: dict[str, Any] = {"layer": staged.layer, "keep": staged.keep, "prores": staged.prores}
+        pipeline.swap(job.video, product, staged.video, track=track, overwrite=True, **written, **job.swapping, **where)
         check()
-        store.deliver(job, finished)
-    finally:
-        finished.unlink(missing_ok=True)
-    return Outcome("done", str(job.output), log.notes)
+        for finished, path in zip(staged.files, files, strict=True):
+            store.deliver(finished, path, job.key)
+    return Outcome("done", str(job.outputs.video), [] if job.quiet else log.notes)
 
 
 def _outcome(job: Job | str, store: Store, overwrite: bool, device: str, show: bool) -> Outcome:
     if isinstance(job, str):
         return Outcome("failed", job)
     try:
-        return _swap(job, store, overwrite, device, Progress(show))
+        with store.turn_at(job.outputs.video):
+            return _swap(job, store, overwrite, device, Progress(show and not job.quiet))
     except (MvhoiError, OSError) as error:
         return Outcome("failed", str(error))
     except Exception as error:  # Nor may a fault of ours in one row stop the night's others.
@@ -80,8 +103,8 @@ def _shared(outcomes: dict[int, Outcome], processes: int) -> Iterator[None]:
         outcomes.update(theirs)
 
 
-def _own_device(name: str | None) -> str:
-    if (device := pick_device(name)) != "cuda":
+def _own_device(name: str | None, log: Progress) -> str:
+    if (device := pick_device(name, log.note)) != "cuda":
         return device
     import torch
 
@@ -96,8 +119,9 @@ def run_batch(
     table: pipeline.File, *, overwrite: bool = False, device: str | None = None, progress: bool = False
 ) -> dict[int, Outcome]:
     """Swap each row of a table that is not done already, and return the outcomes by row number."""
-    jobs, processes, processor = read_jobs(Path(table)), int(os.environ.get("WORLD_SIZE", 1)), _own_device(device)
-    store, log, outcomes = Store(Path(table)), Progress(progress), dict[int, Outcome]()
+    table, log, processes = user_path(table), Progress(progress), int(os.environ.get("WORLD_SIZE", 1))
+    jobs, processor = read_jobs(table), _own_device(device, log)
+    store, outcomes = Store(table), dict[int, Outcome]()
     # A process takes a clip's rows together, so that few wait for another's tracking.
     order = sorted(jobs, key=lambda number: getattr(jobs[number], "track_key", ""))
     with _shared(outcomes, processes):

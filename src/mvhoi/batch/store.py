@@ -10,13 +10,19 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from mvhoi.batch.jobs import Job, stamp
+from mvhoi.batch.jobs import Job
 from mvhoi.errors import InputError, MvhoiError
 from mvhoi.media.files import whole_file
+from mvhoi.media.identity import content_digest
 from mvhoi.storage import save
 from mvhoi.types import Product, Track
 
-VERSION = 1
+VERSION = 2
+# How each version of the record knows a file, from the latest back.
+IDENTITIES: dict[int, Callable[[Path], object]] = {
+    2: content_digest,
+    1: lambda path: [path.stat().st_size, path.stat().st_mtime_ns],
+}
 Kept = TypeVar("Kept", Track, Product)
 
 
@@ -41,23 +47,30 @@ class Store:
             save(made, self.folder / name, overwrite=True)
             return made
 
-    def _record(self, job: Job) -> Path:
-        place = os.path.relpath(job.output, self._table.parent)
-        return self.folder / f"{hashlib.sha256(os.fsencode(place)).hexdigest()[:24]}.v{VERSION}.json"
+    def _record(self, output: Path, version: int = VERSION) -> Path:
+        place = os.path.relpath(output, self._table.parent)
+        return self.folder / f"{hashlib.sha256(os.fsencode(place)).hexdigest()[:24]}.v{version}.json"
 
-    def made_for(self, job: Job) -> str | None:
-        """The key of the job that wrote its output, if a batch did and nobody has changed the file since."""
-        if not (job.output.is_file() and self._record(job).is_file()):
-            return None
-        stamps = json.loads(self._record(job).read_text(encoding="utf-8"))
-        return next((key for key, its in stamps.items() if its == stamp(job.output)), None)
+    def turn_at(self, output: Path) -> FileLock:
+        """Another run of the table waits for this, and then finds the row done."""
+        return FileLock(self._record(output).with_suffix(".lock"))
 
-    def deliver(self, job: Job, finished: Path) -> None:
+    def made_for(self, output: Path) -> str | None:
+        """The key of the job that wrote a file, if a batch did and nobody has changed the file since."""
+        for version, identify in IDENTITIES.items():
+            with suppress(OSError, ValueError, AttributeError):  # A missing or damaged record vouches for nothing.
+                known = json.loads(self._record(output, version).read_text(encoding="utf-8"))
+                identity = identify(output.resolve())
+                return next((key for key, its in known.items() if its == identity), None)
+        return None
+
+    def deliver(self, finished: Path, output: Path, key: str) -> None:
         """The record names both the old file and the new, so that it is true wherever a kill strikes."""
-        stamps = {key: stamp(job.output)} if (key := self.made_for(job)) else {}
-        with whole_file(self._record(job), overwrite=True) as partial:
-            partial.write_text(json.dumps(stamps | {job.key: stamp(finished)}), encoding="utf-8")
-        finished.replace(job.output)
+        known = {old: content_digest(output.resolve())} if (old := self.made_for(output)) else {}
+        with whole_file(self._record(output), overwrite=True) as partial:
+            # The new comes first, in case both jobs gave the same bytes.
+            partial.write_text(json.dumps({key: ""} | known | {key: content_digest(finished)}), encoding="utf-8")
+        finished.replace(output.parent.resolve() / output.name)
 
     def keep_only(self, jobs: Iterable[Job]) -> None:
         keys = {key for job in jobs for key in (job.track_key, job.product_key)}
