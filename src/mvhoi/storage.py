@@ -6,7 +6,7 @@ import tempfile
 import weakref
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import fields, is_dataclass
 from os import PathLike
 from pathlib import Path
@@ -61,9 +61,8 @@ class LayerStore(Mapping[int, Layers]):
 
 
 def _close(archive: zipfile.ZipFile) -> None:
-    for file in filter(None, (archive, archive.fp)):
-        with suppress(OSError):  # Nothing will read what a full disk has no room for.
-            file.close()
+    with suppress(OSError), archive.fp or nullcontext():  # Nothing will read what a full disk has no room for.
+        archive.close()
 
 
 @contextmanager

@@ -68,4 +68,5 @@ def rasterise(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int])
     points = pose.project(vertices)[0]
     # One over the distance is what varies evenly across a face in the picture.
     nearness = 1 / (1 - max(pose.perspective[0], 1e-3) * points[:, 2])
-    return Raster(*_nearest(points, nearness, faces, *size), faces)
+    face, shares = _nearest(points, nearness, faces, *size)
+    return Raster(face, shares, faces)

@@ -39,7 +39,7 @@ def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
     for photo in np.flatnonzero(sideways):
         free = [way for way in (SIDES["right"], SIDES["left"]) if not (ways == way).all(1).any()]
         ways[photo] = free[0] if free else 0
-    named = ways.any(1)
+    named = np.abs(ways).sum(1) > 0
     angles = np.c_[np.arctan2(ways[:, 0], ways[:, 2]), np.arctan2(ways[:, 1], np.hypot(ways[:, 0], ways[:, 2]))]
     level = np.abs(angles[:, 1]) < 1
     if not level.any():  # With no side view there is no up, so the first photo is taken for the front.
