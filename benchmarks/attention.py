@@ -12,8 +12,8 @@ from torch.nn import functional
 from wan_speed import DEVICE, SIZES, VIEWS, timed
 
 from mvhoi.render.wan.attention import biased_attention
-from mvhoi.render.wan.folder import precision
 from mvhoi.render.wan.kernels import kernel_for
+from mvhoi.render.wan.precision import precision
 
 
 def main() -> None:

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import mvhoi
-from mvhoi.crops import crop
+from mvhoi.core.types import Box
 from mvhoi.media.clip import Clip
-from mvhoi.types import Box
+from mvhoi.vision.crops import crop
 
 END = 0.2  # Seconds that are swapped. Every frame is still read and written.
 

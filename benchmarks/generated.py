@@ -16,10 +16,10 @@ import numpy as np
 
 import mvhoi
 from mvhoi.data.scenes import Scene, make_scene
-from mvhoi.imaging import hull
+from mvhoi.evaluate.metrics.swap import left_showing, painted_over, rotation_errors
 from mvhoi.media.clip import Clip
 from mvhoi.media.writer import picture_writer
-from mvhoi.metrics.swap import left_showing, painted_over, rotation_errors
+from mvhoi.vision.masks import hull
 
 STRIDE = 3  # Drawing the true swap takes as long as swapping, so pixels are scored in every third frame.
 

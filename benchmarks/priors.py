@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 import mvhoi
-from mvhoi.crops import crop, tight_box
+from mvhoi.api.method import PRIORS
 from mvhoi.data.scenes import make_scene
+from mvhoi.evaluate.metrics.pictures import Lpips, psnr
 from mvhoi.media.clip import Clip
-from mvhoi.method import PRIORS
-from mvhoi.metrics.pictures import Lpips, psnr
-from mvhoi.priors.mdop.framing import channels_first
+from mvhoi.models.mdop.framing import channels_first
+from mvhoi.vision.crops import crop, tight_box
 
 SCORED, SIDE = range(5, 60, 6), 96
 

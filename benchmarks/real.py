@@ -12,11 +12,11 @@ import numpy as np
 from PIL import Image
 
 import mvhoi
-from mvhoi.crops import crop
-from mvhoi.imaging import resize
+from mvhoi.core.types import Box
 from mvhoi.media.clip import Clip
-from mvhoi.turns import yaw
-from mvhoi.types import Box
+from mvhoi.vision.crops import crop
+from mvhoi.vision.image import resize
+from mvhoi.vision.rotations import yaw
 
 COLUMNS, TILE = 8, 256
 

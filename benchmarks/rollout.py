@@ -11,14 +11,13 @@ from generated_pairs import ANGLES, Pair
 from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 
-from mvhoi.crops import crop, on_white, tight_box
-from mvhoi.metrics.pictures import psnr
-from mvhoi.motion.drive import Drive
-from mvhoi.priors.mdop.checkpoints import Networks, load_networks
-from mvhoi.priors.mdop.framing import channels_first
-from mvhoi.priors.mdop.rollout import Anchor
+from mvhoi.core.types import ANCHOR_STRIDE, LATENT, Anchor
+from mvhoi.evaluate.metrics.pictures import psnr
+from mvhoi.models.mdop.checkpoints import Networks, load_networks
+from mvhoi.models.mdop.framing import channels_first
+from mvhoi.priors.mdop.drive import Drive, drive_for
 from mvhoi.priors.mdop.transfer import Transfer
-from mvhoi.types import ANCHOR_STRIDE, LATENT
+from mvhoi.vision.crops import crop, on_white, tight_box
 
 STEPS, EARLY, LATE = 102, slice(8, 13), slice(98, 103)
 PHOTO_WAYS = np.c_[np.sin(ANGLES[:, 0]), ANGLES[:, 1], np.cos(ANGLES[:, 0])]
@@ -68,7 +67,7 @@ def timed(networks: Networks) -> None:
     source, photos, first, seconds = pair.source(), pair.photos(), pair.truth(0), []
     for _ in range(3):
         began = time.perf_counter()
-        drive = networks.drive(source)
+        drive = drive_for(networks, source)
         read = time.perf_counter()
         count = len(list(Transfer(networks, photos, ANGLES, first).anchors(drive)))
         seconds.append((read - began, time.perf_counter() - read))
@@ -89,7 +88,7 @@ def main() -> None:
     pairs = [Pair.of(seed, STEPS) for seed in range(options.first, options.first + options.count)]
     for name, drive in (
         ("true turns", told),
-        ("source crops", lambda pair: networks.drive(pair.source())),
+        ("source crops", lambda pair: drive_for(networks, pair.source())),
     ):
         if pairs:
             early, late, true, drawn = np.mean([measured(networks, pair, drive(pair)) for pair in pairs], 0)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mvhoi.imaging import resize
 from mvhoi.media.clip import Clip
+from mvhoi.vision.image import resize
 
 FRAMES = 0, 14, 22, 30, 40
 

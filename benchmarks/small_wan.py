@@ -15,17 +15,17 @@ from diffusers import AutoencoderKLWan
 from torch import Tensor
 from torch.nn import functional
 
-from mvhoi.metrics.pictures import psnr
-from mvhoi.progress import Progress
+from mvhoi.core.progress import Progress
+from mvhoi.evaluate.metrics.pictures import psnr
 from mvhoi.render.wan.blank import write_blank_model
 from mvhoi.render.wan.conditions import reference_pictures, signed
-from mvhoi.render.wan.options import Habits
+from mvhoi.render.wan.options import ModelDefaults
 from mvhoi.train.config import LoopSettings
 from mvhoi.train.loop import Outcome, Task, train
 from mvhoi.train.prepare.sources import Scene
 from mvhoi.train.run import Run
 
-HABITS = Habits(size=64, frames=9, steps=8, guidance=1, text_tokens=4)
+HABITS = ModelDefaults(size=64, frames=9, steps=8, guidance=1, text_tokens=4)
 VAE = {"base_dim": 16, "z_dim": 6, "dim_mult": [1, 1], "num_res_blocks": 1, "temperal_downsample": [True]}
 TRANSFORMER = {
     "patch_size": (1, 4, 4),

@@ -21,16 +21,16 @@ import torch
 from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
 import mvhoi
-from mvhoi.devices import pick_device
-from mvhoi.imaging import resize
+from mvhoi.apps.web.footage import SHOWN_SIDE
+from mvhoi.apps.web.visit import Visit, Wishes
+from mvhoi.core.devices import pick_device
+from mvhoi.core.progress import Progress
 from mvhoi.media.clip import Clip
 from mvhoi.media.writer import picture_writer, write_edited
-from mvhoi.priors.mdop.framing import channels_first
-from mvhoi.progress import Progress
-from mvhoi.sam import INSIDE, MODEL
-from mvhoi.vit import IMAGENET_STATISTICS, standardised
-from mvhoi.web.footage import SHOWN_SIDE
-from mvhoi.web.visit import Visit, Wishes
+from mvhoi.models.mdop.framing import channels_first
+from mvhoi.models.sam import INSIDE, MODEL
+from mvhoi.models.vit import IMAGENET_STATISTICS, standardised
+from mvhoi.vision.image import resize
 
 PEER_FRAMES = 10  # Its memory of seven frames is full for the last three, which are the ones timed.
 SHORTER_SIDES = {"480p": 480, "1080p": 1080, "4K": 2160}

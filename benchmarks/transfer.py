@@ -18,17 +18,17 @@ import numpy as np
 from generated_pairs import Pair
 from PIL import Image
 
-from mvhoi.anchors import by_rigid, first_picture, photos_of
-from mvhoi.crops import crop, on_white, recrop, tight_box, tight_on_white
-from mvhoi.data.layout import Case, read_cases
-from mvhoi.imaging import blur, to_bytes
+from mvhoi.api.anchors import by_rigid, first_picture, photos_of
+from mvhoi.core.types import ANCHOR_STRIDE, Cutout
+from mvhoi.data.layout import TransferCase, read_cases
+from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
 from mvhoi.media.writer import picture_writer
-from mvhoi.metrics.pictures import Lpips, psnr, ssim
-from mvhoi.motion.drive import Drive
-from mvhoi.priors.mdop.checkpoints import Networks, load_networks
-from mvhoi.priors.mdop.framing import channels_first, whole_box
+from mvhoi.models.mdop.checkpoints import Networks, load_networks
+from mvhoi.models.mdop.framing import channels_first, whole_box
+from mvhoi.priors.mdop.drive import Drive, drive_for
 from mvhoi.priors.mdop.transfer import Transfer
-from mvhoi.types import ANCHOR_STRIDE, Cutout
+from mvhoi.vision.crops import crop, on_white, recrop, tight_box, tight_on_white
+from mvhoi.vision.image import blur, to_bytes
 
 CPU, SCORED_SIDE, STEPS = "cpu", 128, 5
 
@@ -74,7 +74,7 @@ def scores(found: list[np.ndarray], truth: list[Cutout], lpips: Lpips) -> list[f
 
 
 def methods(
-    case: Case, drives: tuple[Drive, Drive], networks: Networks, blind: Networks | None, rigid: bool
+    case: TransferCase, drives: tuple[Drive, Drive], networks: Networks, blind: Networks | None, rigid: bool
 ) -> Iterator[tuple[str, list[np.ndarray]]]:
     """Each method's pictures at frames 4, 8 and so on."""
     (photos, angles), first = photos_of(case), first_picture(case)
@@ -84,8 +84,8 @@ def methods(
     rollouts = {"MDOP, another clip's motion": (transfer, drives[1]), "MDOP": (transfer, drives[0])}
     if blind:
         rollouts["DisMo-style, no references"] = Transfer(blind, [], angles[:0], first), drives[0]
-    for name, (follower, drive) in rollouts.items():
-        yield name, [follower.framed(anchor) for anchor in islice(follower.anchors(drive), 1, None)]
+    for name, (segmenter, drive) in rollouts.items():
+        yield name, [segmenter.framed(anchor) for anchor in islice(segmenter.anchors(drive), 1, None)]
     if rigid:
         yield "rigid", list(by_rigid(case, CPU, networks.pose_reader))[ANCHOR_STRIDE::ANCHOR_STRIDE]
 
@@ -104,8 +104,8 @@ def main() -> None:
         seeds = range(options.first, options.first + options.count)
         # The authors' first frame need not be that of the true clip.
         cases = [replace(it, first_frame=None) for it in read_cases(options.table or write_cases(Path(folder), seeds))]
-        drives = [networks.drive(case.motion.cutouts()) for case in cases]
-        others = drives[1:] + drives[:1] if len(cases) > 1 else [networks.drive(Pair.of(0, STEPS).source())]
+        drives = [drive_for(networks, case.motion.cutouts()) for case in cases]
+        others = drives[1:] + drives[:1] if len(cases) > 1 else [drive_for(networks, Pair.of(0, STEPS).source())]
         for case, *pair in zip(cases, drives, others, strict=True):
             truth = list(case.truth.cutouts())[ANCHOR_STRIDE::ANCHOR_STRIDE][:STEPS]
             tiles.append([on_white(one, whole_box(one), SCORED_SIDE)[..., :3] for one in truth])

@@ -20,26 +20,30 @@ from diffusers import WanVACEPipeline
 from stock_wan import random_request, stock_video
 
 import mvhoi
+from mvhoi.core.devices import pick_device
+from mvhoi.core.progress import Progress
 from mvhoi.data.scenes import make_scene
-from mvhoi.devices import pick_device
-from mvhoi.progress import Progress
 from mvhoi.render.wan.blank import write_blank_model
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.model import WanModel
-from mvhoi.render.wan.options import DEFAULT_MODEL, DEFAULT_TEXT, Habits, WanOptions
+from mvhoi.render.wan.options import DEFAULT_MODEL, DEFAULT_TEXT, ModelDefaults, WanOptions
 from mvhoi.render.wan.precision import precision
 from mvhoi.train.prepare.command import prepare
 from mvhoi.train.video.command import train_video
 
 TINY = {"num_attention_heads": 2, "attention_head_dim": 12, "text_dim": 8, "freq_dim": 16, "ffn_dim": 16}
 SHAPES = {
-    "tiny": ({"base_dim": 2, "num_res_blocks": 1}, TINY | {"num_layers": 2, "vace_layers": [0, 1]}, Habits(32, 9)),
+    "tiny": (
+        {"base_dim": 2, "num_res_blocks": 1},
+        TINY | {"num_layers": 2, "vace_layers": [0, 1]},
+        ModelDefaults(32, 9),
+    ),
     "1.3b": (
         {},
         {"num_attention_heads": 12, "num_layers": 30, "ffn_dim": 8960, "vace_layers": list(range(0, 30, 2))},
-        Habits(),
+        ModelDefaults(),
     ),
-    "14b": ({}, {}, Habits()),
+    "14b": ({}, {}, ModelDefaults()),
 }
 
 
@@ -67,7 +71,7 @@ def compare_with_stock(model: str, device: torch.device) -> None:
 
 
 def swap(model: str, folder: Path, steps: int | None, memory: float | None, device: torch.device) -> None:
-    scene = make_scene(26, Folder.find(model).habits.frames, source="box", target="can")
+    scene = make_scene(26, Folder.find(model).defaults.frames, source="box", target="can")
     scene.write_video(folder / "before.mp4")
     scene.write_photos(folder / "photos")
     track, product = (

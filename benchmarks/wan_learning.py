@@ -17,17 +17,17 @@ import numpy as np
 from PIL import Image
 
 import mvhoi
-from mvhoi.crops import crop, tight_box
 from mvhoi.data.scenes import make_scene
-from mvhoi.imaging import to_float
+from mvhoi.evaluate.metrics.pictures import Lpips, psnr
 from mvhoi.media.clip import Clip
 from mvhoi.media.writer import picture_writer
-from mvhoi.metrics.pictures import Lpips, psnr
-from mvhoi.priors.mdop.framing import channels_first
+from mvhoi.models.mdop.framing import channels_first
 from mvhoi.render.wan.conditions import GREY
 from mvhoi.render.wan.model import Request, WanModel
 from mvhoi.train.prepare.command import prepare
 from mvhoi.train.video.command import train_video
+from mvhoi.vision.crops import crop, tight_box
+from mvhoi.vision.image import to_float
 
 MODELS = {"full": {}, "no-anchors": {"proxy": "none"}, "clean-crops": {"proxy": "clean"}, "no-weighting": {"eta": 0}}
 WITHOUT_RETRAINING = {

@@ -21,8 +21,8 @@ from diffusers import WanVACEPipeline
 from stock_wan import random_request, stock_video
 from wan_check import SHAPES
 
-from mvhoi.devices import pick_device
-from mvhoi.progress import Progress
+from mvhoi.core.devices import pick_device
+from mvhoi.core.progress import Progress
 from mvhoi.render.wan.attention import view_bias
 from mvhoi.render.wan.blank import write_blank_model
 from mvhoi.render.wan.model import WanModel

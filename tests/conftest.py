@@ -8,7 +8,7 @@ from layouts import write_layout
 
 import mvhoi
 from mvhoi.data.scenes import make_scene
-from mvhoi.sam import load_sam
+from mvhoi.models.sam import load_sam
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")

@@ -16,8 +16,8 @@ GAINS = {
 
 
 def write_sensitive_wan(folder):
-    vae, transformer, habits = SHAPES["tiny"]
-    write_blank_model(folder, vae | {"base_dim": 4}, transformer, habits)
+    vae, transformer, defaults = SHAPES["tiny"]
+    write_blank_model(folder, vae | {"base_dim": 4}, transformer, defaults)
     for part, gains in GAINS.items():
         file = folder / part / "diffusion_pytorch_model.safetensors"
         tensors = load_file(file)

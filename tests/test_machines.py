@@ -11,10 +11,11 @@ import torch
 from numba.core import caching
 
 import mvhoi
-from mvhoi import devices, graphs
-from mvhoi.graphs import sources
-from mvhoi.graphs.part import Part
-from mvhoi.kernels import kernel
+from mvhoi.core import devices
+from mvhoi.core.kernels import kernel
+from mvhoi.models import graphs
+from mvhoi.models.graphs import sources
+from mvhoi.models.graphs.part import Part
 
 HOST = """
 import ctypes, logging, os, sys, tempfile
@@ -29,9 +30,9 @@ def state():
     return own, root.handlers[:], root.manager.disable, hub.get_verbosity(), hub.is_progress_bar_enabled()
 before = state()
 import mvhoi
-from mvhoi.graphs.part import Part
-from mvhoi.sam import sam_folder
-from mvhoi.sam.parts import windowed_model
+from mvhoi.models.graphs.part import Part
+from mvhoi.models.sam import sam_folder
+from mvhoi.models.sam.parts import windowed_model
 mvhoi.swap, windowed_model(sam_folder()), Part(torch.nn.Linear(4, 4), (torch.ones(1, 4),), int8=True).translated()
 assert state() == before
 """
@@ -54,7 +55,7 @@ def test_the_library_leaves_its_hosts_malloc_environment_and_logging_alone():
 
 def test_onnx_runtime_keeps_no_telemetry(tmp_path):
     home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "ORT_DISABLE_TELEMETRY": "0"}
-    subprocess.run([sys.executable, "-c", "import mvhoi.graphs"], env=os.environ | home, check=True)
+    subprocess.run([sys.executable, "-c", "import mvhoi.models.graphs"], env=os.environ | home, check=True)
     assert not any(tmp_path.iterdir())
 
 
@@ -92,7 +93,7 @@ def test_networks_and_kernels_run_where_nothing_can_be_cached(tmp_path, monkeypa
 
 
 def test_a_graph_is_known_by_all_the_code_and_libraries_behind_it(monkeypatch):
-    entry = [sources.PACKAGE / "sam/parts.py"]
+    entry = [sources.PACKAGE / "models/sam/parts.py"]
     assert {"vit.py", "types.py", "encoder.py", "recall.py", "part.py"} <= {
         it.name for it in sources.code_behind(entry)
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from helpers import pictures
 
-from mvhoi.metrics.swap import changed
+from mvhoi.evaluate.metrics.swap import changed
 
 ROOT = Path(__file__).parents[1]
 # With the network shut, and telling of any library that only the first run or an extra needs.
@@ -14,9 +14,9 @@ OFFLINE = """
 import atexit, os, socket, sys
 socket.socket.connect = None
 atexit.register(lambda: print(*{"torch", "gradio", "diffusers"} & set(sys.modules), end=""))
-import mvhoi.cli
+import mvhoi.apps.cli
 assert mvhoi.__file__.startswith(os.environ["PYTHONPATH"])
-mvhoi.cli.main()
+mvhoi.apps.cli.main()
 """
 
 

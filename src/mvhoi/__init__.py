@@ -4,18 +4,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mvhoi.anchors import write_anchors
-    from mvhoi.batch.run import run_batch
-    from mvhoi.errors import InputError, MvhoiError
-    from mvhoi.pipeline import Report, analyse_clip, build_product, preview, swap
-    from mvhoi.storage import load_product, load_track, save
-    from mvhoi.types import Product, Track
+    from mvhoi.api.anchors import write_anchors
+    from mvhoi.api.pipeline import Report, analyse_clip, build_product, preview, swap
+    from mvhoi.apps.batch.run import run_batch
+    from mvhoi.core.errors import InputError, MvhoiError
+    from mvhoi.core.types import Anchor, Box, Patch, Poses, Product, TargetPoses, Track
+    from mvhoi.media.frame import Frame
+    from mvhoi.media.storage import load_product, load_track, save
+    from mvhoi.priors.protocol import Prior, SwapJob
+    from mvhoi.priors.rigid import RigidPrior
+    from mvhoi.render.composite import CompositeRenderer
+    from mvhoi.render.protocol import Renderer
 
 __all__ = [
+    "Anchor",
+    "Box",
+    "CompositeRenderer",
+    "Frame",
     "InputError",
     "MvhoiError",
+    "Patch",
+    "Poses",
+    "Prior",
     "Product",
+    "Renderer",
     "Report",
+    "RigidPrior",
+    "SwapJob",
+    "TargetPoses",
     "Track",
     "analyse_clip",
     "build_product",
@@ -27,13 +43,21 @@ __all__ = [
     "swap",
     "write_anchors",
 ]
+# The lightest first, as each is imported until the name is found.
+_MODULES = (
+    "core.errors",
+    "core.types",
+    "media.frame",
+    "media.storage",
+    "api.pipeline",
+    "api.method",
+    "apps.batch.run",
+    "api.anchors",
+)
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'mvhoi' has no attribute {name!r}")
-    modules = (
-        import_module(f"mvhoi.{module}")
-        for module in ("errors", "types", "storage", "pipeline", "batch.run", "anchors")
-    )
+    modules = (import_module(f"mvhoi.{module}") for module in _MODULES)
     return next(getattr(module, name) for module in modules if hasattr(module, name))

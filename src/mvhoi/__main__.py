@@ -1,3 +1,3 @@
-from mvhoi.cli import main
+from mvhoi.apps.cli import main
 
 main()

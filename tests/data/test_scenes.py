@@ -3,7 +3,7 @@ import pytest
 from helpers import SMALL
 
 from mvhoi.data.scenes import MAX_COVER, MAX_SPEED, MAX_TURN, make_scene
-from mvhoi.imaging import bounds, grow
+from mvhoi.vision.masks import bounds, grow
 
 
 def test_a_seed_gives_one_scene():

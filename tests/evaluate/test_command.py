@@ -7,9 +7,10 @@ import pytest
 from helpers import pictures, write_pictures
 
 import mvhoi
-from mvhoi import cli
+from mvhoi.apps import cli
 from mvhoi.evaluate import command, judge
-from mvhoi.imaging import grow, resize
+from mvhoi.vision.image import resize
+from mvhoi.vision.masks import grow
 
 
 def missing(device):

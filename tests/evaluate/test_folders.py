@@ -10,12 +10,12 @@ import pytest
 from comparisons import level_of, stand_in_for_the_networks, write_case, write_flat
 from PIL import Image
 
-from mvhoi import cli
-from mvhoi.errors import InputError
+from mvhoi.apps import cli
+from mvhoi.core.errors import InputError
+from mvhoi.core.progress import Progress
 from mvhoi.evaluate import command, runs
 from mvhoi.evaluate.answers import QUESTIONS
 from mvhoi.evaluate.study import open_study
-from mvhoi.progress import Progress
 
 METHODS, CASES, CUP = Path("methods"), Path("cases"), Path("cases/cup")
 

@@ -12,11 +12,11 @@ from scipy import linalg
 import mvhoi
 from mvhoi.evaluate.answers import QUESTIONS, Answer, add_answer, read_answers, summary
 from mvhoi.evaluate.cases import in_step
-from mvhoi.imaging import blur
+from mvhoi.evaluate.metrics import networks
+from mvhoi.evaluate.metrics.i3d import I3d
+from mvhoi.evaluate.metrics.movement import agreement, flicker, object_step
 from mvhoi.media.clip import Clip
-from mvhoi.metrics import networks
-from mvhoi.metrics.i3d import I3d
-from mvhoi.metrics.movement import agreement, flicker, object_step
+from mvhoi.vision.image import blur
 
 PRINT = np.uint8((blur(np.random.default_rng(0).random((128, 128, 3)), 1.5) - 0.5) * 1200 % 256 / 2 + 60)
 

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.files import check_output, path_in_table, whole_file
 
 

@@ -9,10 +9,10 @@ import pytest
 from helpers import card, copied, make_video, pictures
 from PIL import Image
 
+from mvhoi.core.types import Box, Patch
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import planes_of
 from mvhoi.media.writer import write_edited
-from mvhoi.types import Box, Patch
 
 
 def test_an_interlaced_video_shows_no_combing_from_any_start(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from helpers import card, make_video, write_pictures
 from PIL import Image
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.clip import Clip
 from mvhoi.media.masks import Masks
 from mvhoi.media.photos import find_photos, read_photo

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import copied, make_video, remuxed
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.clip import Clip
 from mvhoi.media.clock import Clock
 

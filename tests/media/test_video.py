@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from helpers import PATCHES, card, make_video, write_pictures
 
-from mvhoi.errors import InputError
-from mvhoi.imaging import resize
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Box, Patch
 from mvhoi.media import clip as clips
 from mvhoi.media.clip import Clip
 from mvhoi.media.colour import BT2020, HLG, PQ, Colour
 from mvhoi.media.writer import container_for, write_edited
-from mvhoi.types import Box, Patch
+from mvhoi.vision.image import resize
 
 FORMS = {
     "plain.mp4": {},

@@ -6,11 +6,13 @@ import pytest
 from helpers import pictures, write_pictures
 
 import mvhoi
-from mvhoi.imaging import blur, grow, to_bytes
+from mvhoi.evaluate.metrics.swap import changed, painted_over
 from mvhoi.media.clip import Clip
-from mvhoi.metrics.swap import changed, painted_over
-from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
-from mvhoi.render.composite.renderer import CompositeRenderer
+from mvhoi.priors.protocol import Adjustments
+from mvhoi.priors.rigid import rigid_poses
+from mvhoi.render.composite import Compositor
+from mvhoi.vision.image import blur, to_bytes
+from mvhoi.vision.masks import grow
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +59,7 @@ def test_black_and_white_footage_stays_so(job, frames, tmp_path):
 def render(job, frame=0, **look):
     values = {name: np.ones_like(getattr(job.track.look, name)) * value for name, value in look.items()}
     track = replace(job.track, look=replace(job.track.look, **values))
-    renderer = CompositeRenderer(track, job.product, rigid_anchors(track, job.product, Adjustments()))
+    renderer = Compositor(track, job.product, rigid_poses(track, job.product, Adjustments()))
     return renderer.render(Clip.open(job.video).frame(frame)).after
 
 

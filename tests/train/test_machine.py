@@ -4,8 +4,8 @@ import cv2
 import pytest
 import torch
 
-from mvhoi import devices
-from mvhoi.errors import InputError
+from mvhoi.core import devices
+from mvhoi.core.errors import InputError
 from mvhoi.train import hardware
 from mvhoi.train.config import LoopSettings, read_settings
 from mvhoi.train.loop import Outcome, Task, train

@@ -9,15 +9,15 @@ from runs import curve, curves, on_two_processes
 from safetensors.torch import load_file, save_file
 from upstream import needs_upstream, seeded
 
-from mvhoi.errors import InputError
-from mvhoi.priors.mdop.checkpoints import load_networks
-from mvhoi.priors.mdop.config import PRESETS, MdopConfig
+from mvhoi.core.errors import InputError
+from mvhoi.models.mdop.checkpoints import load_networks
+from mvhoi.models.mdop.config import PRESETS, MdopConfig
+from mvhoi.models.weights import SHIPPED
 from mvhoi.train.config import read_settings
 from mvhoi.train.mdop.command import train_mdop
 from mvhoi.train.mdop.episodes import EVEN_LIGHT
 from mvhoi.train.mdop.settings import MdopSettings
 from mvhoi.train.mdop.subjects import load_mesh
-from mvhoi.weights import SHIPPED
 
 QUICK = {"steps": 2, "batch": 1, "designs": 3, "warmup": 0}
 

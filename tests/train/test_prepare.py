@@ -5,7 +5,7 @@ import pytest
 from helpers import make_video
 from PIL import Image
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.train.prepare import command
 from mvhoi.train.prepare.sources import Video
 

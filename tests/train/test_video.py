@@ -10,9 +10,8 @@ from safetensors.torch import load_file
 from sensitive_wan import LARGE, write_sensitive_wan
 from stock_wan import random_request, stock_video
 
-from mvhoi.errors import InputError
-from mvhoi.imaging import blur, grow
-from mvhoi.progress import Progress
+from mvhoi.core.errors import InputError
+from mvhoi.core.progress import Progress
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
 from mvhoi.train.mdop.command import train_mdop
@@ -24,6 +23,8 @@ from mvhoi.train.samples import Sample
 from mvhoi.train.video.command import train_video
 from mvhoi.train.video.proxies import proxy_anchors
 from mvhoi.train.video.task import hoi_weights, video_loss
+from mvhoi.vision.image import blur
+from mvhoi.vision.masks import grow
 
 CPU = torch.device("cpu")
 
@@ -77,8 +78,8 @@ def test_a_lora_changes_the_result_the_same_way_here_and_in_diffusers(quick, tmp
 def test_training_everything_lowers_the_loss_and_gives_a_model_folder(quick, tmp_path):
     train_video("small", tmp_path, quick | {"steps": 12, "proxy": "none"})
     assert curve(tmp_path, "loss")[-1] < 0.8 * curve(tmp_path, "loss")[0]
-    habits = generated(model=tmp_path / "model")[1].habits
-    assert (habits.anchors, habits.random) == (False, False)
+    defaults = generated(model=tmp_path / "model")[1].defaults
+    assert (defaults.anchors, defaults.random) == (False, False)
 
 
 def test_the_paper_config_shards_the_context_branch_and_resumes_exactly(quick, tiny_wan, tmp_path, monkeypatch):

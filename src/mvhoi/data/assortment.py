@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from mvhoi.core.types import CUBE, Array
 from mvhoi.data.labels import ink, package_print
 from mvhoi.data.products import KINDS, Model, make_model
 from mvhoi.data.raycast import BALL, BOX, CONE, moved, part
-from mvhoi.imaging import mix, resize
-from mvhoi.types import CUBE, Array
+from mvhoi.vision.image import mix, resize
 
 TILE = 96
 SHARES = {"box": 0.24, "can": 0.16, "bottle": 0.2, "cup": 0.08, "toy": 0.1, "gadget": 0.22}

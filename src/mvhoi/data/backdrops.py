@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mvhoi.core.types import Array
 from mvhoi.data.labels import ink
-from mvhoi.imaging import blur, mix
-from mvhoi.types import Array
+from mvhoi.vision.image import blur, mix
 
 
 def room(rng: Generator, size: tuple[int, int]) -> Array:

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
+from mvhoi.core.types import Array
 from mvhoi.data.labels import ink
 from mvhoi.data.products import Model
 from mvhoi.data.raycast import ARM, BALL, FINGER, limb, part, reach
-from mvhoi.types import Array
 
 LIGHT_SKIN, DARK_SKIN = np.array([0.95, 0.76, 0.66]), np.array([0.42, 0.27, 0.2])
 FAR = 5.0

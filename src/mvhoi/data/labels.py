@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from mvhoi.types import Array
+from mvhoi.core.types import Array
 
 TILE = 256
 SYLLABLES = ("KA", "LO", "MI", "RU", "ZE", "NO", "VI", "TA", "SOL", "BEL", "QUA", "FIN", "PO", "DEX")

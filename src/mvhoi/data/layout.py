@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mvhoi.errors import InputError
-from mvhoi.imaging import resize
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Cutout
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_input, path_in_table
 from mvhoi.media.masks import Masks
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
-from mvhoi.types import Cutout
+from mvhoi.vision.image import resize
 
 REQUIRED = "video_id", "obj_name", "motion_path", "motion_mask_path"
 
@@ -42,7 +42,7 @@ class Footage:
 
 
 @dataclass(frozen=True)
-class Case:
+class TransferCase:
     name: str
     photos: list[Path]
     motion: Footage
@@ -55,7 +55,7 @@ class Case:
         return [*self.photos, *clips, *filter(None, [self.first_frame])]
 
 
-def _case(row: dict[str, str], root: Path) -> Case:
+def _case(row: dict[str, str], root: Path) -> TransferCase:
     if missing := [name for name in REQUIRED if name not in row]:
         raise InputError(f"{missing[0]} is empty")
     if ("video_path" in row) != ("obj_mask_path" in row):
@@ -64,7 +64,7 @@ def _case(row: dict[str, str], root: Path) -> Case:
     paths = {column: path_in_table(cell, root) for column, cell in row.items() if column.endswith(("_path", "_name"))}
     if name.startswith(".") or any(mark in name for mark in "/\\:") or not name.isprintable():
         raise InputError(f"video_id {name!r} cannot be a file's name")
-    case = Case(
+    case = TransferCase(
         name,
         find_photos([paths["obj_name"]]),
         Footage(paths["motion_path"], paths["motion_mask_path"]),
@@ -77,7 +77,7 @@ def _case(row: dict[str, str], root: Path) -> Case:
     return case
 
 
-def read_cases(table: Path) -> list[Case]:
+def read_cases(table: Path) -> list[TransferCase]:
     """Paths are relative to the table's folder."""
     cases = []
     for number, row in read_table(table, REQUIRED).items():

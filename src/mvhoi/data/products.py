@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from mvhoi.core.types import Array
 from mvhoi.data.labels import ink, package_print
 from mvhoi.data.raycast import BALL, BOX, CONE, PRODUCT, Light, corners, draw, limb, moved, part
-from mvhoi.imaging import resize, times, to_bytes
-from mvhoi.types import Array
+from mvhoi.vision.image import resize, times, to_bytes
 
 STUDIO = Light(np.array([-0.2, 0.4, 0.894]), 0.8, np.ones(3))
 METAL = np.array([0.78, 0.78, 0.8])

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvhoi.kernels import kernel
-from mvhoi.types import CUBE, Array
+from mvhoi.core.kernels import kernel
+from mvhoi.core.types import CUBE, Array
 
 BOX, CONE, BALL = range(3)
 NOTHING, PRODUCT, FINGER, ARM = range(4)

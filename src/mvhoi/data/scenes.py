@@ -8,13 +8,14 @@ from numpy.random import Generator
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from mvhoi.core.types import Array
 from mvhoi.data.backdrops import Backdrop
 from mvhoi.data.hands import Hand
 from mvhoi.data.products import KINDS, Model, make_model, on_background, photograph
 from mvhoi.data.raycast import ARM, FINGER, PRODUCT, Light, draw, moved
-from mvhoi.imaging import blur, depth_inside, resize, times, to_bytes
 from mvhoi.media.writer import container_for, picture_writer
-from mvhoi.types import Array
+from mvhoi.vision.image import blur, resize, times, to_bytes
+from mvhoi.vision.masks import distance_transform
 
 MAX_TURN, MAX_SPEED, MAX_COVER = 360.0, 20.0, 0.4  # degrees, degrees a frame, share of the product
 SIDES = ("front", "right", "back", "left")
@@ -97,7 +98,7 @@ class Scene:
 
     def click(self, frame: int = 0) -> tuple[int, int]:
         """Where a user would point: the middle of what shows of the product."""
-        depth = depth_inside(self.shot(frame).product)
+        depth = distance_transform(self.shot(frame).product)
         y, x = np.unravel_index(depth.argmax(), depth.shape)
         return int(x), int(y)
 

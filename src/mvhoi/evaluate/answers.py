@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 
 VERSION = 1
 QUESTIONS = {

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Array
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import read_text, whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.media.identity import cache_key
 from mvhoi.media.photos import find_photos, read_photo
-from mvhoi.types import Array
 
 VIDEOS = ".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".gif"
 THUMBNAIL_SIDE = 480

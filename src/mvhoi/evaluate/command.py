@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mvhoi import pipeline
-from mvhoi.devices import pick_device
-from mvhoi.errors import InputError
+from mvhoi.api import pipeline
+from mvhoi.core.devices import pick_device
+from mvhoi.core.errors import InputError
+from mvhoi.core.progress import Progress
 from mvhoi.evaluate import report
 from mvhoi.evaluate.cases import Case, read_cases
 from mvhoi.evaluate.comparison import Comparison, Judged, compare, distances
@@ -19,7 +20,6 @@ from mvhoi.evaluate.tables import Scores
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_output
 from mvhoi.media.photos import find_photos
-from mvhoi.progress import Progress
 
 
 def evaluate_video(

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mvhoi.core.types import Array
+from mvhoi.evaluate.metrics.networks import frechet_distance
 from mvhoi.evaluate.tables import Scores
-from mvhoi.metrics.networks import frechet_distance
-from mvhoi.types import Array
 
 Samples = dict[str, list[Array]]  # a video's features, for FID and for FVD
 

@@ -7,26 +7,27 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from mvhoi.crops import tight_box, tight_on_white
-from mvhoi.errors import MvhoiError
+from mvhoi.core.errors import MvhoiError
+from mvhoi.core.progress import Progress
+from mvhoi.core.types import ANCHOR_STRIDE, Array, Box, Cutout, Track
 from mvhoi.evaluate.cases import Case, in_step
 from mvhoi.evaluate.comparison import Samples
+from mvhoi.evaluate.metrics import networks
+from mvhoi.evaluate.metrics.movement import agreement
+from mvhoi.evaluate.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines
+from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
+from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.evaluate.region import Region
 from mvhoi.evaluate.tables import Scores
 from mvhoi.evaluate.watching import Watched, Watcher
-from mvhoi.imaging import blur, bounds, grow, resize, to_bytes
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
-from mvhoi.metrics import networks
-from mvhoi.metrics.movement import agreement
-from mvhoi.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines
-from mvhoi.metrics.pictures import Lpips, psnr, ssim
-from mvhoi.metrics.swap import changed
-from mvhoi.priors.mdop.framing import channels_first
-from mvhoi.product import found_in
-from mvhoi.progress import Progress
-from mvhoi.sam import load_sam
-from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout, Track
+from mvhoi.models.mdop.framing import channels_first
+from mvhoi.models.sam import load_sam
+from mvhoi.product.build import found_in
+from mvhoi.vision.crops import tight_box, tight_on_white
+from mvhoi.vision.image import blur, resize, to_bytes
+from mvhoi.vision.masks import bounds, grow
 
 FAR = 2.5  # Times the old object's box: beyond that, nothing should change.
 LONGEST_SIDE, HOI_SIDE = 512, 256  # At which LPIPS sees a frame, and the HOI region is compared.

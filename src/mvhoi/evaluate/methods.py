@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Self
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.evaluate.cases import VIDEOS, Case, videos_in
 from mvhoi.evaluate.provenance import Provenance
 from mvhoi.media.clip import Clip

@@ -8,17 +8,18 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mvhoi.crops import recrop
+from mvhoi.core.types import WINDOW, Array, Patch, Track, upright_axes
 from mvhoi.evaluate.cases import Case
 from mvhoi.evaluate.provenance import SELF_PHOTOS, Provenance
-from mvhoi.imaging import grow, hull, spread, to_bytes, to_float
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import whole_file
 from mvhoi.media.writer import picture_writer, write_edited
-from mvhoi.shape.sides import side_name
-from mvhoi.tracking.references import most_different_frames
-from mvhoi.turns import yaw
-from mvhoi.types import WINDOW, Array, Patch, Track, upright_axes
+from mvhoi.product.cameras.sides import side_name
+from mvhoi.scene.references import most_different_frames
+from mvhoi.vision.crops import recrop
+from mvhoi.vision.image import push_pull, to_bytes, to_float
+from mvhoi.vision.masks import grow, hull
+from mvhoi.vision.rotations import yaw
 
 
 def _photo(clip: Clip, track: Track, index: int) -> Array:
@@ -26,7 +27,7 @@ def _photo(clip: Clip, track: Track, index: int) -> Array:
     layers = track.layers[index]
     mask = layers.mask > 127
     whole = mask | hull(mask) & grow(layers.front > 64, 2)
-    colour = spread(to_float(clip.frame(index).window(track.window(index))), grow(mask, -2))
+    colour = push_pull(to_float(clip.frame(index).window(track.window(index))), grow(mask, -2))
     axes, middle = upright_axes(track.poses.rotation[index][None])[0] * [[1], [-1]], np.full(2, WINDOW / 2)
     return cv2.warpAffine(to_bytes(np.dstack([colour, whole])), np.c_[axes, middle - axes @ middle], (WINDOW, WINDOW))
 

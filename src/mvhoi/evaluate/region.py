@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from mvhoi.crops import recrop
-from mvhoi.imaging import grow, hull
-from mvhoi.types import WINDOW, Array, Box, Track
+from mvhoi.core.types import WINDOW, Array, Box, Track
+from mvhoi.vision.crops import recrop
+from mvhoi.vision.masks import grow, hull
 
 ROOM = 1.15  # Over the track's window, for a product that is larger than the old object.
 

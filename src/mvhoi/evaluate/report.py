@@ -11,15 +11,15 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from scipy.ndimage import gaussian_filter1d
 
+from mvhoi.core.types import Array, Box, Track
 from mvhoi.evaluate.cases import Case, in_step, paired_frames, write_thumbnail
 from mvhoi.evaluate.comparison import Comparison
 from mvhoi.evaluate.tables import MEASURES, cells
-from mvhoi.imaging import to_bytes
 from mvhoi.media.clip import Clip
 from mvhoi.media.excerpts import shrunk, write_excerpt
 from mvhoi.media.files import whole_file
 from mvhoi.media.identity import cache_key
-from mvhoi.types import Array, Box, Track
+from mvhoi.vision.image import to_bytes
 
 VERSION = 1
 PAGE, SCORES = FILES = "index.html", "scores.json"

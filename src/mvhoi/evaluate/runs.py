@@ -5,17 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from mvhoi import pipeline
-from mvhoi.errors import InputError
+from mvhoi.api import pipeline
+from mvhoi.core.errors import InputError
+from mvhoi.core.progress import Progress
+from mvhoi.core.types import Track
 from mvhoi.evaluate.cases import Case
 from mvhoi.evaluate.methods import Methods
 from mvhoi.evaluate.provenance import Provenance
-from mvhoi.fingerprint import fingerprinted
 from mvhoi.media.clip import Clip
 from mvhoi.media.identity import cache_key
-from mvhoi.progress import Progress
-from mvhoi.storage import load_track, save
-from mvhoi.types import Track
+from mvhoi.media.storage import load_track, save
+from mvhoi.scene.fingerprint import fingerprinted
 
 TRACK = "source.track"
 PAPER = {"renderer": "wan", "full_frame": True, "noise": 1, "restore": False}

@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
+from mvhoi.core.progress import Progress
 from mvhoi.evaluate.answers import Answer, add_answer, read_answers
 from mvhoi.evaluate.cases import Case, in_step, read_cases, write_thumbnail
 from mvhoi.evaluate.methods import Methods
@@ -18,7 +19,6 @@ from mvhoi.media.clip import Clip
 from mvhoi.media.excerpts import shrunk, write_excerpt
 from mvhoi.media.files import check_output, pictures_in
 from mvhoi.media.identity import cache_key
-from mvhoi.progress import Progress
 
 LONG = 6  # Seconds; the paper's short clips last three.
 SIDE = 960

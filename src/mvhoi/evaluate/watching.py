@@ -6,18 +6,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mvhoi.crops import recrop, tight_on_white
+from mvhoi.core.types import ANCHOR_STRIDE, WINDOW, Array, Box, Cutout, Track
+from mvhoi.evaluate.metrics.movement import flicker, object_step
+from mvhoi.evaluate.metrics.networks import SIDE, Features, cosines
 from mvhoi.evaluate.region import Region
-from mvhoi.imaging import bounds, grow, resize
 from mvhoi.media.frame import Frame
-from mvhoi.metrics.movement import flicker, object_step
-from mvhoi.metrics.networks import SIDE, Features, cosines
-from mvhoi.sam import Sam
-from mvhoi.selection.prompted import select_by_clicks
-from mvhoi.tracking.follower import Follower, look_at
-from mvhoi.tracking.prompts import Prompt
-from mvhoi.tracking.sighting import HALF
-from mvhoi.types import ANCHOR_STRIDE, WINDOW, Array, Box, Cutout, Track
+from mvhoi.models.sam import Sam
+from mvhoi.models.segmentation.prompted import select_by_clicks
+from mvhoi.scene.tracking.frames import HALF, TrackedFrame
+from mvhoi.scene.tracking.prompts import Prompt
+from mvhoi.scene.tracking.segmenter import Segmenter
+from mvhoi.vision.crops import recrop, tight_on_white
+from mvhoi.vision.image import resize
+from mvhoi.vision.masks import bounds, grow
 
 
 @dataclass(eq=False)
@@ -56,16 +57,16 @@ class Watcher:
         _, box, cutout = found[best]
         return Prompt(mask=recrop(cutout.mask.astype(np.float32), box, frame.whole, frame.size, outside=0) > 0.5)
 
-    def _mask(self, follower: Follower, frame: Frame, region: Region) -> Array | None:
-        sighting = look_at(frame, region.box)
-        if not follower.size:
+    def _mask(self, segmenter: Segmenter, frame: Frame, region: Region) -> Array | None:
+        if not segmenter.size:
             if (prompt := self._found(frame, region)) is None:
                 return None
-            follower.prompted(frame, prompt)
-        return sighting.mask if follower.segment(sighting) and sighting.mask.any() else None
+            segmenter.prompted(frame, prompt)
+        tracked = segmenter.segment(TrackedFrame.of(frame, region.box))
+        return tracked.mask if tracked and tracked.mask.any() else None
 
     def watch(self, frames: Iterable[Frame], is_source: bool = False) -> Watched:
-        follower, watched, recent = Follower(self.sam), Watched(), deque[Frame](maxlen=ANCHOR_STRIDE + 1)
+        segmenter, watched, recent = Segmenter(self.sam), Watched(), deque[Frame](maxlen=ANCHOR_STRIDE + 1)
         earlier: tuple[Array, Box] | None = None
         for frame in frames:
             recent.append(frame)
@@ -75,7 +76,7 @@ class Watcher:
                 earlier = None
                 continue
             region = Region(self.track, frame.index)
-            mask = (region.old if region.old.any() else None) if is_source else self._mask(follower, frame, region)
+            mask = (region.old if region.old.any() else None) if is_source else self._mask(segmenter, frame, region)
             cutout = None if mask is None else Cutout(frame.window(region.box), mask)
             watched.crops[frame.index] = tight_on_white(cutout, SIDE)[..., :3] if cutout else None
             if earlier and mask is not None:

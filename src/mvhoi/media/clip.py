@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Array
 from mvhoi.media import stills
 from mvhoi.media.clock import Clock
 from mvhoi.media.colour import Colour
@@ -17,7 +18,6 @@ from mvhoi.media.decoding import VideoFile
 from mvhoi.media.frame import Frame
 from mvhoi.media.metadata import Metadata
 from mvhoi.media.survey import survey
-from mvhoi.types import Array
 
 REVERSE_PIXELS = 64_000_000  # Pixels held at once while reading backwards.
 

@@ -8,7 +8,7 @@ import av
 import cv2
 import numpy as np
 
-from mvhoi.types import Array
+from mvhoi.core.types import Array
 
 # Codes of ITU-T H.273, as FFmpeg reports them.
 UNSPECIFIED, BT709, BT601, BT2020, PQ, HLG = 2, 1, 6, 9, 16, 18

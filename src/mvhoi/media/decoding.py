@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.files import check_input
 from mvhoi.media.layout import Layout
 from mvhoi.media.limits import MAX_FRAME_PIXELS

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 
-from mvhoi.imaging import to_bytes
+from mvhoi.core.types import Array
 from mvhoi.media.files import whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.media.writer import picture_writer
-from mvhoi.types import Array
+from mvhoi.vision.image import to_bytes
 
 
 def shrunk(frame: Frame, longest: int) -> Array:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from mvhoi.errors import InputError, MvhoiError
+from mvhoi.core.errors import InputError, MvhoiError
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp"}

@@ -7,10 +7,11 @@ import av
 import cv2
 import numpy as np
 
-from mvhoi.crops import recrop
-from mvhoi.imaging import grow, resize, spread, times, to_bytes
+from mvhoi.core.types import WINDOW, Array, Box, Patch
 from mvhoi.media.colour import Colour
-from mvhoi.types import WINDOW, Array, Box, Patch
+from mvhoi.vision.crops import recrop
+from mvhoi.vision.image import push_pull, resize, times, to_bytes
+from mvhoi.vision.masks import grow
 
 
 def planes_of(frame: av.VideoFrame) -> list[Array]:
@@ -95,7 +96,7 @@ class Frame:
         if patch.product is None or alpha.min() == opaque or patch.replaced.all():
             return alpha * patch.replaced
         cover = patch.product[..., 3] / np.float32(255)
-        return opaque * cover + spread(alpha, patch.replaced == 0) * np.maximum(patch.replaced - cover, 0)
+        return opaque * cover + push_pull(alpha, patch.replaced == 0) * np.maximum(patch.replaced - cover, 0)
 
     def reach_of(self, patch: Patch) -> Array:
         """(H, W) bool: the pixels that a patch changes, and those that share chroma samples with them."""

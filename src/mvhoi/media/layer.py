@@ -7,12 +7,12 @@ from pathlib import Path
 import av
 import numpy as np
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Patch
 from mvhoi.media.clip import Clip
 from mvhoi.media.colour import BT709, FULL
 from mvhoi.media.metadata import Metadata
 from mvhoi.media.writer import CONTAINERS, PictureStream, create
-from mvhoi.types import Patch
 
 
 def layer_container(path: Path) -> str:

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageOps
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Array
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import PICTURE_SUFFIXES, pictures_in
 from mvhoi.media.frame import Frame, planes_of
 from mvhoi.media.photos import open_picture
-from mvhoi.types import Array
 
 NOISE = 24  # Of 255: how far from black, or from clear, lossy compression leaves an empty mask.
 # A mask of the background covers nearly the whole frame, or most of it and nearly all of its border.

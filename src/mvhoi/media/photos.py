@@ -12,12 +12,12 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps
 from pillow_heif import register_heif_opener
 
-from mvhoi.errors import InputError
-from mvhoi.imaging import to_bytes
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Array
 from mvhoi.media.colour import is_srgb, photo_to_srgb
 from mvhoi.media.files import check_input, pictures_in
 from mvhoi.media.limits import MAX_PHOTO_PIXELS, MAX_PHOTOS
-from mvhoi.types import Array
+from mvhoi.vision.image import to_bytes
 
 WORKING_SIDE = 1536
 REDUCED_SIDE = 3 * WORKING_SIDE  # Binning a photo down to this before Lanczos saves gigabytes, and does not show.

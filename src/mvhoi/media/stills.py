@@ -10,12 +10,12 @@ import av
 import numpy as np
 from PIL import ImageOps
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Array
 from mvhoi.media.colour import FULL
 from mvhoi.media.files import pictures_in
 from mvhoi.media.limits import MAX_FRAME_PIXELS, MAX_SECONDS
 from mvhoi.media.photos import in_srgb, open_picture
-from mvhoi.types import Array
 
 RATE = Fraction(25)
 

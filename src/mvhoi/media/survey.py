@@ -10,7 +10,7 @@ import av
 from av.container import InputContainer
 from av.format import Flags
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.clock import Clock
 from mvhoi.media.decoding import VideoFile, decode, open_video
 from mvhoi.media.layout import Layout

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.files import read_text
 
 

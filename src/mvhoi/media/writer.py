@@ -8,7 +8,8 @@ from pathlib import Path
 import av
 from av.container import OutputContainer
 
-from mvhoi.errors import InputError, MvhoiError
+from mvhoi.core.errors import InputError, MvhoiError
+from mvhoi.core.types import Array
 from mvhoi.media.clip import Clip
 from mvhoi.media.colour import BT709, FULL, LIMITED, Colour
 from mvhoi.media.companions import Companions
@@ -16,7 +17,6 @@ from mvhoi.media.decoding import open_video
 from mvhoi.media.files import folder_of
 from mvhoi.media.layout import has_alpha
 from mvhoi.media.metadata import HdrLevels, Metadata, copy_chapters
-from mvhoi.types import Array
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 LOSSY = {"crf": "14", "preset": "veryfast"}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import cv2
 import torch
 
-from mvhoi.devices import pick_device
+from mvhoi.core.devices import pick_device
 from mvhoi.render.wan.precision import precision
 from mvhoi.train.config import LoopSettings
 

@@ -23,8 +23,8 @@ from torch.distributed.fsdp import fully_shard
 from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
 
-from mvhoi.errors import MvhoiError
-from mvhoi.progress import Progress
+from mvhoi.core.errors import MvhoiError
+from mvhoi.core.progress import Progress
 from mvhoi.train.config import LoopSettings
 from mvhoi.train.hardware import default_workers, training_device, trains_in_bf16
 from mvhoi.train.logbook import Logbook

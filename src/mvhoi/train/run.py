@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.files import read_text, remove_abandoned, whole_file
 from mvhoi.train.config import FREE_TO_CHANGE, LoopSettings
 

@@ -8,9 +8,9 @@ from typing import Self
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Array
 from mvhoi.media.files import read_text, whole_file
-from mvhoi.types import Array
 
 VERSION = 1
 RECORD, SAMPLES = "prepared.json", "samples"

@@ -6,18 +6,19 @@ import torch
 from scipy.spatial.transform import Rotation
 
 import mvhoi
+from mvhoi.core.progress import Progress
+from mvhoi.evaluate.metrics.swap import rotation_errors
 from mvhoi.media.clip import Clip
-from mvhoi.metrics.swap import rotation_errors
-from mvhoi.priors.mdop.checkpoints import load_networks
-from mvhoi.priors.mdop.prior import MdopPrior, mdop_anchors
-from mvhoi.priors.rigid.lookalike import Lookalike
-from mvhoi.priors.rigid.placement import Adjustments, rigid_anchors
-from mvhoi.progress import Progress
+from mvhoi.models.mdop.checkpoints import load_networks
+from mvhoi.priors.lookalike import Lookalike
+from mvhoi.priors.mdop.prior import MdopPrior
+from mvhoi.priors.protocol import Adjustments, SwapJob
+from mvhoi.priors.rigid import rigid_poses
 
 
 @pytest.fixture(scope="module")
-def prior(job):
-    return MdopPrior(load_networks(torch.device("cpu")), job.product)
+def networks():
+    return load_networks(torch.device("cpu"))
 
 
 def test_a_swap_by_mdop_weighs_the_photos_in_the_order_that_they_come_round(job, tmp_path):
@@ -28,10 +29,12 @@ def test_a_swap_by_mdop_weighs_the_photos_in_the_order_that_they_come_round(job,
 
 
 @pytest.mark.parametrize(("combined", "limit"), [(False, 25), (True, 15)])
-def test_rotations_run_both_ways_from_the_prompt_and_start_afresh_after_a_gap(job, prior, combined, limit):
+def test_rotations_run_both_ways_from_the_prompt_and_start_afresh_after_a_gap(job, networks, combined, limit):
     track = replace(job.track, at=10, seen=np.arange(24) != 17)
-    rigid = rigid_anchors(track, job.product, Adjustments())
-    found = mdop_anchors(prior, Clip.open(job.video), track, rigid, combined, Progress())
+    rigid = rigid_poses(track, job.product, Adjustments())
+    found = MdopPrior(networks, combined).poses(
+        SwapJob(Clip.open(job.video), track, job.product, Adjustments(), Progress())
+    )
     errors = rotation_errors(found.poses.rotation, rigid.poses.rotation)
     assert errors[[10, 17, 18]].max() < 1e-3
     assert 0.1 < errors[[0, 16, 23]].min() < errors.max() < limit

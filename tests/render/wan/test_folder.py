@@ -12,14 +12,14 @@ from huggingface_hub.utils import _cache_assets
 from pretend_gpu import GPU, pretend
 from stock_wan import random_request
 
+from mvhoi.core.progress import Progress
 from mvhoi.media.identity import content_digest
-from mvhoi.progress import Progress
+from mvhoi.models.weights.revisions import REVISIONS
 from mvhoi.render.wan import attention, kernels
 from mvhoi.render.wan import folder as folders
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_MODEL, WanOptions
-from mvhoi.weights.revisions import REVISIONS
 
 CPU = torch.device("cpu")
 

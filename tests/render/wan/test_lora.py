@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.lora import merge, noise_level
 

@@ -17,8 +17,8 @@ from safetensors.torch import load_file, save_file
 from sensitive_wan import LARGE, write_sensitive_wan
 from stock_wan import random_request, stock_video
 
-from mvhoi.errors import InputError, MvhoiError
-from mvhoi.progress import Progress
+from mvhoi.core.errors import InputError, MvhoiError
+from mvhoi.core.progress import Progress
 from mvhoi.render.wan import folder as folders
 from mvhoi.render.wan.attention import biased_attention, view_bias
 from mvhoi.render.wan.conditions import signed

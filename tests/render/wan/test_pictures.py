@@ -3,10 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mvhoi.data.products import make_model, on_background, photograph
-from mvhoi.imaging import blur, solidity, to_float
 from mvhoi.render.wan.blending import colour_matched, with_detail
 from mvhoi.render.wan.conditions import hoi_masks, masked_stream
 from mvhoi.render.wan.windows import steady_windows
+from mvhoi.vision.image import blur, to_float
+from mvhoi.vision.masks import solidity
 
 
 def label(azimuth=0, seed=0):

@@ -2,24 +2,38 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mvhoi.core.types import (
+    ANCHOR_STRIDE,
+    WINDOW,
+    Anchor,
+    Array,
+    Cutout,
+    Product,
+    TargetPoses,
+    Track,
+    nearest_anchors,
+    stretches,
+)
 from mvhoi.media.clip import Clip
-from mvhoi.motion.drive import Drive
-from mvhoi.priors.mdop.checkpoints import Networks
-from mvhoi.priors.mdop.framing import chosen_photos, reference_picture
-from mvhoi.priors.mdop.rollout import Anchor, Rollout
-from mvhoi.priors.rigid.lookalike import Lookalike
+from mvhoi.models.mdop.checkpoints import Networks
+from mvhoi.models.mdop.framing import chosen_photos, reference_picture
+from mvhoi.priors.lookalike import Lookalike
+from mvhoi.priors.mdop.drive import Drive, drive_for
+from mvhoi.priors.mdop.rollout import Rollout
+from mvhoi.priors.protocol import Prior, SwapJob
+from mvhoi.priors.rigid import rigid_poses
 from mvhoi.priors.states import States
-from mvhoi.progress import Progress
-from mvhoi.shape.views import camera_angles
-from mvhoi.turns import in_between
-from mvhoi.types import ANCHOR_STRIDE, WINDOW, Anchors, Array, Cutout, Product, Track, stretches
+from mvhoi.product.cameras.fit import camera_angles
+from mvhoi.vision.rotations import slerp
 
 KEPT_PICTURES = 100  # For a contact sheet; a long clip's would not all fit in memory.
+KEPT_OPENING = 20  # Anchors: those of a segment of 81 frames.
 
 
 def source_cutouts(clip: Clip, track: Track, frames: range) -> Iterator[Cutout]:
@@ -30,7 +44,7 @@ def source_cutouts(clip: Clip, track: Track, frames: range) -> Iterator[Cutout]:
         yield Cutout(frame.window(box), mask if mask.any() else ~mask, box.width / WINDOW)
 
 
-class MdopPrior:
+class ProductRollout:
     """One product, ready to follow any motion."""
 
     def __init__(self, networks: Networks, product: Product) -> None:
@@ -44,7 +58,7 @@ class MdopPrior:
         return Anchor(self._states.drawn(rotation, self._rollout.config.side), rotation)
 
     def drive(self, clip: Clip, track: Track, frames: range) -> Drive:
-        return self._networks.drive(source_cutouts(clip, track, frames))
+        return drive_for(self._networks, source_cutouts(clip, track, frames))
 
     def follow(self, drive: Drive, first: Anchor, course: Array | None) -> Iterator[Anchor]:
         """The anchors after the first, each with a rotation and a weight for every photo.
@@ -80,26 +94,57 @@ def _ways(track: Track) -> Iterator[range]:
         yield from (way for way in (range(start, last + 1), range(start, first - 1, -1)) if len(way) > 1)
 
 
-def mdop_anchors(
-    prior: MdopPrior, clip: Clip, track: Track, rigid: Anchors, combined: bool, progress: Progress
-) -> Anchors:
-    """The place, the size and the first pose are the rigid prior's; the crops that drive MDOP show none of them."""
-    rotations, weights = rigid.poses.rotation.copy(), rigid.photo_weights.copy()
-    pictures, every = {}, track.seen.sum() // (ANCHOR_STRIDE * KEPT_PICTURES) + 1
-    with progress.bar("Anchors", track.seen.sum()) as advance:
-        for way in _ways(track):
-            fitted, drive, drawn, shares = rigid.poses.rotation[way], prior.drive(clip, track, way), [], []
-            course = course_for(drive, fitted, combined)
-            for anchor in prior.follow(drive, prior.drawn(fitted[0]), course):
-                drawn.append(anchor.rotation)
-                shares.append(anchor.weights)
-                if len(drawn) % every == 0:
-                    pictures[way[min(ANCHOR_STRIDE * len(drawn), len(way) - 1)]] = anchor.picture
-                advance(ANCHOR_STRIDE)
-            places = np.minimum(ANCHOR_STRIDE * np.arange(len(drawn) + 1), len(way) - 1)
-            # The course is the finer in time, so only the anchors' departure from it is interpolated.
-            course = np.tile(np.eye(3), (len(way), 1, 1)) if course is None else course[: len(way)]
-            departures = Rotation.from_matrix(np.array([fitted[0], *drawn]) @ course[places].mT)
-            rotations[way] = in_between(places, list(departures)) @ course
-            weights[way] = np.stack([np.interp(range(len(way)), places[1:], each) for each in np.array(shares).T], 1)
-    return Anchors(replace(rigid.poses, rotation=rotations), weights, pictures)
+def _through(places: Array, rotations: Array, course: Array | None) -> Array:
+    """A rotation for every frame, given those at some. Only their departure from a course is interpolated."""
+    count = places[-1] + 1
+    course = np.tile(np.eye(3), (count, 1, 1)) if course is None else course[:count]
+    return slerp(places, list(Rotation.from_matrix(rotations @ course[places].mT))) @ course
+
+
+class MdopPrior(Prior):
+    """The place, the size and the first pose are the rigid prior's; the crops that drive MDOP show none of them.
+
+    If `combined`, MDOP is also held to the fitted rotations.
+    """
+
+    def __init__(self, networks: Networks, combined: bool) -> None:
+        self._combined, self._rollout_for = combined, lru_cache(1)(partial(ProductRollout, networks))
+        self._openings: dict[int, list[Anchor]] = {}  # The start of each forward rollout, by its first frame.
+
+    def poses(self, job: SwapJob) -> TargetPoses:
+        rigid, seen = rigid_poses(job.track, job.product, job.adjustments), job.track.seen.sum()
+        rotations, weights = rigid.poses.rotation.copy(), rigid.photo_weights.copy()
+        pictures, every, self._openings = {}, seen // (ANCHOR_STRIDE * KEPT_PICTURES) + 1, {}
+        with job.progress.timed("anchors"), job.progress.bar("Anchors", seen) as advance:
+            rollout = self._rollout_for(job.product)
+            for way in _ways(job.track):
+                fitted, drive = rigid.poses.rotation[way], rollout.drive(job.clip, job.track, way)
+                course, opening, drawn, shares = course_for(drive, fitted, self._combined), list[Anchor](), [], []
+                for anchor in rollout.follow(drive, rollout.drawn(fitted[0]), course):
+                    drawn.append(anchor.rotation)
+                    shares.append(anchor.weights)
+                    opening += [anchor] * (len(opening) < KEPT_OPENING)
+                    if len(drawn) % every == 0:
+                        pictures[way[min(ANCHOR_STRIDE * len(drawn), len(way) - 1)]] = anchor.picture
+                    advance(ANCHOR_STRIDE)
+                self._openings |= {way.start: opening} if way.step > 0 else {}
+                places = np.minimum(ANCHOR_STRIDE * np.arange(len(drawn) + 1), len(way) - 1)
+                rotations[way] = _through(places, np.array([fitted[0], *drawn]), course)
+                weights[way] = np.stack(
+                    [np.interp(range(len(way)), places[1:], each) for each in np.array(shares).T], 1
+                )
+        return TargetPoses(replace(rigid.poses, rotation=rotations), weights, pictures)
+
+    def anchors(
+        self, job: SwapJob, target: TargetPoses, frames: range, state: Anchor | None, side: int
+    ) -> list[Anchor]:
+        rollout, course, nearest = (
+            self._rollout_for(job.product),
+            target.poses.rotation[frames],
+            nearest_anchors(len(frames)),
+        )
+        first, later = state or rollout.drawn(course[0]), [] if state else self._openings.get(frames.start, [])
+        if len(later) < max(nearest[-1], 1):  # Only a stretch's first segment has been rolled out already.
+            later = list(rollout.follow(rollout.drive(job.clip, job.track, frames), first, course))
+        first = replace(first, weights=later[0].weights if later else target.photo_weights[frames.start])
+        return [[first, *later][step] for step in nearest]

@@ -1,34 +1,26 @@
 """Anchors one after another, each drawn from the one before."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from mvhoi.imaging import to_bytes
-from mvhoi.matting import alpha_on_white
-from mvhoi.motion.light import MotionEncoder
-from mvhoi.priors.mdop.adapters import LightAdapter
-from mvhoi.priors.mdop.checkpoints import Networks
-from mvhoi.priors.mdop.framing import channels_first
-from mvhoi.priors.mdop.model import Prediction
+from mvhoi.core.types import LATENT, Anchor, Array
+from mvhoi.models.mdop.adapters import LightAdapter
+from mvhoi.models.mdop.checkpoints import Networks
+from mvhoi.models.mdop.framing import channels_first
+from mvhoi.models.mdop.model import Prediction
+from mvhoi.models.mdop.stepping import step_for
+from mvhoi.models.motion.light import MotionEncoder
 from mvhoi.priors.mdop.steering import poses_of, steered
-from mvhoi.priors.mdop.stepping import step_for
-from mvhoi.turns import turn_between
-from mvhoi.types import LATENT, Array
+from mvhoi.product.matte.matting import alpha_on_white
+from mvhoi.vision.image import to_bytes
+from mvhoi.vision.rotations import rotvec_between
 
 FARTHEST = np.radians(55)  # A larger turn is made in several passes.
 RESTART_AFTER = 2  # Anchors; each pass softens the picture, and after many the shape simplifies and leans.
-
-
-@dataclass(frozen=True, eq=False)
-class Anchor:
-    picture: Array  # (side, side, 4) uint8: RGB on white, and alpha
-    rotation: Array | None = None  # (3, 3) of the product, if it is known
-    weights: Array | None = None  # (N,) Eq. 3's, if MDOP drew it
 
 
 # A trustworthy picture of the product near a rotation, if there is one.
@@ -74,7 +66,7 @@ class Rollout:
         read, forced = self._encoder.turn_of(given).double().cpu().numpy(), latent is None or passes > 1
         for left in range(passes, 0, -1):
             assert state.rotation is not None
-            needed = turn_between(state.rotation[None], goal[None]) / left
+            needed = rotvec_between(state.rotation[None], goal[None]) / left
             expected = Rotation.from_rotvec(needed[0]).as_matrix() @ state.rotation
             state = self.step(state, steered(self._mdop.adapter, given, read, needed, forced)[0], expected)
         return state

@@ -5,10 +5,10 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from mvhoi.priors.mdop.adapters import LightAdapter
-from mvhoi.priors.mdop.model import Prediction
+from mvhoi.core.types import Array
+from mvhoi.models.mdop.adapters import LightAdapter
+from mvhoi.models.mdop.model import Prediction
 from mvhoi.priors.states import DISTANCE, HALF_SIDE
-from mvhoi.types import Array
 
 EVERY = 3  # Pixels between those that are read.
 SLACK = np.radians(7)  # How far from its course a latent may lead.

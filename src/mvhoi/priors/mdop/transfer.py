@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mvhoi.crops import BLANK, on_white, recrop
-from mvhoi.imaging import bounds
-from mvhoi.motion.drive import Drive
-from mvhoi.priors.mdop.checkpoints import Networks
-from mvhoi.priors.mdop.framing import chosen_photos, reference_picture, whole_box
-from mvhoi.priors.mdop.rollout import FARTHEST, Anchor, Rollout
-from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout, nearest_anchors
+from mvhoi.core.types import ANCHOR_STRIDE, Anchor, Array, Box, Cutout, nearest_anchors
+from mvhoi.models.mdop.checkpoints import Networks
+from mvhoi.models.mdop.framing import chosen_photos, reference_picture, whole_box
+from mvhoi.priors.mdop.drive import Drive
+from mvhoi.priors.mdop.rollout import FARTHEST, Rollout
+from mvhoi.vision.crops import BLANK, on_white, recrop
+from mvhoi.vision.masks import bounds
 
 
 def _rolled(known: Anchor, goal: Array) -> Anchor:

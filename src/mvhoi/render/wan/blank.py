@@ -9,11 +9,15 @@ import torch
 from diffusers import AutoencoderKLWan, UniPCMultistepScheduler, WanVACEPipeline, WanVACETransformer3DModel
 from transformers import T5Tokenizer, UMT5Config, UMT5EncoderModel
 
-from mvhoi.render.wan.options import HABITS_FILE, Habits
+from mvhoi.render.wan.options import DEFAULTS_FILE, ModelDefaults
 
 
 def write_blank_model(
-    folder: Path, vae: dict[str, Any], transformer: dict[str, Any], habits: Habits, dtype: torch.dtype = torch.float32
+    folder: Path,
+    vae: dict[str, Any],
+    transformer: dict[str, Any],
+    defaults: ModelDefaults,
+    dtype: torch.dtype = torch.float32,
 ) -> None:
     """The two dictionaries are arguments of diffusers' classes. The text encoder is always tiny."""
     torch.manual_seed(0)
@@ -38,4 +42,4 @@ def write_blank_model(
         scheduler=UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=3.0),
         transformer=network,
     ).save_pretrained(folder)
-    (folder / HABITS_FILE).write_text(replace(habits, random=True).dumps(), encoding="utf-8")
+    (folder / DEFAULTS_FILE).write_text(replace(defaults, random=True).dumps(), encoding="utf-8")

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mvhoi.imaging import blur, local_mean, mix, optical_flow, ramp, resize, sample, spread, to_bytes, to_float
-from mvhoi.types import Array
+from mvhoi.core.types import Array
+from mvhoi.vision.flow import optical_flow
+from mvhoi.vision.image import blur, masked_blur, mix, push_pull, ramp, resize, sample, to_bytes, to_float
 
 FLOW_SIDE = 160
 
@@ -19,7 +20,7 @@ def colour_matched(generated: Array, source: Array, masks: Array) -> Array:
     gain = np.clip((real.std(0) + 0.02) / (made.std(0) + 0.02), 0.7, 1.4)
     offset, reach, matched = real.mean(0) - gain * made.mean(0), min(masks.shape[1:]) / 64, []
     for picture, truth, mask in zip(generated * gain + offset, source, masks, strict=True):
-        rest = spread(local_mean(to_float(truth) - picture, ~mask, reach), ~mask)
+        rest = push_pull(masked_blur(to_float(truth) - picture, ~mask, reach), ~mask)
         matched.append(to_bytes(picture + mix(np.zeros_like(rest), rest, ramp(blur(~mask, 3 * reach), 0, 0.3))))
     return np.stack(matched)
 

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mvhoi.crops import BLANK, crop, tight_on_white
-from mvhoi.imaging import convex_mask, grow, outline, to_bytes, to_float
-from mvhoi.types import Array, Box, Cutout
+from mvhoi.core.types import Array, Box, Cutout
+from mvhoi.vision.crops import BLANK, crop, tight_on_white
+from mvhoi.vision.image import to_bytes, to_float
+from mvhoi.vision.masks import convex_mask, grow, outline
 
 GREY = 128  # VACE's preprocessing greys what is to be generated. diffusers does not, and the old object would leak.
 ROOM = 0.07  # Round the objects, as a share of their size.

@@ -16,15 +16,15 @@ from huggingface_hub import cached_assets_path, snapshot_download
 from safetensors.torch import save
 from torch import Tensor
 
-from mvhoi.errors import InputError, MvhoiError
+from mvhoi.core.errors import InputError, MvhoiError
 from mvhoi.media.files import read_text, whole_file
 from mvhoi.media.identity import cache_key, weights_digest
+from mvhoi.models.weights import Source, cached_file, hub_name
+from mvhoi.models.weights.quiet import quiet_transformers
+from mvhoi.models.weights.revisions import revision_of
+from mvhoi.models.weights.tensors import read_tensors
 from mvhoi.render.wan.conditions import Codec
-from mvhoi.render.wan.options import HABITS_FILE, Habits
-from mvhoi.weights import Source, cached_file, hub_name
-from mvhoi.weights.quiet import quiet_transformers
-from mvhoi.weights.revisions import revision_of
-from mvhoi.weights.tensors import read_tensors
+from mvhoi.render.wan.options import DEFAULTS_FILE, ModelDefaults
 
 INDEX = "model_index.json"
 EXPERTS = "transformer", "transformer_2"  # Wan 2.2 has the second for low noise.
@@ -112,9 +112,9 @@ class Folder:
         return _json(self.path / self.experts[0] / "config.json")
 
     @property
-    def habits(self) -> Habits:
-        file = self.path / HABITS_FILE
-        return Habits.loads(read_text(file), file) if file.exists() else Habits()
+    def defaults(self) -> ModelDefaults:
+        file = self.path / DEFAULTS_FILE
+        return ModelDefaults.loads(read_text(file), file) if file.exists() else ModelDefaults()
 
     @property
     def is_large(self) -> bool:

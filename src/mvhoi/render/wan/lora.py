@@ -13,9 +13,9 @@ import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from mvhoi.errors import InputError
-from mvhoi.render.wan.options import Habits
-from mvhoi.weights import PICKLED
+from mvhoi.core.errors import InputError
+from mvhoi.models.weights import PICKLED
+from mvhoi.render.wan.options import ModelDefaults
 
 FINE_TUNE_FILE = "video.safetensors"
 PART = re.compile(
@@ -43,13 +43,13 @@ RENAMES = (
 )
 
 
-def habits_in(path: Path) -> Habits | None:
+def defaults_in(path: Path) -> ModelDefaults | None:
     """Those that one of our fine-tunes was saved with."""
     if path.suffix in PICKLED:
         return None
     with safe_open(path, "pt") as file:
         text = (file.metadata() or {}).get("mvhoi")
-    return None if text is None else Habits.loads(text, path)
+    return None if text is None else ModelDefaults.loads(text, path)
 
 
 def noise_level(path: Path) -> str | None:

@@ -11,20 +11,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mvhoi.errors import InputError, MvhoiError
+from mvhoi.core.errors import InputError, MvhoiError
+from mvhoi.core.progress import Progress
+from mvhoi.core.types import Array
 from mvhoi.media.identity import weights_digest
-from mvhoi.progress import Progress
+from mvhoi.models.weights import Source, find_weights
+from mvhoi.models.weights.tensors import read_tensors
 from mvhoi.render.wan.attention import EnhancedAttention, view_bias
 from mvhoi.render.wan.conditions import signed
 from mvhoi.render.wan.folder import Folder
-from mvhoi.render.wan.lora import FINE_TUNE_FILE, habits_in, merge, noise_level
-from mvhoi.render.wan.options import HABITS_FILE, WanOptions
+from mvhoi.render.wan.lora import FINE_TUNE_FILE, defaults_in, merge, noise_level
+from mvhoi.render.wan.options import DEFAULTS_FILE, WanOptions
 from mvhoi.render.wan.precision import precision
 from mvhoi.render.wan.sampling import DISTILLED_SHIFT, VACE_SHIFT, Schedule, shift_of
 from mvhoi.render.wan.speed import TextAttention, to_fp8
-from mvhoi.types import Array
-from mvhoi.weights import Source, find_weights
-from mvhoi.weights.tensors import read_tensors
 
 FOUR_STEP = "lightx2v/Wan2.1-Distill-Loras/wan2.1_t2v_14b_lora_rank64_lightx2v_4step.safetensors"
 DISTILLED = re.compile(r"4.?step|distill|self.?forcing|dmd|lightx2v|causvid", re.IGNORECASE)
@@ -66,19 +66,19 @@ class WanModel:
         self._experts = [folder.transformer(part, precision(device)) for part in folder.experts]
         self.attention = EnhancedAttention(self._experts[0].config.attention_head_dim, precision(device), device)
         loras = [(weights_digest(file), self._merge(file, log)) for file in files]
-        own = {file: habits_in(file) for file in files}
-        self.habits = habits = next(filter(None, reversed(own.values())), folder.habits)
+        own = {file: defaults_in(file) for file in files}
+        self.defaults = defaults = next(filter(None, reversed(own.values())), folder.defaults)
         foreign = [file.name for file, its in own.items() if its is None]
-        steps = int(options.steps or (4 if any(map(DISTILLED.search, foreign)) else habits.steps))
+        steps = int(options.steps or (4 if any(map(DISTILLED.search, foreign)) else defaults.steps))
         scheduler, distilled = folder.scheduler(), bool(foreign) and steps <= FEW_STEPS
-        ours = any(own.values()) or (folder.path / HABITS_FILE).exists()
+        ours = any(own.values()) or (folder.path / DEFAULTS_FILE).exists()
         shift = options.shift or (DISTILLED_SHIFT if distilled else shift_of(scheduler) if ours else VACE_SHIFT)
         self.schedule = Schedule(scheduler, steps, options.noise, float(shift), distilled)
-        usual_guidance = 1 if self.schedule.distilled else habits.guidance
+        usual_guidance = 1 if self.schedule.distilled else defaults.guidance
         self.guidance = usual_guidance if options.guidance is None else options.guidance
-        text = habits.text if options.text is None else options.text
+        text = defaults.text if options.text is None else options.text
         texts = [text, options.negative_text]
-        self._texts = folder.text_states(texts, habits.text_tokens, device).to(precision(device))
+        self._texts = folder.text_states(texts, defaults.text_tokens, device).to(precision(device))
         self._boundary = 1000 * (folder.index.get("boundary_ratio") or 0)
         self.size = self._size(folder, frame_size)
         self._text_attention = TextAttention()
@@ -89,9 +89,9 @@ class WanModel:
             asdict(options) | chosen | {"model": Path(options.model).name, "lora": [it.name for it in files]}
         )
         weights = folder.fingerprint("vae", "text_encoder", "tokenizer", "scheduler", *folder.experts), loras
-        sampling = texts, habits.text_tokens, distilled, self._boundary, options.noise, options.alpha, options.fp8
+        sampling = texts, defaults.text_tokens, distilled, self._boundary, options.noise, options.alpha, options.fp8
         self._identity = repr((weights, chosen, sampling)).encode()
-        if folder.habits.random:
+        if folder.defaults.random:
             log.note(f"{options.model} has random weights, so the result is noise")
         if device.type == "cpu":
             log.note("the wan renderer is running on a CPU, where the public models take hours for a few seconds")
@@ -109,7 +109,7 @@ class WanModel:
 
     def _size(self, folder: Folder, frame_size: tuple[int, int]) -> tuple[int, int]:
         """The width and height that are generated."""
-        side, unit = self.options.size or self.habits.size, self.codec.space * self._experts[0].config.patch_size[1]
+        side, unit = self.options.size or self.defaults.size, self.codec.space * self._experts[0].config.patch_size[1]
         wanted = np.full(2, side or folder.usual_size)
         if self.options.full_frame:
             pixels = side**2 if side else FULL_FRAME_PIXELS[folder.is_large]
@@ -127,7 +127,7 @@ class WanModel:
             torch.cuda.empty_cache()
             free, patch = torch.cuda.mem_get_info(device)[0], self.codec.space * config.patch_size[1]
             tokens = (
-                np.prod(self.size) // patch**2 * (self.habits.frames // self.codec.time + 1 + self.options.references)
+                np.prod(self.size) // patch**2 * (self.defaults.frames // self.codec.time + 1 + self.options.references)
             )
             weights = sum(parameter.nbytes for expert in self._experts for parameter in expert.parameters())
             width = config.num_attention_heads * config.attention_head_dim

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Self
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 
 DEFAULT_MODEL = "Wan-AI/Wan2.1-VACE-1.3B-diffusers"
 DEFAULT_TEXT = "A hand holds a product and shows it to the camera."
@@ -17,7 +17,7 @@ DEFAULT_NEGATIVE_TEXT = (
     "JPEG压缩残留 丑陋的 残缺的 多余的手指 画得不好的手部 画得不好的脸部 畸形的 毁容的 形态畸形的肢体 "
     "手指融合 静止不动的画面 杂乱的背景 三条腿 背景人很多 倒着走"
 ).replace(" ", "\N{FULLWIDTH COMMA}")
-HABITS_FILE, HABITS_VERSION = "mvhoi.json", 1
+DEFAULTS_FILE, DEFAULTS_VERSION = "mvhoi.json", 1
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class WanOptions:
 
 
 @dataclass(frozen=True)
-class Habits:
+class ModelDefaults:
     """A model's own defaults. Our fine-tunes carry them, and so may a model's folder."""
 
     size: int | None = None  # by default it follows from the model's width
@@ -74,19 +74,19 @@ class Habits:
         return 5 if self.frames > 20 else 1
 
     def dumps(self) -> str:
-        return json.dumps({"version": HABITS_VERSION, **asdict(self)})
+        return json.dumps({"version": DEFAULTS_VERSION, **asdict(self)})
 
     @classmethod
     def loads(cls, text: str, source: object) -> Self:
         try:
             values = json.loads(text)
-            version, habits = values.pop("version"), None
-            habits = cls(**values) if version <= HABITS_VERSION else None
-            sound = habits is None or (habits.frames >= 5 and habits.frames % 4 == 1)
+            version, defaults = values.pop("version"), None
+            defaults = cls(**values) if version <= DEFAULTS_VERSION else None
+            sound = defaults is None or (defaults.frames >= 5 and defaults.frames % 4 == 1)
         except (AttributeError, KeyError, TypeError, ValueError):
             sound = False
         if not sound:
             raise InputError(f"the settings in {source} are damaged")
-        if habits is None:
+        if defaults is None:
             raise InputError(f"{source} was saved by a later mvhoi; upgrade to use it")
-        return habits
+        return defaults

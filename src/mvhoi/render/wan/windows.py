@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from mvhoi.types import Array, Box
+from mvhoi.core.types import Array, Box
 
 ROOM = 1.5  # A window's side over that of all it must hold, which leaves room for the hand.
 CALM = 12  # Frames over which the window looks ahead and back.

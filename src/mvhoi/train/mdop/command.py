@@ -6,19 +6,19 @@ from typing import Any
 
 import torch
 
-from mvhoi.errors import InputError
-from mvhoi.motion.light import MotionEncoder
-from mvhoi.motion.loading import load_encoder
-from mvhoi.priors.mdop.checkpoints import Networks, is_da3, load_networks, start_from_da3
-from mvhoi.priors.mdop.config import PRESETS
-from mvhoi.priors.mdop.model import Mdop
+from mvhoi.core.errors import InputError
+from mvhoi.models.mdop.checkpoints import Networks, is_da3, load_networks, start_from_da3
+from mvhoi.models.mdop.config import PRESETS
+from mvhoi.models.mdop.model import Mdop
+from mvhoi.models.motion.light import MotionEncoder
+from mvhoi.models.motion.loading import load_encoder
+from mvhoi.models.weights import SHIPPED
 from mvhoi.train.config import read_settings
 from mvhoi.train.loop import train
 from mvhoi.train.mdop.episodes import Episodes
 from mvhoi.train.mdop.settings import MdopSettings
 from mvhoi.train.mdop.task import MdopTask
 from mvhoi.train.run import Run
-from mvhoi.weights import SHIPPED
 
 SUPERSEDED = {"depth-anything/DA3-LARGE": "depth-anything/DA3-LARGE-1.1"}  # starts that shipped configs once had
 

@@ -11,26 +11,27 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from mvhoi.crops import crop, layer_on_white, on_white
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import ANCHOR_STRIDE, Array, Box, Cutout
 from mvhoi.data.assortment import varied_model
-from mvhoi.data.layout import Case, read_cases
+from mvhoi.data.layout import TransferCase, read_cases
 from mvhoi.data.raycast import Light
-from mvhoi.errors import InputError
-from mvhoi.imaging import blur, bounds, resize, times, to_bytes
-from mvhoi.matting import plain_cutout
 from mvhoi.media.photos import read_photo
-from mvhoi.motion.dismo import DisMo
-from mvhoi.motion.light import MotionEncoder
-from mvhoi.priors.mdop.config import MdopConfig
-from mvhoi.priors.mdop.framing import channels_first, reference_picture, whole_box
-from mvhoi.priors.mdop.model import NEAR_SIDE
+from mvhoi.models.mdop.config import MdopConfig
+from mvhoi.models.mdop.framing import channels_first, reference_picture, whole_box
+from mvhoi.models.mdop.model import NEAR_SIDE
+from mvhoi.models.motion.dismo import DisMo
+from mvhoi.models.motion.light import MotionEncoder
 from mvhoi.priors.states import DISTANCE
-from mvhoi.shape.sides import guess_angles
+from mvhoi.product.cameras.sides import guess_angles
+from mvhoi.product.matte.matting import plain_cutout
 from mvhoi.train.mdop.filming import FILMED_SIDE, filmed, random_course, random_light, random_pose
 from mvhoi.train.mdop.settings import MdopSettings
 from mvhoi.train.mdop.subjects import Generated, Subject, find_meshes, load_mesh
-from mvhoi.turns import in_between
-from mvhoi.types import ANCHOR_STRIDE, Array, Box, Cutout
+from mvhoi.vision.crops import crop, layer_on_white, on_white
+from mvhoi.vision.image import blur, resize, times, to_bytes
+from mvhoi.vision.masks import bounds
+from mvhoi.vision.rotations import slerp
 
 EVEN_LIGHT = Light(np.array([-0.2, 0.4, 0.894]), 0.7, np.ones(3))
 
@@ -85,7 +86,7 @@ class Episodes:
     settings: MdopSettings
     config: MdopConfig
     meshes: list[Path]
-    cases: list[Case]
+    cases: list[TransferCase]
 
     @classmethod
     def of(cls, settings: MdopSettings, config: MdopConfig) -> Self:
@@ -117,7 +118,7 @@ class Episodes:
 
     def _drawn(self, rng: Generator, mesh: bool, azimuths: Array) -> Batch:
         course, stride = random_course(rng, random_pose(rng), self.settings.rollout), self._encoder.STRIDE
-        frames = in_between(ANCHOR_STRIDE * np.arange(len(course)), list(course))[::stride]
+        frames = slerp(ANCHOR_STRIDE * np.arange(len(course)), list(course))[::stride]
         cutouts = filmed(rng, self._subject(rng, mesh), frames, stride, max(FILMED_SIDE, self.config.side))
         source = Driving(torch.from_numpy(self._encoder.crops(cutouts)), torch.from_numpy(course.as_matrix()))
         if "mdop" not in self.settings.learn:

@@ -5,12 +5,13 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from mvhoi.core.types import ANCHOR_STRIDE, UP, Array, Cutout
 from mvhoi.data.hands import DARK_SKIN, LIGHT_SKIN
 from mvhoi.data.raycast import Light
-from mvhoi.imaging import blur, bounds, mix, resize, times, to_bytes
 from mvhoi.train.mdop.subjects import Subject
-from mvhoi.turns import turn_between
-from mvhoi.types import ANCHOR_STRIDE, UP, Array, Cutout
+from mvhoi.vision.image import blur, mix, resize, times, to_bytes
+from mvhoi.vision.masks import bounds
+from mvhoi.vision.rotations import rotvec_between
 
 FILMED_SIDE = 160
 
@@ -66,7 +67,7 @@ def filmed(rng: Generator, subject: Subject, rotations: Array, stride: int, size
     glow = resize(rng.normal(rng.uniform(0.65, 1.1), 0.08, (4, 4)).astype(np.float32), size)
     haze, softness, noise, shutter = rng.uniform(0, (0.12, 1.5, 0.03, 0.6))
     swallowed, fidget, roughness = rng.random() < 0.12, rng.choice([0.3, 1, 4]), rng.uniform(0.5, 2.5)
-    spin = turn_between(rotations[:-1], rotations[1:]) / stride
+    spin = rotvec_between(rotations[:-1], rotations[1:]) / stride
     cutouts = []
     for rotation, turn in zip(rotations, [spin[0], *spin], strict=True):
         layer = subject.draw(rotation, distance, light, size)[0]

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from mvhoi.priors.mdop.config import MAX_REFERENCES, PRESETS
+from mvhoi.models.mdop.config import MAX_REFERENCES, PRESETS
 from mvhoi.train.config import LoopSettings
 
 

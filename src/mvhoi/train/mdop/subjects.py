@@ -8,13 +8,13 @@ from typing import Protocol
 import numpy as np
 import trimesh
 
+from mvhoi.core.errors import InputError
+from mvhoi.core.types import Array, Poses
 from mvhoi.data.products import Model
 from mvhoi.data.raycast import Light, draw, moved
-from mvhoi.errors import InputError
-from mvhoi.geometry.raster import rasterise
-from mvhoi.imaging import sample, times, to_float
 from mvhoi.priors.states import HALF_SIDE
-from mvhoi.types import Array, Poses
+from mvhoi.vision.image import sample, times, to_float
+from mvhoi.vision.raster import rasterise
 
 MESH_SUFFIXES = frozenset({".glb", ".gltf", ".obj", ".ply"})
 

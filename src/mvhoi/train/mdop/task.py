@@ -9,20 +9,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mvhoi.core.types import Array
+from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
 from mvhoi.media.files import whole_file
-from mvhoi.metrics.pictures import Lpips, psnr, ssim
-from mvhoi.motion.light import MotionEncoder
-from mvhoi.priors.mdop.adapters import LightAdapter
-from mvhoi.priors.mdop.checkpoints import Networks, save_mdop
-from mvhoi.priors.mdop.model import Prediction
+from mvhoi.models.mdop.adapters import LightAdapter
+from mvhoi.models.mdop.checkpoints import Networks, save_mdop
+from mvhoi.models.mdop.model import Prediction
+from mvhoi.models.motion.light import MotionEncoder
+from mvhoi.models.weights import MDOP_FILE, MOTION_FILE
+from mvhoi.models.weights.tensors import save_halved, within
 from mvhoi.priors.mdop.steering import poses_of, steered
 from mvhoi.train.loop import Outcome, Task
 from mvhoi.train.mdop.episodes import Batch, Driving, Following
 from mvhoi.train.mdop.settings import MdopSettings
-from mvhoi.turns import turn_between
-from mvhoi.types import Array
-from mvhoi.weights import MDOP_FILE, MOTION_FILE
-from mvhoi.weights.tensors import save_halved, within
+from mvhoi.vision.rotations import rotvec_between
 
 TOLD = 0.4  # The share of steps that are given their exact turn in place of the encoder's latent.
 Figures = dict[str, Tensor]
@@ -52,7 +52,7 @@ def _motion_loss(
     encoder: MotionEncoder, features: Tensor, latents: Tensor, rotations: Tensor
 ) -> tuple[Tensor, Figures]:
     """Given the features (2B, ...) of pairs with these rotations (B, 2, 3, 3), and their latents."""
-    truth = latents.new_tensor(turn_between(*rotations.cpu().numpy().swapaxes(0, 1)), dtype=torch.float32)
+    truth = latents.new_tensor(rotvec_between(*rotations.cpu().numpy().swapaxes(0, 1)), dtype=torch.float32)
     miss = ((encoder.turn_of(latents).float() - truth).square().sum(1) + 1e-5).sqrt()
     rotations = rotations.flatten(0, 1).float()
     yaw = 4 * torch.atan2(rotations[:, 2, :1], rotations[:, 2, 2:])
@@ -126,7 +126,7 @@ class MdopTask(Task):
             assert isinstance(self.encoder, MotionEncoder)
             goal, told = target.rotations[:, step + 1].cpu().numpy(), torch.rand(len(latents)).numpy() < TOLD
             read = self.encoder.turn_of(latents).detach().double().cpu().numpy()
-            latents = steered(self.mdop.adapter, latents, read, turn_between(carry.poses, goal), np.asarray(told))
+            latents = steered(self.mdop.adapter, latents, read, rotvec_between(carry.poses, goal), np.asarray(told))
         prediction = self.mdop(carry.state, self.mdop.references(target.photos, target.azimuths[0]), latents)
         truth = target.truth[:, step, :3]
         for part, its in (

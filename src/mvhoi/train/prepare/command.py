@@ -14,21 +14,21 @@ from filelock import FileLock, Timeout
 from numpy.random import Generator
 from PIL import Image
 
-from mvhoi.crops import tight_box, tight_on_white
-from mvhoi.devices import pick_device
-from mvhoi.errors import InputError
-from mvhoi.imaging import bounds
+from mvhoi.core.devices import pick_device
+from mvhoi.core.errors import InputError
+from mvhoi.core.progress import Progress
+from mvhoi.core.types import Array
 from mvhoi.media.files import whole_file
 from mvhoi.media.writer import picture_writer
-from mvhoi.progress import Progress
+from mvhoi.product.cameras.sides import side_name
 from mvhoi.render.wan.conditions import Codec, hoi_masks, reference_pictures, signed
 from mvhoi.render.wan.folder import Folder
-from mvhoi.render.wan.options import DEFAULT_MODEL, Habits, WanOptions
-from mvhoi.shape.sides import side_name
+from mvhoi.render.wan.options import DEFAULT_MODEL, ModelDefaults, WanOptions
 from mvhoi.train.logbook import Logbook
 from mvhoi.train.prepare.sources import Opened, Scene, Source, Take, read_videos
 from mvhoi.train.samples import RECORD, SAMPLES, Prepared, Sample
-from mvhoi.types import Array
+from mvhoi.vision.crops import tight_box, tight_on_white
+from mvhoi.vision.masks import bounds
 
 STATE, UNFINISHED, LOCK = "source.txt", ".unfinished", ".lock"
 MDOP_SIZE = 384
@@ -65,7 +65,7 @@ def _write(opened: Opened, folder: Path, prepared: Prepared, codec: Codec | None
                 for frame in frames:
                     write(frame)
         if codec is not None and references is not None:
-            sample = make_sample(rng, take, references, codec, Habits(frames=prepared.frames).overlap)
+            sample = make_sample(rng, take, references, codec, ModelDefaults(frames=prepared.frames).overlap)
             sample.save(folder / f"{count}.safetensors")
     return count
 
@@ -134,9 +134,9 @@ def prepare(
     prepared = Prepared(size or MDOP_SIZE, 17, None)
     if not mdop_only:
         folder = Folder.find(model or DEFAULT_MODEL, ("vae",))
-        codec, habits = folder.codec(torch.device(processor)), folder.habits
-        unit, size = codec.space * folder.config["patch_size"][1], size or habits.size or folder.usual_size
-        prepared = Prepared(max(round(size / unit), 1) * unit, habits.frames, folder.vae_fingerprint())
+        codec, defaults = folder.codec(torch.device(processor)), folder.defaults
+        unit, size = codec.space * folder.config["patch_size"][1], size or defaults.size or folder.usual_size
+        prepared = Prepared(max(round(size / unit), 1) * unit, defaults.frames, folder.vae_fingerprint())
 
     failed, logbook = [], Logbook(progress, "Preparing", 0, len(sources))
     with _claimed(output, prepared), log.bar("Preparing", len(sources)) as advance:

@@ -9,27 +9,28 @@ from typing import Protocol
 
 import numpy as np
 
-from mvhoi.analysis import analyse
-from mvhoi.crops import crop, recrop
+from mvhoi.core.errors import InputError
+from mvhoi.core.parsing import pointed_out
+from mvhoi.core.progress import Progress
+from mvhoi.core.types import CUBE, Array, Cutout, Track, stretches
 from mvhoi.data.products import photograph
 from mvhoi.data.scenes import make_scene
-from mvhoi.errors import InputError
-from mvhoi.imaging import bounds, to_bytes
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_input, path_in_table, pictures_in
 from mvhoi.media.identity import cache_key
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
-from mvhoi.motion.reader import load_reader
-from mvhoi.parsing import pointed_out
-from mvhoi.product import make_product
-from mvhoi.progress import Progress
+from mvhoi.models.motion.runtime import load_reader
+from mvhoi.product.build import make_product
+from mvhoi.product.cameras.fit import camera_angles
 from mvhoi.render.wan.windows import steady_windows
-from mvhoi.shape.views import camera_angles
-from mvhoi.tracking.prompts import Prompts
-from mvhoi.tracking.references import VIEWS, most_different_frames
-from mvhoi.turns import yaw
-from mvhoi.types import CUBE, Array, Cutout, Track, stretches
+from mvhoi.scene.analysis import analyse
+from mvhoi.scene.references import VIEWS, most_different_frames
+from mvhoi.scene.tracking.prompts import Prompts
+from mvhoi.vision.crops import crop, recrop
+from mvhoi.vision.image import to_bytes
+from mvhoi.vision.masks import bounds
+from mvhoi.vision.rotations import yaw
 
 TABLE = "clicks.csv"
 SCENE_FRAMES = 33

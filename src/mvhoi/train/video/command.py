@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.render.wan.folder import Folder
 from mvhoi.train.config import read_settings
 from mvhoi.train.loop import train
@@ -27,8 +27,8 @@ def train_video(config: str, folder: Path, changes: Mapping[str, Any], progress:
     if prepared.vae != model.vae_fingerprint():
         raise InputError(f"{settings.samples} was prepared with another VAE than that of {settings.model}")
     # It is trained on one prompt, so guidance away from no prompt would only distort it.
-    habits = replace(
-        model.habits, size=prepared.size, frames=prepared.frames, guidance=1, anchors=settings.proxy != "none"
+    defaults = replace(
+        model.defaults, size=prepared.size, frames=prepared.frames, guidance=1, anchors=settings.proxy != "none"
     )
-    habits = replace(habits, text=habits.text if settings.text is None else settings.text)
-    train(run, lambda device: VideoTask(settings, model, habits, device), Batches(settings, files), progress)
+    defaults = replace(defaults, text=defaults.text if settings.text is None else settings.text)
+    train(run, lambda device: VideoTask(settings, model, defaults, device), Batches(settings, files), progress)

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mvhoi.crops import BLANK, crop, layer_on_white
-from mvhoi.imaging import blur, bounds, hull, pixel_grid, resize, sample, spread, times, to_float
+from mvhoi.core.types import ANCHOR_STRIDE, Array, Box, nearest_anchors
 from mvhoi.render.wan.conditions import placed
-from mvhoi.types import ANCHOR_STRIDE, Array, Box, nearest_anchors
+from mvhoi.vision.crops import BLANK, crop, layer_on_white
+from mvhoi.vision.image import blur, pixel_grid, push_pull, resize, sample, times, to_float
+from mvhoi.vision.masks import bounds, hull
 
 
 def _completed(picture: Array, mask: Array, hidden: Array) -> tuple[Array, Box]:
@@ -15,7 +16,7 @@ def _completed(picture: Array, mask: Array, hidden: Array) -> tuple[Array, Box]:
     whole = mask | hull(mask) & hidden
     centre, size = bounds(whole)
     box = Box.square(centre, 1.3 * size.max())
-    layer = np.dstack([times(spread(to_float(picture), mask), whole), whole]).astype(np.float32)
+    layer = np.dstack([times(push_pull(to_float(picture), mask), whole), whole]).astype(np.float32)
     return crop(layer, box, int(np.clip(box.width, 16, 256)), outside=0), box
 
 

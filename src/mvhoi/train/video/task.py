@@ -11,18 +11,18 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mvhoi.errors import InputError
+from mvhoi.core.errors import InputError
 from mvhoi.media.files import whole_file
+from mvhoi.models.weights.tensors import within
 from mvhoi.render.wan.conditions import signed
 from mvhoi.render.wan.folder import INDEX, Folder
 from mvhoi.render.wan.lora import FINE_TUNE_FILE
-from mvhoi.render.wan.options import HABITS_FILE, Habits
+from mvhoi.render.wan.options import DEFAULTS_FILE, ModelDefaults
 from mvhoi.render.wan.sampling import noised
 from mvhoi.train.hardware import trains_in_bf16
 from mvhoi.train.loop import Outcome, Task
 from mvhoi.train.video.batches import Batch
 from mvhoi.train.video.settings import VideoSettings
-from mvhoi.weights.tensors import within
 
 LORA_LAYERS = r"vace_blocks\.\d+\.(attn1\.to_(q|k|v|out\.0)|ffn\.net\.(0\.proj|2)|proj_(in|out))"
 MODEL_FOLDER = "model"
@@ -40,12 +40,15 @@ def video_loss(velocity: Tensor, target: Tensor, weights: Tensor) -> Tensor:
 
 
 class VideoTask(Task):
-    def __init__(self, settings: VideoSettings, folder: Folder, habits: Habits, device: torch.device) -> None:
+    def __init__(self, settings: VideoSettings, folder: Folder, defaults: ModelDefaults, device: torch.device) -> None:
         super().__init__()
         if len(folder.experts) > 1:
             raise InputError(f"{settings.model} has two transformers, and only a model with one can be trained")
-        self._settings, self._folder, self._habits = settings, folder, habits
-        self._codec, self._text = folder.codec(device), folder.text_states([habits.text], habits.text_tokens, device)
+        self._settings, self._folder, self._habits = settings, folder, defaults
+        self._codec, self._text = (
+            folder.codec(device),
+            folder.text_states([defaults.text], defaults.text_tokens, device),
+        )
         frozen_in = torch.bfloat16 if trains_in_bf16(settings, device) and settings.learn != "all" else torch.float32
         self.transformer = folder.transformer(folder.experts[0], frozen_in)
         if settings.learn == "lora":
@@ -71,7 +74,7 @@ class VideoTask(Task):
             for name in ("vae", "text_encoder", "tokenizer", "scheduler") * (not (model / INDEX).exists()):
                 shutil.copytree(self._folder.path / name, model / name, dirs_exist_ok=True)
             self.transformer.save_config(model / part)
-            (model / HABITS_FILE).write_text(replace(self._habits, random=False).dumps(), encoding="utf-8")
+            (model / DEFAULTS_FILE).write_text(replace(self._habits, random=False).dumps(), encoding="utf-8")
             shutil.copyfile(self._folder.path / INDEX, model / INDEX)
             path, tensors = model / part / "diffusion_pytorch_model.safetensors", within(tensors, "transformer.")
         with whole_file(path, overwrite=True) as partial:

@@ -1,0 +1,1 @@
+"""The public calls, and the files that they write."""

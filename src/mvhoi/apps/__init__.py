@@ -1,0 +1,1 @@
+"""The command, the pages, batches and the demo."""

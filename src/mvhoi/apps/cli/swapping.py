@@ -1,0 +1,151 @@
+"""The commands that make videos."""
+
+from collections import Counter
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from mvhoi.apps.cli.options import (
+    At,
+    Clicks,
+    Corners,
+    Device,
+    Mask,
+    Mdop,
+    Model,
+    MotionEncoder,
+    Overwrite,
+    Quiet,
+    Size,
+    pointed,
+)
+from mvhoi.core.parsing import parse_numbers, parse_time
+
+
+def swap(
+    video: Annotated[Path, Argument(metavar="VIDEO", help="A clip of a hand showing a product.")],
+    photos: Annotated[
+        list[Path], Argument(metavar="PHOTOS...", help="1 to 12 photos of the new product, or a folder.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, or lossless .mkv.")],
+    click: Clicks = None,
+    box: Corners = None,
+    mask: Mask = None,
+    at: At = None,
+    start: Annotated[str | None, Option(metavar="TIME", help="Swap only from here: seconds, or M:SS.")] = None,
+    end: Annotated[str | None, Option(metavar="TIME", help="Swap only until here.")] = None,
+    prior: Annotated[str, Option(metavar="rigid|mdop|combined", help="What poses the product.")] = "rigid",
+    renderer: Annotated[str, Option(metavar="composite|wan", help="What paints it.")] = "composite",
+    turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
+    scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
+    offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
+    prores: Annotated[bool, Option("--prores", help="Write the .mov as ProRes 422 HQ.")] = False,
+    layer: Annotated[Path | None, Option(metavar="FILE", help="Also write the product alone, with alpha.")] = None,
+    keep: Annotated[Path | None, Option(metavar="DIR", help="Also write masks, anchors and a report here.")] = None,
+    overwrite: Overwrite = False,
+    device: Device = None,
+    mdop: Mdop = None,
+    motion_encoder: MotionEncoder = None,
+    model: Model = None,
+    lora: Annotated[
+        list[str] | None, Option(metavar="L", help="wan: a LoRA, a fine-tune, or four-step. May repeat.")
+    ] = None,
+    text: Annotated[str | None, Option(metavar="T", help="wan: the prompt.")] = None,
+    negative_text: Annotated[
+        str | None, Option(metavar="T", help="wan: the negative prompt.  [default: Wan's own]")
+    ] = None,
+    guidance: Annotated[float | None, Option(metavar="G", help="wan: the prompt's weight.  [default: 5]")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="wan: sampling steps.  [default: 30]")] = None,
+    shift: Annotated[
+        float | None, Option(metavar="S", help="wan: how far the steps lean towards high noise.  [default: 16]")
+    ] = None,
+    noise: Annotated[
+        float | None, Option(metavar="S", help="wan: noise over the composite; 1 is noise alone.  [default: 0.7]")
+    ] = None,
+    alpha: Annotated[float | None, Option(metavar="A", help="wan: attention enhancement.  [default: 1]")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="wan: the noise's seed.  [default: 0]")] = None,
+    size: Size = None,
+    references: Annotated[int | None, Option(metavar="N", help="wan: the most photos shown.  [default: 8]")] = None,
+    full_frame: Annotated[bool, Option("--full-frame", help="wan: generate the frame, not a window.")] = False,
+    no_restore: Annotated[bool, Option("--no-restore", help="wan: take no fine detail from the photos.")] = False,
+    compiled: Annotated[bool, Option("--compile", help="wan: compile the transformer's blocks.")] = False,
+    fp8: Annotated[bool, Option("--fp8", help="wan: multiply in FP8, which is faster and less exact.")] = False,
+    no_anchors: Annotated[bool, Option("--no-anchors", help="wan: leave the masked stream grey.")] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Put the product of PHOTOS into the hand in VIDEO."""
+    where = pointed(click, box, mask, at)
+    where |= {name: parse_time(text, f"--{name}") for name, text in (("start", start), ("end", end)) if text}
+    right, down = parse_numbers(offset, "--offset", "X,Y")
+    wan: dict[str, Any] = {
+        "model": model,
+        "lora": lora,
+        "text": text,
+        "guidance": guidance,
+        "steps": steps,
+        "noise": noise,
+    }
+    wan |= {"negative_text": negative_text, "shift": shift}
+    wan |= {"alpha": alpha, "seed": seed, "size": size, "references": references}
+    wan |= {"full_frame": full_frame or None, "restore": False if no_restore else None}
+    wan |= {"anchors": False if no_anchors else None, "compile": compiled or None, "fp8": fp8 or None}
+    from mvhoi.api import pipeline
+
+    pipeline.swap(
+        video,
+        photos,
+        output,
+        **where,
+        prior=prior,
+        renderer=renderer,
+        turn=turn,
+        scale=scale,
+        offset=(right, down),
+        prores=prores,
+        layer=layer,
+        keep=keep,
+        overwrite=overwrite,
+        device=device,
+        mdop=mdop,
+        motion_encoder=motion_encoder,
+        progress=not quiet,
+        **{name: value for name, value in wan.items() if value is not None},
+    )
+    typer.echo(typer.format_filename(output))
+
+
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="[default: mvhoi-demo.mp4]")] = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Generate a clip, swap its product, and write the two side by side."""
+    from mvhoi.apps.demo import run_demo
+
+    names = (Path("mvhoi-demo.mp4" if number == 1 else f"mvhoi-demo-{number}.mp4") for number in count(1))
+    output = output or next(name for name in names if overwrite or not name.exists())
+    run_demo(output, overwrite, progress=not quiet)
+    typer.echo(typer.format_filename(output))
+
+
+def batch(
+    table: Annotated[Path, Argument(metavar="JOBS.csv", help="Columns: video, photos, output, and x and y.")],
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace outputs that this batch did not write.")] = False,
+    device: Device = None,
+    quiet: Quiet = False,
+) -> None:
+    """Swap every row of a table. A rerun does only what is new, changed or failed."""
+    from mvhoi.apps.batch.run import rank, run_batch
+
+    outcomes = run_batch(table, overwrite=overwrite, device=device, progress=not quiet)
+    if rank() > 0:  # The first process speaks for all, and a launcher would stop it if another failed first.
+        return
+    for number, outcome in outcomes.items():
+        for message in [outcome.message] if outcome.state == "failed" else outcome.notes:
+            typer.echo(f"row {number}{' failed' * (outcome.state == 'failed')}: {' '.join(message.splitlines())}")
+    counts = Counter(outcome.state for outcome in outcomes.values())
+    typer.echo(", ".join(f"{counts[state]} {state}" for state in ("done", "skipped", "failed")))
+    raise typer.Exit(1 if counts["failed"] else 0)

@@ -1,0 +1,102 @@
+"""The video on the page: the user's clicks, and the track that follows from them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mvhoi.core.errors import InputError
+from mvhoi.core.progress import Progress
+from mvhoi.core.types import Array, Box, Track
+from mvhoi.media.clip import Clip
+from mvhoi.media.decoding import open_video
+from mvhoi.media.excerpts import shrunk
+from mvhoi.models.motion.runtime import load_reader
+from mvhoi.models.sam import load_sam
+from mvhoi.models.segmentation.candidates import Selection
+from mvhoi.models.segmentation.prompted import search_by_clicks
+from mvhoi.scene.analysis import analyse
+from mvhoi.scene.tracking.prompts import Prompts
+from mvhoi.vision.crops import recrop
+from mvhoi.vision.masks import grow
+
+SHOWN_SIDE = 960
+PLAYLISTS = "hls", "concat", "dash", "imf"  # They could name any video on this machine.
+TINT, MARKER = np.array([255, 0, 200]), 0.012  # The second is a click's radius over the picture's longer side.
+
+
+class Footage:
+    def __init__(self, path: Path, device: str) -> None:
+        with open_video(path) as (container, _):
+            if container.format.name in PLAYLISTS:
+                raise InputError(f"{path} is a playlist; add the video itself")
+        self.clip, self._device = Clip.open(path), device
+        self.clicks: dict[int, list[tuple[float, float]]] = {}  # by frame, the first clicked first
+        self._masks: dict[int, Selection] = {}
+        self._track: tuple[object, Track] | None = None  # with what it was made from
+
+    def shown(self, index: int) -> Array:
+        """A frame with its clicks, and with the mask that they or the track give."""
+        frame = self.clip.frame(self.clip.checked(index))
+        picture, found = shrunk(frame, SHOWN_SIDE), None
+        size: tuple[int, int] = picture.shape[1], picture.shape[0]
+        if index in self._masks:
+            found = self._masks[index].mask * np.uint8(255), self._masks[index].view.box
+        elif self._track and self._track[1].seen[index]:
+            found = self._track[1].layers[index].mask, self._track[1].window(index)
+        if found:
+            mask = recrop(*found, Box(0, 0, *frame.size), size, outside=0) > 127
+            picture[mask] = 0.6 * picture[mask] + 0.4 * TINT
+            picture[grow(mask, 2) & ~mask] = TINT
+        for point in self.clicks.get(index, ()):
+            at = np.rint(np.array(point) * size / frame.size).astype(int)
+            for share, colour in ((1, (255, 255, 255)), (0.7, (0, 0, 0))):
+                cv2.circle(picture, at, round(share * MARKER * max(size)) + 1, colour, -1, cv2.LINE_AA)
+        return picture
+
+    def click(self, index: int, shown_at: tuple[int, int]) -> None:
+        """Add a click on the picture that `shown` gave, or take away the one that is there."""
+        point = np.minimum(
+            (np.array(shown_at) + 0.5) * max(max(self.clip.size) / SHOWN_SIDE, 1), np.array(self.clip.size) - 1
+        )
+        points = self.clicks.get(index, [])
+        others = [one for one in points if np.linalg.norm(one - point) > 1.5 * MARKER * max(self.clip.size)]
+        self.clicks[index] = others if others != points else [*points, (float(point[0]), float(point[1]))]
+        if not self.clicks[index]:
+            self.clear(index)
+
+    def clear(self, index: int) -> None:
+        self.clicks.pop(index, None)
+        self._masks.pop(index, None)
+
+    def selecting(self, index: int) -> Iterator[None]:
+        """Yields whenever the frame's mask has become better."""
+        if index not in self.clicks:
+            return
+        for found in search_by_clicks(load_sam(self._device), self.clip.frame(index), np.array(self.clicks[index])):
+            if found is None:
+                self.clear(index)
+                raise InputError("there is no object there; click the middle of the product in the hand")
+            self._masks[index] = found
+            yield
+
+    @property
+    def _all_clicks(self) -> list[tuple[float, float, int]]:
+        return [(*point, index) for index, points in self.clicks.items() for point in points]
+
+    def is_tracked(self, start: float | None, end: float | None) -> bool:
+        return self._track is not None and self._track[0] == (self._all_clicks, start, end)
+
+    def track(self, start: float | None, end: float | None, log: Progress) -> Track:
+        if not (clicks := self._all_clicks):
+            raise InputError("click the product in the video first")
+        if self._track is None or not self.is_tracked(start, end):
+            prompts = Prompts.check(
+                self.clip, clicks, None, None, next(iter(self.clicks)), self.clip.between(start, end)
+            )
+            self._track = (
+                (clicks, start, end),
+                analyse(self.clip, prompts, self._device, load_reader(self._device), log),
+            )
+        return self._track[1]

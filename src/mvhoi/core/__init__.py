@@ -1,0 +1,1 @@
+"""What every layer uses: types, errors, progress, devices and threads."""

@@ -1,0 +1,70 @@
+"""Numbers as users write them, on the command line or in a table."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from mvhoi.core.errors import InputError
+
+_DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}", "-"))
+# With the words that spreadsheets write for true and false in the main European languages.
+YES = "yes", "y", "true", "1", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero", "vero", "verdadeiro", "waar"
+NO = "no", "n", "false", "0", "nein", "falsch", "non", "faux", "falso", "onwaar"
+
+
+def _plain(text: str) -> str:
+    """With full-width digits and marks, and a typographic minus, as ASCII."""
+    return unicodedata.normalize("NFKC", text).translate(_DASHES)
+
+
+def parse_flag(text: str, option: str) -> bool:
+    if (word := _plain(text).casefold()) not in (*YES, *NO):
+        raise InputError(f"{option} takes yes or no, not {text!r}")
+    return word in YES
+
+
+def parse_numbers(text: str, option: str, form: str) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, _plain(text).split(",")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) != len(form.split(",")) or not all(map(math.isfinite, numbers)):
+        raise InputError(f"{option} takes {form}, not {text!r}")
+    return numbers
+
+
+def parse_click(text: str) -> tuple[float, ...]:
+    place, marked, frame = _plain(text).partition("@")
+    return parse_numbers(place, "--click", "X,Y") + (
+        parse_numbers(frame, "--click", "a frame number after @") if marked else ()
+    )
+
+
+def parse_number(text: str, option: str) -> float:
+    """Spreadsheets in many countries write a decimal comma."""
+    return parse_numbers(_plain(text).replace(",", "."), option, "a number")[0]
+
+
+def parse_time(text: str, option: str) -> float:
+    """Seconds, from SECONDS, MINUTES:SECONDS or HOURS:MINUTES:SECONDS."""
+    if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?", text := _plain(text)):
+        raise InputError(f"{option} takes seconds or MINUTES:SECONDS, not {text!r}")
+    return sum(parse_number(part, option) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+
+
+def parse_count(text: str, option: str) -> float:
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", _plain(text)):
+        raise InputError(f"{option} is {text}, which may be in thousands; write it as a plain whole number")
+    number = parse_number(text, option)
+    return int(number) if number.is_integer() else number
+
+
+def pointed_out(row: Mapping[str, str]) -> dict[str, Any]:
+    """The click, box and at of a table's row, as `analyse_clip` takes them."""
+    clicks = [parse_click(text) for text in _plain(row.get("click", "")).replace(", ", ",").split()]
+    if "x" in row or "y" in row:
+        clicks.insert(0, tuple(parse_count(row.get(axis, ""), axis) for axis in "xy"))
+    box = parse_numbers(row["box"], "box", "X0,Y0,X1,Y1") if "box" in row else None
+    return {"click": clicks or None, "box": box, "at": parse_count(row["at"], "at") if "at" in row else None}

@@ -1,0 +1,229 @@
+"""The values that cross layers.
+
+Pictures are RGB. Pixel coordinates are those of the video as a player shows it: x right, y down, and whole numbers at
+pixel centres. Space has x right, y up and z towards the viewer; an object's front faces +z.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+WINDOW = 384  # Side, in pixels, at which the square round the object is analysed.
+GRIP_BANDS = 10
+CLEAR = 0.625  # Within a cut-out's outline, alpha runs from this for clear glass to 1 for what is opaque.
+ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
+UP = np.array([0.0, 1, 0])
+CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
+Y_UP = np.array([1.0, -1.0])  # Turns a step in pixels into one in space, and back.
+
+
+@dataclass(frozen=True)
+class Box:
+    """A rectangle of the picture, measured from the picture's top left edge. It may reach outside the picture."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def square(cls, centre: Array, side: float) -> Self:
+        return cls(float(centre[0] + 0.5 - side / 2), float(centre[1] + 0.5 - side / 2), float(side), float(side))
+
+    @property
+    def centre(self) -> Array:
+        return np.array([self.x + self.width / 2 - 0.5, self.y + self.height / 2 - 0.5])
+
+    def to_crop(self, points: Array, size: int = WINDOW) -> Array:
+        """Where pixels (..., 2) of the picture land in a crop of this box that is `size` wide."""
+        return (points + 0.5 - (self.x, self.y)) * (size / self.width) - 0.5
+
+    def from_crop(self, points: Array, size: int = WINDOW) -> Array:
+        return (points + 0.5) * (self.width / size) + (self.x, self.y) - 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Poses:
+    """How an object lies in each of N pictures, as seen along the line of sight to its centre.
+
+    Measuring along that line keeps a pose independent of the lens, which is not known.
+    """
+
+    rotation: Array  # (N, 3, 3), from the object's axes to the viewer's
+    centre: Array  # (N, 2) pixels
+    scale: Array  # (N,) pixels per unit of the object, at its centre
+    perspective: Array  # (N,) one over the camera's distance, in the object's units
+
+    def __len__(self) -> int:
+        return len(self.rotation)
+
+    def __getitem__(self, index: Any) -> "Poses":
+        """The poses at an index array or a slice; a single index gives one pose."""
+        index = [index] if np.isscalar(index) else index
+        return Poses(self.rotation[index], self.centre[index], self.scale[index], self.perspective[index])
+
+    @classmethod
+    def join(cls, parts: "list[Poses]") -> "Poses":
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def project(self, points: Array) -> Array:
+        """Points (M, 3) or (N, M, 3) of the object to (N, M, 3): pixel x, pixel y, and z towards the viewer."""
+        seen = points @ np.ascontiguousarray(self.rotation.mT, float)
+        zoom = self.scale[:, None] / (1 - self.perspective[:, None] * seen[..., 2])
+        for axis, sign in enumerate(Y_UP):  # Broadcasting over a short last axis is several times slower.
+            seen[..., axis] = self.centre[:, axis, None] + seen[..., axis] * (sign * zoom)
+        return seen
+
+    def lift(self, pixels: Array, z: Array) -> Array:
+        """The inverse of `project`: pixels (N, M, 2) at depths z (N, M) to points of the object."""
+        zoom = self.scale[:, None] / (1 - self.perspective[:, None] * z)
+        return (
+            np.concatenate([(pixels - self.centre[:, None]) * Y_UP / zoom[..., None], z[..., None]], -1) @ self.rotation
+        )
+
+    def in_crop(self, box: Box, size: int = WINDOW) -> "Poses":
+        return replace(self, centre=box.to_crop(self.centre, size), scale=self.scale * size / box.width)
+
+    def of_part(self, rotation: Array, origin: Array, size: float = 1.0) -> "Poses":
+        """The poses of another body, whose point p is fixed at `origin + size * rotation @ p` of this one."""
+        centre = self.project(origin[None])[:, 0]
+        zoom = size / (1 - self.perspective * centre[:, 2])
+        return Poses(self.rotation @ rotation, centre[:, :2], self.scale * zoom, self.perspective * zoom)
+
+
+def nearest_anchors(frames: int) -> list[int]:
+    """For each frame, the number of the anchor that it holds."""
+    return [(frame + (ANCHOR_STRIDE - 1) // 2) // ANCHOR_STRIDE for frame in range(frames)]
+
+
+def stretches(flags: Array) -> list[tuple[int, int]]:
+    """The first and the last place of each run of True."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    return [(int(first), int(end) - 1) for first, end in edges]
+
+
+def upright_axes(rotation: Array) -> Array:
+    """(N, 2, 2): for rotations (N, 3, 3), unit steps in pixels across the object to the right, and along it upwards."""
+    up = rotation[:, :2, 1] * Y_UP + (0, -1e-6)
+    up /= np.linalg.norm(up, axis=1, keepdims=True)
+    return np.stack([up[:, ::-1] * (-1, 1), up], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    """An object in one picture."""
+
+    picture: Array  # (H, W, 3) uint8
+    mask: Array  # (H, W) bool, not empty
+    pixel: float = 1  # the size of its pixels, where that differs between the pictures of a clip
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """One frame's window, taken apart. All are uint8, (WINDOW, WINDOW); 255 is fully covered."""
+
+    mask: Array  # the old object's visible pixels
+    hand: Array  # the hands that touch it
+    front: Array  # whatever is nearer than the object, and so covers its replacement too
+    hole: Array  # what `fill` replaces: the object and its blurred edge
+    fill: Array  # (WINDOW, WINDOW, 3), the scene without the object; black away from the hole
+
+
+@dataclass(frozen=True, eq=False)
+class Lighting:
+    """How the camera and the light render things, in each of T frames."""
+
+    white: Array  # (T, 3), the colour of white paper held there; above 1 it is burnt out
+    black: Array  # (T, 3) in 0..1, the colour of black ink
+    light: Array  # (T, 3), the gain in log brightness per unit of surface normal
+    blur: Array  # (T,) sigma of the lens's blur, in pixels
+    shutter: Array  # (T,) share of the time between frames for which the shutter is open
+    grain: Array  # (T,) sigma of the noise, in 0..1
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Everything about a clip of T frames that does not depend on the new product."""
+
+    size: tuple[int, int]  # displayed width and height
+    at: int  # the frame in which the object was pointed out
+    thumbnail: Array  # (32, 32, 3) uint8 of that frame, to tell this clip from another
+    seen: Array  # (T,) bool; the per-frame values below mean nothing where it is False
+    windows: Array  # (T, 4), the Box of each frame's layers
+    poses: Poses  # of the old object, centred on it; its front is the face nearest the camera at `at`
+    extent: Array  # (3,) half its width, height and depth
+    grip: Array  # (GRIP_BANDS,) the share of the hands' contact in each band of its height, from the bottom up
+    grip_side: Array  # (T,) where that contact is, from -1 (all on its left in the picture) to 1
+    look: Lighting
+    layers: Mapping[int, Layers]  # by frame, read from disk when asked for
+    misfit: Array  # (T,) the share of its outline that a rigid object does not explain; 0 where that is not known
+    closeup_frames: Array = field(default_factory=lambda: np.empty(0, int))  # (K,)
+    closeups: Array = field(default_factory=lambda: np.empty((0, 32, 32, 3), np.uint8))  # of those frames' windows
+
+    def window(self, frame: int) -> Box:
+        return Box(*self.windows[frame].tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """A closed surface of V vertices, painted from N photos. Its body is centred on the origin."""
+
+    names: tuple[str, ...]  # of the photos' files
+    photos: Array  # (N, S, S, 4) uint8 cut-outs; the colour carries on beyond the outline
+    views: Poses  # the product's pose in each of M >= N views; those past N lend a photo to a side that has none
+    view_photo: Array  # (M,) the photo that each view shows
+    vertices: Array  # (V, 3) float32
+    normals: Array  # (V, 3) float32
+    faces: Array  # (F, 3) int32, anticlockwise from outside
+    weights: Array  # (V, M) float32, each view's share of a vertex's colour
+    plain: Array  # (V, 3) float32 in 0..1, the colour of the share that no view gives
+    extent: Array  # (3,) half its width, height and depth, without a handle or a tail
+
+    @property
+    def cutouts(self) -> list[Cutout]:
+        return [Cutout(photo[..., :3], photo[..., 3] > 127) for photo in self.photos]
+
+
+@dataclass(frozen=True, eq=False)
+class TargetPoses:
+    """What a prior says of the new product in each of T frames."""
+
+    poses: Poses
+    photo_weights: Array  # (T, N), how near each photo is to the side in view; rows sum to 1, or 0 where unseen
+    pictures: Mapping[int, Array] = field(default_factory=dict)  # by frame, some of MDOP's own anchors, as uint8 RGBA
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """One of the paper's anchors: the product alone on white, framed by its bounding ball."""
+
+    picture: Array  # (side, side, 4) uint8: RGB on white, and alpha
+    rotation: Array | None = None  # (3, 3) of the product, if it is known
+    weights: Array | None = None  # (N,) each photo's view weight (Eq. 3), if it is known
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """What a prior tells the video model of T successive frames."""
+
+    frames: range
+    anchors: list[Array]  # each (S, S, 4) uint8, the product on white
+    boxes: list[Box]  # the part of the frame that each covers
+    weights: Array  # (T, N), of the photos that the model sees; rows sum to 1
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A renderer's edit of one frame. Pixels that it neither replaces nor changes are left exactly as they were."""
+
+    box: Box  # whole pixels, inside the picture
+    before: Array  # (height, width, 3) float32 in 0..1
+    after: Array
+    replaced: Array  # (height, width) float32, the share of `before` that is gone from `after`
+    product: Array | None = None  # (height, width, 4) uint8: what shows of the new product, with straight alpha

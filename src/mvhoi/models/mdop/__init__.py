@@ -1,0 +1,1 @@
+"""MDOP's network and its checkpoints."""

@@ -1,0 +1,1 @@
+"""From photos to a Product: matte, cameras, mesh and texture."""

@@ -1,0 +1,1 @@
+"""Cutting a product out of its photos."""

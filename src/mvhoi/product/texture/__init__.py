@@ -1,0 +1,1 @@
+"""Mapping the photos onto the product's mesh."""

@@ -1,0 +1,117 @@
+"""What to ask the video model for a segment, and how its answer goes back into a frame."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvhoi.core.types import CUBE, Array, Box, Patch, Product, Segment, TargetPoses, Track, stretches
+from mvhoi.media.frame import Frame
+from mvhoi.render.composite import Compositor
+from mvhoi.render.wan.blending import colour_matched, with_detail
+from mvhoi.render.wan.conditions import hoi_masks, masked_stream, placed
+from mvhoi.render.wan.model import Request, WanModel
+from mvhoi.render.wan.windows import steady_windows
+from mvhoi.vision.crops import recrop
+from mvhoi.vision.image import blur, mix, ramp, to_bytes, to_float
+from mvhoi.vision.masks import bounds, distance_transform, grow
+
+DETAIL = 0.03  # Of the product's half height: print that is finer than this is restored.
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A segment before it is generated. All are (T, H, W, ...), without the frames that pad the request."""
+
+    request: Request
+    source: Array  # uint8 RGB
+    hoi: Array  # bool
+    kept: Array  # bool, the real hand's pixels
+
+
+def _padded(values: Array) -> Array:
+    """Wan takes 4k + 1 frames, so the last is repeated."""
+    return np.concatenate([values, values[-1:].repeat(-(len(values) - 1) % 4, 0)])
+
+
+class WanCompositor:
+    def __init__(self, model: WanModel, track: Track, product: Product, anchors: TargetPoses) -> None:
+        self._model, self._track, self._poses = model, track, anchors.poses
+        self._composite, self._height = Compositor(track, product, anchors), product.extent[1]
+        self.windows = [Box(0, 0, *track.size)] * len(track.seen)
+        hull = np.where(CUBE > 0, product.vertices.max(0), product.vertices.min(0))
+        for first, last in stretches(track.seen & (not model.options.full_frame)):
+            frames = slice(first, last + 1)
+            points = np.hstack([track.poses[frames].project(CUBE * track.extent), anchors.poses[frames].project(hull)])
+            corners = np.stack([points.min(1), points.max(1)], 1)[..., :2]
+            self.windows[frames] = steady_windows(corners, track.size)
+
+    def _layer(self, index: int, layer: Array) -> Array:
+        return recrop(layer, self._track.window(index), self.windows[index], self._model.size, outside=0)
+
+    def _composited(self, frame: Frame, source: Array) -> Array:
+        patch = self._composite.render(frame)
+        change = recrop(patch.after - patch.before, patch.box, self.windows[frame.index], self._model.size, outside=0)
+        return to_bytes(to_float(source) + change)
+
+    def draft(self, segment: Segment, frames: Iterable[Frame], references: Array, known: Sequence[Array]) -> Draft:
+        """`known` holds the first frames' pictures, where the segment before has generated them."""
+        size, rows = self._model.size, []
+        for frame, anchor, box in zip(frames, segment.anchors, segment.boxes, strict=True):
+            window, layers = self.windows[frame.index], self._track.layers[frame.index]
+            source, anchor = to_bytes(frame.read(window, size)), placed(anchor, box, window, size)
+            old, hand, front = (self._layer(frame.index, it) for it in (layers.hole, layers.hand, layers.front))
+            new = anchor[..., 3] > 64
+            kept = ((front > 127) | (hand > 127) & ~grow(new, 1)) & (old < 128)
+            start = self._composited(frame, source) if self._model.schedule.noise < 1 else source
+            rows.append((source, anchor, (old > 16) | new, kept, start))
+        sources, anchors, objects, hands, starts = map(np.stack, zip(*rows, strict=True))
+        hoi = hoi_masks(objects)
+        masks, context = hoi & ~hands, sources.copy()
+        for time, picture in enumerate(known):
+            masks[time], context[time], starts[time] = False, picture, picture
+        stream = masked_stream(
+            context, masks, anchors if self._model.defaults.anchors and self._model.options.anchors else None
+        )
+        stream, masks, weights, starts = map(_padded, (stream, masks, segment.weights, starts))
+        seed = int(self._model.options.seed) + segment.frames.start
+        return Draft(Request(stream, masks, references, weights, starts, seed), context, hoi, hands)
+
+    def finished(self, draft: Draft, generated: Array) -> Array:
+        """uint8 (T, H, W, 4): the segment in the footage's colours, and how much of each pixel is taken from it."""
+        count, feather, pictures = len(draft.source), max(min(self._model.size) / 48, 1.5), []
+        matched = colour_matched(generated[:count], draft.source, draft.request.masks[:count])
+        for picture, source, hoi, kept in zip(matched, draft.source, draft.hoi, draft.kept, strict=True):
+            share = ramp(distance_transform(hoi), 0, feather) * (1 - blur(kept, 0.6))
+            pictures.append(np.dstack([to_bytes(mix(to_float(source), to_float(picture), share)), to_bytes(share)]))
+        return np.stack(pictures)
+
+    def _box(self, frame: Frame, share: Array, patch: Patch) -> Box:
+        """Whole pixels round both renderers' edits."""
+        window, (centre, size) = self.windows[frame.index], bounds(share > 0)
+        zoom = np.array([window.width, window.height]) / self._model.size
+        points = (centre + 0.5 + np.outer((-0.5, 0.5), size + 2)) * zoom + (window.x, window.y)
+        corner = np.array([patch.box.x, patch.box.y])
+        points = np.vstack([points[: 2 * share.any()], corner, corner + np.array(patch.after.shape[1::-1])])
+        low, high = np.floor(points.min(0)).clip(0), np.minimum(np.ceil(points.max(0)), frame.size)
+        return Box(*low, *(high - low))
+
+    def render(self, frame: Frame, generated: Array) -> Patch:
+        """The composite lies underneath, since it has the fingers' edges and the photos' detail at full size."""
+        patch, window = self._composite.render(frame), self.windows[frame.index]
+        box = self._box(frame, generated[..., 3], patch)
+        size = int(box.width), int(box.height)
+        before = frame.read(box, size)
+        under = before + recrop(patch.after - patch.before, patch.box, box, size, outside=0)
+        picture = to_float(recrop(np.ascontiguousarray(generated[..., :3]), window, box, size, cubic=True))
+        front = recrop(self._track.layers[frame.index].front, self._track.window(frame.index), box, size, outside=0)
+        share = to_float(recrop(np.ascontiguousarray(generated[..., 3]), window, box, size, outside=0))
+        if self._model.options.restore:
+            sigma = max(DETAIL * self._height * self._poses.scale[frame.index], window.width / self._model.size[0], 1)
+            picture = with_detail(picture, under, sigma)
+        share = ramp(share, 0, 0.8) * (1 - to_float(front))
+        after = np.clip(mix(under, picture, share), 0, 1)
+        replaced = 1 - (1 - share) * (1 - recrop(patch.replaced, patch.box, box, size, outside=0))
+        assert patch.product is not None
+        outline = recrop(patch.product, patch.box, box, size, outside=0)[..., 3]
+        return Patch(box, before, after, replaced, np.dstack([to_bytes(after), outline]))

@@ -1,0 +1,80 @@
+"""From a clip and a prompt to a Track. The stages work on one run of frames at a time, which bounds memory."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+from mvhoi.core.parallel import lone_blas, mapped, together
+from mvhoi.core.progress import Progress
+from mvhoi.core.types import Poses, Track
+from mvhoi.media.clip import Clip
+from mvhoi.models.motion.reader import MotionReader
+from mvhoi.models.sam import load_sam
+from mvhoi.scene.assembly import RunResult, TrackAssembler
+from mvhoi.scene.grip import measure_grip
+from mvhoi.scene.hands.finder import HandFinder
+from mvhoi.scene.layers import fill_holes, layers_of, segment_regions
+from mvhoi.scene.lighting import measure_lighting
+from mvhoi.scene.occlusion import Regions, in_front
+from mvhoi.scene.overlays import find_overlays
+from mvhoi.scene.plate import Plate
+from mvhoi.scene.pose.estimator import PoseEstimator
+from mvhoi.scene.tracking.frames import TrackedFrame
+from mvhoi.scene.tracking.prompts import Prompts
+from mvhoi.scene.tracking.segmenter import Segmenter
+from mvhoi.scene.tracking.tracker import Run, Tracker
+
+
+def _tracked_runs(
+    clip: Clip, prompts: Prompts, segmenter: Segmenter, first: TrackedFrame, log: Progress
+) -> Iterator[Run]:
+    """Both ways from the prompted frame. The longer way goes first, since the first run sets the object's shape."""
+    lengths = {False: prompts.span[-1] - prompts.at, True: prompts.at - prompts.span[0]}
+    for backwards in sorted(filter(lengths.get, lengths), key=lambda way: -lengths[way]) or [False]:
+        frames = clip.frames_backwards(prompts.at) if backwards else clip.frames(prompts.at)
+        masks = prompts.masks.read(prompts.at, backwards) if prompts.masks else None
+        tracker = Tracker(segmenter, prompts.by_frame)
+        yield from tracker.follow(first, log.counted(islice(frames, lengths[backwards] + 1)), masks)
+
+
+def _analyse_run(
+    run: Run, estimator: PoseEstimator, finder: HandFinder, pose: Poses | None, plate: Plate | None, log: Progress
+) -> tuple[RunResult, dict[int, Plate]]:
+    """`pose` and `plate` are the first frame's, if an earlier run has settled them. Also gives its own ends' plates."""
+    with log.timed("poses"):
+        fit = estimator.solve(run, pose)
+    with log.timed("hands"):
+        regions = segment_regions(run, fit, finder)
+        overlays = find_overlays(run, fit.poses, [one.full for one in regions], fit.cylinder.extent[::2].min())
+    with log.timed("fill"):
+        # Clean plates go from frame to frame, which leaves cores free for the rest.
+        fills, fronts, lighting, (contacts, sides), misfit = together(
+            partial(fill_holes, run, fit, regions, overlays, plate),
+            partial(in_front, run, regions),
+            partial(measure_lighting, run, fit.poses, fit.cylinder),
+            partial(measure_grip, run, regions, fit.poses, fit.cylinder),
+            lambda: list(map(Regions.misfit, regions, run, fit.bodies)),
+        )
+        layers = list(mapped(layers_of, regions, fronts, fills, overlays))
+    frames, windows = [tracked.index for tracked in run], [tracked.box for tracked in run]
+    ends = {frame: fill.plate for frame, fill in zip(frames, fills, strict=True) if fill.plate}
+    return RunResult(frames, windows, fit.poses, lighting, contacts, sides, misfit, layers), ends
+
+
+@lone_blas()
+def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, log: Progress) -> Track:
+    with log.timed("select"):
+        segmenter = Segmenter(sam := load_sam(device))
+        first = segmenter.prompted(clip.frame(prompts.at), prompts.by_frame[prompts.at])
+    estimator, finder, assembler = PoseEstimator(encoder, clip.size), HandFinder(sam), TrackAssembler(len(clip))
+    plates: dict[int, Plate] = {}  # By frame, where another run may carry on.
+    with log.bar("Tracking", 2 * len(prompts.span)) as advance:
+        for run in log.timed_items("tracking", _tracked_runs(clip, prompts, segmenter, first, log)):
+            start = run[0].index
+            result, ends = _analyse_run(run, estimator, finder, assembler.pose_at(start), plates.get(start), log)
+            with log.timed("fill"):
+                assembler.add(result)
+            plates = {frame: plate for frame, plate in (plates | ends).items() if frame in (prompts.at, run[-1].index)}
+            advance(len(run))
+            del run, result  # Or two runs would be in memory at once.
+    return assembler.track(clip, prompts.at, *estimator.facing_forwards(assembler.poses, prompts.at))

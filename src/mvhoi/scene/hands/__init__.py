@@ -1,0 +1,1 @@
+"""Segmenting the hands that hold the object."""

@@ -1,0 +1,1 @@
+"""The old object's pose in every frame, by bundle adjustment."""

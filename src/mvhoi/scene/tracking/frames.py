@@ -1,0 +1,144 @@
+"""The object in one frame, tied to the frame before by optical flow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from mvhoi.core.parallel import mapped
+from mvhoi.core.types import WINDOW, Array, Box
+from mvhoi.media.frame import Frame
+from mvhoi.models.sam import Features
+from mvhoi.vision.crops import inside_picture, recrop
+from mvhoi.vision.flow import best_shift, optical_flow
+from mvhoi.vision.image import pixel_grid, resize, sample
+from mvhoi.vision.masks import distance_transform, grow, signed_distance
+
+HALF = WINDOW // 2  # Flow and unrefined masks are kept at this size.
+FARTHEST = 24  # Pixels of the window, at which signed distances are clipped.
+STALK = 0.25  # Of a body's thickness. A bottle's neck has more.
+
+
+@dataclass(frozen=True, eq=False)
+class TrackedFrame:
+    """The window round the object in one frame. Flow fields are (HALF, HALF, 2) positions."""
+
+    index: int
+    box: Box
+    picture: Array  # (WINDOW, WINDOW, 3) uint8
+    small: Array  # the same at HALF size
+    inside: Array  # (WINDOW, WINDOW) bool, the part that lies in the frame
+    distance: Array  # (HALF, HALF) float32, the mask's signed distance in pixels of the window, positive inside
+    features: Features | None = None  # on key frames, where SAM ran
+    to_previous: Array | None = None  # where each pixel was in the frame before
+    from_previous: Array | None = None  # where each pixel of the frame before is now
+    fading: bool = False  # on its way into or out of sight, so that only part of it shows
+
+    @classmethod
+    def of(cls, frame: Frame, box: Box) -> Self:
+        """With an empty mask."""
+        picture, empty = frame.window(box), np.full((HALF, HALF), -FARTHEST, np.float32)
+        return cls(frame.index, box, picture, resize(picture, HALF), inside_picture(box, frame.size), empty)
+
+    def with_mask(self, mask: Array) -> Self:
+        return replace(self, distance=resize(np.clip(signed_distance(mask), -FARTHEST, FARTHEST), HALF))
+
+    @property
+    def is_key(self) -> bool:
+        return self.features is not None
+
+    @property
+    def mask(self) -> Array:
+        return (resize(self.distance, WINDOW) > 0) & self.inside
+
+    @property
+    def whole(self) -> bool:
+        """Whether the object is clear of the frame's edge."""
+        return bool(self.inside.all() or self.inside[grow(self.mask, 2)].all())
+
+    @property
+    def in_full_view(self) -> bool:
+        return self.whole and not self.fading
+
+    @property
+    def area(self) -> float:
+        return float((self.distance > 0).sum() * (self.box.width / HALF) ** 2)
+
+
+def _positions(of: TrackedFrame, within: TrackedFrame) -> Array:
+    """Where each pixel of one sighting lies in another."""
+    other = recrop(within.small, within.box, Box.square(within.box.centre, of.box.width), HALF)
+    shift, left = best_shift(resize(of.small, HALF // 4), resize(other, HALF // 4), HALF // 16)
+    leap = np.zeros(2, np.float32)
+    if left < 0.6 and np.abs(shift).max() > 1:  # After a knock, flow alone would not reach that far.
+        leap += 4 * shift
+        other = sample(other, pixel_grid(HALF) + leap)
+    flow = optical_flow(of.small, other, quick=True) + leap
+    zoom, middle = np.float32(of.box.width / within.box.width), np.float32((HALF - 1) / 2)
+    return (pixel_grid(HALF) + flow - middle) * zoom + middle
+
+
+def linked(previous: TrackedFrame, current: TrackedFrame) -> TrackedFrame:
+    """`current`, with the optical flow to and from the frame before."""
+    to_previous, from_previous = mapped(_positions, (current, previous), (previous, current))
+    return replace(current, to_previous=to_previous, from_previous=from_previous)
+
+
+def warp_forwards(values: Array, to: TrackedFrame, outside: float | None = None) -> Array:
+    """Move a (HALF, HALF) map from the sighting before `to` into it."""
+    assert to.to_previous is not None
+    return sample(values, to.to_previous, outside)
+
+
+def warp_back(values: Array, out_of: TrackedFrame, outside: float | None = None) -> Array:
+    assert out_of.from_previous is not None
+    return sample(values, out_of.from_previous, outside)
+
+
+def step_of(previous: TrackedFrame, current: TrackedFrame) -> Array:
+    """How far the object's visible part moved, in the frame's pixels."""
+    assert current.to_previous is not None
+    on_it = current.distance >= min(0, current.distance.max())
+    steps = current.box.from_crop(pixel_grid(HALF)[on_it], HALF) - previous.box.from_crop(
+        current.to_previous[on_it], HALF
+    )
+    return np.median(steps, 0)
+
+
+def between_keys(run: Sequence[TrackedFrame], known: dict[int, Array]) -> list[Array]:
+    """A map for every sighting, given those at some places in the run, which include both of its ends."""
+    maps, places = dict(known), sorted(known)
+    for first, last in pairwise(places):
+        forwards = {first: known[first]}
+        for i in range(first + 1, last):
+            forwards[i] = warp_forwards(forwards[i - 1], run[i])
+        back = known[last]
+        for i in range(last - 1, first, -1):
+            back, share = warp_back(back, run[i + 1]), (i - first) / (last - first)
+            maps[i] = (1 - share) * forwards[i] + share * back
+    return [maps[i] for i in range(len(run))]
+
+
+def smoothed_along_flow(run: Sequence[TrackedFrame], maps: Sequence[Array], keep: float) -> list[Array]:
+    """Smooth maps along the flow, both ways. Each step keeps this share of what came before."""
+    forwards, backwards = [maps[0]], [maps[-1]]
+    for i in range(1, len(run)):
+        forwards.append(keep * warp_forwards(forwards[-1], run[i]) + (1 - keep) * maps[i])
+        backwards.append(keep * warp_back(backwards[-1], run[-i]) + (1 - keep) * maps[-i - 1])
+    return [(one + other) / 2 for one, other in zip(forwards, backwards[::-1], strict=True)]
+
+
+def without_handles(tracked: TrackedFrame, up: Array) -> Array:
+    """The mask without what sticks far out sideways, or thinly upwards as a straw does. It would swell the loft."""
+    depth = distance_transform(tracked.distance > 0)
+    across, along = (pixel_grid(HALF) @ np.array(way, np.float32) for way in ((-up[1], up[0]), up))
+    core = depth >= 0.45 * depth.max()
+    left, right = (across - depth)[core].min(), (across + depth)[core].max()
+    top = (along + depth)[depth >= STALK * depth.max()].max()
+    mask, width = tracked.mask, right - left + 1
+    for beyond in (np.maximum(left - across, across - right) / width, (along - top) / width):
+        if (beyond[depth > 0] > 0.14).any():
+            mask = mask & (resize(beyond, WINDOW) < 0.01)
+    return mask

@@ -1,1 +1,0 @@
-"""From cut-out photos to a closed, painted surface."""

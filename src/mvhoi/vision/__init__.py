@@ -1,0 +1,1 @@
+"""Geometry, rasterising and image operations, with no networks and no files."""

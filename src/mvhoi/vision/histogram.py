@@ -1,0 +1,49 @@
+"""Colour histograms."""
+
+import cv2
+import numpy as np
+
+from mvhoi.core.types import Array
+from mvhoi.vision.image import ramp
+
+
+def colour_bins(picture: Array) -> Array:
+    """Each uint8 pixel's cell in a histogram of `Palette.SHAPE`, which is finer in hue than in brightness."""
+    luma, red, blue = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2YCrCb))
+    return (luma >> 4).astype(np.uint16) << 12 | (red >> 2).astype(np.uint16) << 6 | blue >> 2
+
+
+class ColourHistogram:
+    """The colours that something has been seen in."""
+
+    SHAPE = (16, 64, 64)
+
+    def __init__(self) -> None:
+        self.counts = np.zeros(np.prod(self.SHAPE), np.float32)
+
+    def add(self, bins: Array, weights: Array | None = None) -> "ColourHistogram":
+        self.counts += np.bincount(bins.ravel(), weights, len(self.counts))
+        return self
+
+    def density(self) -> Array:
+        """The smoothed share of each bin."""
+        cube = cv2.GaussianBlur(self.counts.reshape(self.SHAPE).transpose(1, 2, 0).copy(), (5, 5), 0.8)
+        cube = cv2.GaussianBlur(cube.reshape(-1, self.SHAPE[0]), (3, 1), 0.7)
+        return cube.T.ravel() / max(cube.sum(), 1e-6)
+
+    def odds(self, other: "ColourHistogram") -> Array:
+        """For each bin, the log odds that a pixel of that colour belongs to this palette and not to the other."""
+        return np.log((self.density() + 2e-5) / (other.density() + 2e-5))
+
+    def likeness(self, other: "ColourHistogram") -> float:
+        """1 for the same colours in the same shares, 0 for none in common."""
+        return float(np.sqrt(self.density() * other.density()).sum())
+
+
+def skin_likeness(picture: Array) -> Array:
+    """From 0 to 1: whether a pixel has the hue and saturation that skin of every tone shares."""
+    red, green, blue = cv2.split(picture.astype(np.float32) + 1)
+    hue = (green - blue) / np.maximum(red - np.minimum(green, blue), 1)  # 0 at red, 1 at yellow
+    saturation = 1 - np.minimum(green, blue) / red
+    in_hue = ramp(hue, -0.35, -0.1) * ramp(hue, 0.68, 0.52)
+    return in_hue * ramp(saturation, 0.08, 0.17) * ramp(saturation, 0.76, 0.62) * ramp(red, 25, 50) * (red > green)

@@ -1,0 +1,72 @@
+"""Drawing triangles: which is nearest at each pixel, and what value it has there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvhoi.core.kernels import kernel
+from mvhoi.core.types import Array, Poses
+
+
+@kernel()
+def _nearest(points: Array, nearness: Array, faces: Array, width: int, height: int) -> tuple[Array, Array]:
+    face, barycentrics = np.full((height, width), -1, np.int32), np.zeros((height, width, 3), np.float32)
+    best = np.zeros((height, width), np.float64)
+    for f in range(len(faces)):
+        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+        ax, ay, bx, by, cx, cy = points[a, 0], points[a, 1], points[b, 0], points[b, 1], points[c, 0], points[c, 1]
+        area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
+        if area > -1e-12:  # It faces away; y runs down here, which flips the sign.
+            continue
+        for y in range(max(int(np.ceil(min(ay, by, cy))), 0), min(int(np.floor(max(ay, by, cy))) + 1, height)):
+            for x in range(max(int(np.ceil(min(ax, bx, cx))), 0), min(int(np.floor(max(ax, bx, cx))) + 1, width)):
+                u = ((bx - x) * (cy - y) - (by - y) * (cx - x)) / area
+                v = ((cx - x) * (ay - y) - (cy - y) * (ax - x)) / area
+                if min(u, v, 1 - u - v) < -1e-9:
+                    continue
+                u, v, w = u * nearness[a], v * nearness[b], (1 - u - v) * nearness[c]
+                near = u + v + w
+                if near > best[y, x]:
+                    best[y, x], face[y, x] = near, f
+                    barycentrics[y, x, 0], barycentrics[y, x, 1], barycentrics[y, x, 2] = u / near, v / near, w / near
+    return face, barycentrics
+
+
+@kernel()
+def _interpolate(face: Array, barycentrics: Array, faces: Array, values: Array) -> Array:
+    out = np.zeros((face.shape[0], face.shape[1], values.shape[1]), np.float32)
+    for y in range(face.shape[0]):
+        for x in range(face.shape[1]):
+            f = face[y, x]
+            if f >= 0:
+                for corner in range(3):
+                    vertex, share = faces[f, corner], barycentrics[y, x, corner]
+                    for channel in range(values.shape[1]):
+                        out[y, x, channel] += share * values[vertex, channel]
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """A mesh as one pose shows it."""
+
+    face: Array  # (H, W) int32, -1 where there is none
+    barycentrics: Array  # (H, W, 3), of that face's corners
+    faces: Array
+
+    @property
+    def covered(self) -> Array:
+        return self.face >= 0
+
+    def interpolate(self, values: Array) -> Array:
+        """Values (V, C) at the vertices to float32 (H, W, C), zero off the mesh."""
+        return _interpolate(self.face, self.barycentrics, self.faces, np.ascontiguousarray(values, np.float32))
+
+
+def rasterise(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int]) -> Raster:
+    """Draw a mesh in one pose, into a picture of this width and height."""
+    points = pose.project(vertices)[0]
+    # One over the distance is what varies evenly across a face in the picture.
+    nearness = 1 / (1 - max(pose.perspective[0], 1e-3) * points[:, 2])
+    face, barycentrics = _nearest(points, nearness, faces, *size)
+    return Raster(face, barycentrics, faces)

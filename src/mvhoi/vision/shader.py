@@ -1,0 +1,90 @@
+"""Drawing a product in a pose."""
+
+import numpy as np
+
+from mvhoi.core.kernels import kernel
+from mvhoi.core.types import CLEAR, Array, Box, Poses, Product
+from mvhoi.vision.image import push_pull, ramp, resize, times, to_bytes, to_float
+from mvhoi.vision.masks import grow
+from mvhoi.vision.raster import rasterise
+
+SHEEN = 0.12  # The opacity that reflections give even the clearest glass.
+
+
+@kernel(fastmath=True)
+def _shade(
+    face: Array,
+    barycentrics: Array,
+    faces: Array,
+    weights: Array,
+    places: Array,
+    photos: Array,
+    plain: Array,
+    gain: Array,
+) -> Array:
+    out, last = np.zeros((face.shape[0], face.shape[1], 4), np.float32), photos.shape[1] - 1.001
+    for y in range(face.shape[0]):
+        for x in range(face.shape[1]):
+            if face[y, x] < 0:
+                continue
+            a, b, c = faces[face[y, x], 0], faces[face[y, x], 1], faces[face[y, x], 2]
+            p, q, r = barycentrics[y, x, 0], barycentrics[y, x, 1], barycentrics[y, x, 2]
+            rest = 1.0  # The share that no view gives, which is opaque.
+            for view in range(weights.shape[1]):
+                weight = p * weights[a, view] + q * weights[b, view] + r * weights[c, view]
+                if weight > 0:
+                    u = min(max(p * places[view, a, 0] + q * places[view, b, 0] + r * places[view, c, 0], 0.0), last)
+                    v = min(max(p * places[view, a, 1] + q * places[view, b, 1] + r * places[view, c, 1], 0.0), last)
+                    i, j, rest = int(v), int(u), rest - weight
+                    for k in range(4):
+                        upper = photos[view, i, j, k] * (j + 1 - u) + photos[view, i, j + 1, k] * (u - j)
+                        lower = photos[view, i + 1, j, k] * (j + 1 - u) + photos[view, i + 1, j + 1, k] * (u - j)
+                        out[y, x, k] += weight * (upper * (i + 1 - v) + lower * (v - i)) / 255
+            light = p * gain[a] + q * gain[b] + r * gain[c]
+            for k in range(3):
+                out[y, x, k] = (out[y, x, k] + rest * (p * plain[a, k] + q * plain[b, k] + r * plain[c, k])) * light
+            out[y, x, 3] += rest
+    return out
+
+
+def _premultiplied(photo: Array, see_through: bool) -> Array:
+    """A cut-out with its opacity for alpha. Like its colour, that carries on beyond the outline."""
+    inner = grow(photo[..., 3] > 127, -3)
+    if not see_through or photo[inner, 3].min(initial=255) > 245:
+        return np.dstack([photo[..., :3], np.full(inner.shape, 255, np.uint8)])
+    opacity = SHEEN + (1 - SHEEN) * push_pull(ramp(to_float(photo[..., 3]), CLEAR, 1), inner)
+    return to_bytes(np.dstack([times(to_float(photo[..., :3]), opacity), opacity]))
+
+
+class Shader:
+    """Draws one product, keeping its photos at the sizes that it has been asked for."""
+
+    def __init__(self, product: Product, see_through: bool = False) -> None:
+        self._product, self._photos = product, [_premultiplied(photo, see_through) for photo in product.photos]
+        self._sized: dict[int, tuple[Array, Array]] = {}
+
+    def _photos_for(self, scale: float) -> tuple[Array, Array]:
+        """The views' photos with about one pixel to each drawn one, and where each vertex lies in them."""
+        product, full = self._product, self._product.photos.shape[1]
+        halvings = max(0, int(np.log2(product.views.scale.max() / scale) + 0.3))
+        side = max(full >> halvings, 8)
+        if side not in self._sized:
+            photos = np.stack([resize(self._photos[photo], side) for photo in product.view_photo])
+            places = product.views.in_crop(Box(0, 0, full, full), side).project(product.vertices)
+            self._sized[side] = photos, np.ascontiguousarray(places[..., :2], np.float32)
+        return self._sized[side]
+
+    def draw(self, pose: Poses, box: Box, light: Array, samples: int = 2) -> Array:
+        """Premultiplied float32 RGBA of a whole-pixel box, with `samples` by `samples` in each pixel."""
+        product, size = self._product, (int(box.width), int(box.height))
+        pose = pose.in_crop(box, samples * size[0])
+        raster = rasterise(product.vertices, product.faces, pose, (samples * size[0], samples * size[1]))
+        photos, places = self._photos_for(pose.scale[0])
+        # The photos already show the side that faces the camera as it should be lit.
+        gain = np.exp(product.normals @ (light @ pose.rotation[0]) - light[2]).astype(np.float32)
+        return resize(
+            _shade(
+                raster.face, raster.barycentrics, product.faces, product.weights, places, photos, product.plain, gain
+            ),
+            size,
+        )
