@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from truth_metrics import left_showing, painted_over, rotation_errors
 
 import mvhoi
 from mvhoi.data.scenes import Scene, make_scene
-from mvhoi.evaluate.metrics.swap import left_showing, painted_over, rotation_errors
 from mvhoi.media.clip import Clip
 from mvhoi.media.writer import picture_writer
 from mvhoi.vision.masks import hull

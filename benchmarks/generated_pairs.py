@@ -23,22 +23,22 @@ ANGLES = np.c_[np.arange(4) * np.pi / 2, np.zeros(4)]
 class Pair:
     seed: int
     driver: Generated
-    segmenter: Generated
+    follower: Generated
     rotations: np.ndarray  # (T, 3, 3) of the driver
-    own: np.ndarray  # the follower's turn about its axis, relative to the driver
+    own: np.ndarray  # the follower's rotation about its axis, relative to the driver
 
     @classmethod
     def of(cls, seed: int, steps: int) -> Self:
         """As in a hand: a spin of 5 to 10 degrees a frame that reverses now and then, and a swaying lean."""
         rng, time = np.random.default_rng(seed), np.arange(steps + 1)
-        driver, segmenter = (Generated(varied_model(rng, UNSEEN)) for _ in range(2))
+        driver, follower = (Generated(varied_model(rng, UNSEEN)) for _ in range(2))
         speed = (
             np.radians(rng.uniform(20, 40)) * rng.choice([-1, 1]) * np.tanh(3 * np.cos(time * rng.uniform(0.1, 0.2)))
         )
         lean = 0.25 * np.sin(time[:, None] * rng.uniform(0.2, 0.6, 2) + rng.uniform(0, 7, 2))
-        course = Rotation.from_euler("yxz", np.c_[rng.uniform(0, 7) + speed.cumsum(), lean])
+        trajectory = Rotation.from_euler("yxz", np.c_[rng.uniform(0, 7) + speed.cumsum(), lean])
         own = Rotation.from_euler("y", rng.uniform(0, 7)).as_matrix()
-        return cls(seed, driver, segmenter, slerp(ANCHOR_STRIDE * time, list(course)), own)
+        return cls(seed, driver, follower, slerp(ANCHOR_STRIDE * time, list(trajectory)), own)
 
     def __len__(self) -> int:
         return len(self.rotations)
@@ -47,7 +47,7 @@ class Pair:
         return filmed(np.random.default_rng(self.seed), self.driver, self.rotations, 1, SIDE)
 
     def _drawn(self, rotation: np.ndarray) -> Cutout:
-        layer = resize(self.segmenter.draw(rotation, DISTANCE, EVEN_LIGHT, 2 * SIDE)[0], SIDE)
+        layer = resize(self.follower.draw(rotation, DISTANCE, EVEN_LIGHT, 2 * SIDE)[0], SIDE)
         return Cutout(to_bytes(layer[..., :3] + 1 - layer[..., 3:]), layer[..., 3] > 0.5)
 
     def rotation(self, frame: int) -> np.ndarray:

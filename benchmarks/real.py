@@ -34,10 +34,10 @@ def main(cases: Path, out: Path, *names: Path) -> None:
     for case in [cases / name for name in names] or sorted(path.parent for path in cases.glob("*/case.json")):
         facts, video = json.loads((case / "case.json").read_text()), case / "video.mp4"
         track = mvhoi.analyse_clip(video, click=facts["click"], at=facts["frame"])
-        turned = np.degrees(np.unwrap(yaw(track.poses.rotation)))
-        step = 6 if len(turned) < 100 else 10
-        print(case.name, f"front turns up to {(turned - turned[0]).max():.0f} degrees to the left; off square by")
-        print("   ", ", ".join(f"{frame}: {turned[frame]:.0f}" for frame in range(0, len(turned), step)), flush=True)
+        yaws = np.degrees(np.unwrap(yaw(track.poses.rotation)))
+        step = 6 if len(yaws) < 100 else 10
+        print(case.name, f"front turns up to {(yaws - yaws[0]).max():.0f} degrees to the left; off square by")
+        print("   ", ", ".join(f"{frame}: {yaws[frame]:.0f}" for frame in range(0, len(yaws), step)), flush=True)
         videos = [video, case / "published/mvhoi.mp4"]
         for name, product in {"own": case / "product", **others}.items():
             videos.append(out / f"{case.name}-{name}.mp4")

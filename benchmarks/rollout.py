@@ -20,7 +20,7 @@ from mvhoi.priors.mdop.transfer import Transfer
 from mvhoi.vision.crops import crop, on_white, tight_box
 
 STEPS, EARLY, LATE = 102, slice(8, 13), slice(98, 103)
-PHOTO_WAYS = np.c_[np.sin(ANGLES[:, 0]), ANGLES[:, 1], np.cos(ANGLES[:, 0])]
+PHOTO_DIRECTIONS = np.c_[np.sin(ANGLES[:, 0]), ANGLES[:, 1], np.cos(ANGLES[:, 0])]
 
 
 def rolled_out(networks: Networks, pair: Pair, drive: Drive) -> tuple[Transfer, list[Anchor]]:
@@ -28,8 +28,8 @@ def rolled_out(networks: Networks, pair: Pair, drive: Drive) -> tuple[Transfer, 
     return transfer, list(transfer.anchors(drive))
 
 
-def told(pair: Pair) -> Drive:
-    """The true turns, which leave MDOP's own faults alone to be measured."""
+def true_drive(pair: Pair) -> Drive:
+    """The true rotations, which leave MDOP's own faults alone to be measured."""
     return Drive(torch.zeros(len(pair) // ANCHOR_STRIDE, LATENT), pair.rotations @ pair.rotations[0].T)
 
 
@@ -46,14 +46,14 @@ def measured(networks: Networks, pair: Pair, drive: Drive) -> list[float]:
     chosen = np.array([anchor.weights.argmax() for anchor in anchors[1:]])
     true = pair.rotation(slice(ANCHOR_STRIDE, None, ANCHOR_STRIDE))
     drawn = np.array([anchor.rotation for anchor in anchors[1:]])
-    return figures + [float((chosen == (views[:, 2] @ PHOTO_WAYS.T).argmax(1)).mean()) for views in (true, drawn)]
+    return figures + [float((chosen == (views[:, 2] @ PHOTO_DIRECTIONS.T).argmax(1)).mean()) for views in (true, drawn)]
 
 
 def plot_full_turn(networks: Networks, path: Path) -> None:
     degrees = np.arange(0, 361, 2.5)
-    turning = Rotation.from_euler("yx", np.c_[-degrees, np.full(len(degrees), 10)], degrees=True).as_matrix()
-    pair = replace(Pair.of(100, 1), rotations=turning, own=np.eye(3))
-    weights = np.array([anchor.weights for anchor in rolled_out(networks, pair, told(pair))[1]])
+    rotations = Rotation.from_euler("yx", np.c_[-degrees, np.full(len(degrees), 10)], degrees=True).as_matrix()
+    pair = replace(Pair.of(100, 1), rotations=rotations, own=np.eye(3))
+    weights = np.array([anchor.weights for anchor in rolled_out(networks, pair, true_drive(pair))[1]])
     figure = Figure((6.4, 2.6), layout="constrained")
     axes = figure.subplots()
     axes.plot(degrees[::ANCHOR_STRIDE], weights, label=["front", "right", "back", "left"])
@@ -81,13 +81,13 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=100)
     parser.add_argument("--count", type=int, default=3)
     options = parser.parse_args()
-    networks = load_networks(torch.device("cpu"), options.mdop)
+    networks = load_networks("cpu", options.mdop)
     timed(networks)
     if options.plot:
         plot_full_turn(networks, options.plot)
     pairs = [Pair.of(seed, STEPS) for seed in range(options.first, options.first + options.count)]
     for name, drive in (
-        ("true turns", told),
+        ("true rotations", true_drive),
         ("source crops", lambda pair: drive_for(networks, pair.source())),
     ):
         if pairs:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from blank_wan import write_blank_model
 from diffusers import AutoencoderKLWan
 from torch import Tensor
 from torch.nn import functional
 
 from mvhoi.core.progress import Progress
 from mvhoi.evaluate.metrics.pictures import psnr
-from mvhoi.render.wan.blank import write_blank_model
 from mvhoi.render.wan.conditions import reference_pictures, signed
 from mvhoi.render.wan.options import ModelDefaults
 from mvhoi.train.config import LoopSettings
@@ -25,7 +25,7 @@ from mvhoi.train.loop import Outcome, Task, train
 from mvhoi.train.prepare.sources import Scene
 from mvhoi.train.run import Run
 
-HABITS = ModelDefaults(size=64, frames=9, steps=8, guidance=1, text_tokens=4)
+DEFAULTS = ModelDefaults(size=64, frames=9, steps=8, guidance=1, text_tokens=4)
 VAE = {"base_dim": 16, "z_dim": 6, "dim_mult": [1, 1], "num_res_blocks": 1, "temperal_downsample": [True]}
 TRANSFORMER = {
     "patch_size": (1, 4, 4),
@@ -43,8 +43,8 @@ SCENES, CROP = 30, 16
 @lru_cache(SCENES)
 def footage(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """A scene's takes (N, T, S, S, 3), and its photos."""
-    opened = Scene(seed).open(HABITS.size, HABITS.frames, "cpu", Progress())
-    return np.stack([take.pictures for take in opened.takes]), reference_pictures(opened.photos, (HABITS.size,) * 2)
+    opened = Scene(seed).open(DEFAULTS.size, DEFAULTS.frames, "cpu", Progress())
+    return np.stack([take.pictures for take in opened.takes]), reference_pictures(opened.photos, (DEFAULTS.size,) * 2)
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class Crops:
         for _ in range(self.batch):
             takes, photos = footage(int(rng.integers(SCENES)))
             video = rng.choice(takes) if rng.random() < 0.9 else rng.choice(photos)[None]
-            x, y = np.rint(rng.beta(3, 3, 2) * (HABITS.size - CROP)).astype(int)
+            x, y = np.rint(rng.beta(3, 3, 2) * (DEFAULTS.size - CROP)).astype(int)
             crop = video[:, y : y + CROP, x : x + CROP, rng.permutation(3)]
-            crops.append(np.broadcast_to(crop, (HABITS.frames, *crop.shape[1:])))
+            crops.append(np.broadcast_to(crop, (DEFAULTS.frames, *crop.shape[1:])))
         return signed(torch.from_numpy(np.stack(crops)))
 
 
@@ -91,7 +91,7 @@ class VaeTask(Task):
 
 def main(work: Path, steps: int = 1200) -> None:
     if not (work / "base").exists():
-        write_blank_model(work / "base", VAE, TRANSFORMER, HABITS)
+        write_blank_model(work / "base", VAE, TRANSFORMER, DEFAULTS)
     settings = LoopSettings(steps=steps, batch=8, learning_rate=4e-3, warmup=20, weight_decay=0)
     train(Run(work / "vae", "vae", settings), lambda _: VaeTask(work / "base"), Crops(settings.batch), show=True)
 

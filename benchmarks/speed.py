@@ -22,7 +22,7 @@ from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
 import mvhoi
 from mvhoi.apps.web.footage import SHOWN_SIDE
-from mvhoi.apps.web.visit import Visit, Wishes
+from mvhoi.apps.web.visit import Controls, Visit
 from mvhoi.core.devices import pick_device
 from mvhoi.core.progress import Progress
 from mvhoi.media.clip import Clip
@@ -97,7 +97,7 @@ def time_the_api(video: Path, photos: Path, click: list[int], output: Path) -> N
 
 def time_the_page(video: Path, photos: Path, click: list[int], folder: Path) -> None:
     """What the server does for each control."""
-    visit, wishes = Visit(folder, pick_device(None)), Wishes(1, 0, 0, 0, None, None, "MP4", False)
+    visit, controls = Visit(folder, pick_device(None)), Controls(1, 0, 0, 0, None, None, "MP4", False)
     visit.take_video(video)
     footage = visit.footage
     footage.click(0, np.array(click) * min(SHOWN_SIDE / max(footage.clip.size), 1))
@@ -106,9 +106,9 @@ def time_the_page(video: Path, photos: Path, click: list[int], folder: Path) -> 
         "first mask": lambda: (next(selecting), footage.shown(0)),
         "final mask after that": lambda: list(selecting),
         "photos": lambda: (visit.take_photos(sorted(photos.iterdir())), visit.photos.product()),
-        "first preview": lambda: visit.preview(wishes, Progress()),
-        "adjusted preview": lambda: visit.preview(wishes, Progress()),
-        "swap": lambda: visit.swap(wishes, Progress()),
+        "first preview": lambda: visit.preview(controls, Progress()),
+        "adjusted preview": lambda: visit.preview(controls, Progress()),
+        "swap": lambda: visit.swap(controls, Progress()),
     }
     print("page:", "; ".join(f"{name} {timed(step):.1f} s" for name, step in steps.items()), flush=True)
 

@@ -20,7 +20,7 @@ from PIL import Image
 
 from mvhoi.api.anchors import by_rigid, first_picture, photos_of
 from mvhoi.core.types import ANCHOR_STRIDE, Cutout
-from mvhoi.data.layout import TransferCase, read_cases
+from mvhoi.data.layout import TransferCase, read_transfer_cases
 from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
 from mvhoi.media.writer import picture_writer
 from mvhoi.models.mdop.checkpoints import Networks, load_networks
@@ -84,8 +84,8 @@ def methods(
     rollouts = {"MDOP, another clip's motion": (transfer, drives[1]), "MDOP": (transfer, drives[0])}
     if blind:
         rollouts["DisMo-style, no references"] = Transfer(blind, [], angles[:0], first), drives[0]
-    for name, (segmenter, drive) in rollouts.items():
-        yield name, [segmenter.framed(anchor) for anchor in islice(segmenter.anchors(drive), 1, None)]
+    for name, (rollout, drive) in rollouts.items():
+        yield name, [rollout.framed(anchor) for anchor in islice(rollout.anchors(drive), 1, None)]
     if rigid:
         yield "rigid", list(by_rigid(case, CPU, networks.pose_reader))[ANCHOR_STRIDE::ANCHOR_STRIDE]
 
@@ -102,8 +102,9 @@ def main() -> None:
     results, tiles, lpips = defaultdict(list), [], Lpips()
     with tempfile.TemporaryDirectory() as folder:
         seeds = range(options.first, options.first + options.count)
+        table = options.table or write_cases(Path(folder), seeds)
         # The authors' first frame need not be that of the true clip.
-        cases = [replace(it, first_frame=None) for it in read_cases(options.table or write_cases(Path(folder), seeds))]
+        cases = [replace(it, first_frame=None) for it in read_transfer_cases(table)]
         drives = [drive_for(networks, case.motion.cutouts()) for case in cases]
         others = drives[1:] + drives[:1] if len(cases) > 1 else [drive_for(networks, Pair.of(0, STEPS).source())]
         for case, *pair in zip(cases, drives, others, strict=True):

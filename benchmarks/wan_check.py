@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from blank_wan import write_blank_model
 from diffusers import WanVACEPipeline
 from stock_wan import random_request, stock_video
 
@@ -23,7 +24,6 @@ import mvhoi
 from mvhoi.core.devices import pick_device
 from mvhoi.core.progress import Progress
 from mvhoi.data.scenes import make_scene
-from mvhoi.render.wan.blank import write_blank_model
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_MODEL, DEFAULT_TEXT, ModelDefaults, WanOptions
@@ -60,7 +60,7 @@ def measured(what: str, device: torch.device) -> Iterator[None]:
 
 def compare_with_stock(model: str, device: torch.device) -> None:
     request, options = random_request(17, (256, 256), 4), WanOptions(model, steps=4, guidance=5, noise=1, alpha=0)
-    renderer = WanModel(options, (256, 256), device, Progress())
+    renderer = WanModel(options, (256, 256), str(device), Progress())
     ours, shift = renderer.generate(request), renderer.schedule.shift
     del renderer
     types = {"vae": torch.float32, "text_encoder": torch.bfloat16, "default": precision(device)}

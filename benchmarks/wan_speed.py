@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from blank_wan import write_blank_model
 from diffusers import WanVACEPipeline
 from stock_wan import random_request, stock_video
 from wan_check import SHAPES
@@ -24,7 +25,6 @@ from wan_check import SHAPES
 from mvhoi.core.devices import pick_device
 from mvhoi.core.progress import Progress
 from mvhoi.render.wan.attention import view_bias
-from mvhoi.render.wan.blank import write_blank_model
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
 from mvhoi.render.wan.precision import precision
@@ -92,9 +92,9 @@ def compare(folder: Path, frame: tuple[int, int], side: int, frames: int) -> Non
             WanOptions(folder, size=side, noise=1, guidance=GUIDANCE, **options), frame, str(DEVICE), Progress()
         )
         model.attention.bias = None
-        step, velocity = timed(lambda model=model: model.told(0, control, latents, timestep), 3)
+        step, velocity = timed(lambda model=model: model.predict_velocity(0, control, latents, timestep), 3)
         model.attention.bias = view_bias(torch.full((count - VIEWS, VIEWS), 1 / VIEWS, device=DEVICE), 1)
-        enhanced = timed(lambda model=model: model.told(0, control, latents, timestep), 3)[0]
+        enhanced = timed(lambda model=model: model.predict_velocity(0, control, latents, timestep), 3)[0]
 
         def generate(steps: int, model: WanModel = model) -> None:
             model.schedule = replace(model.schedule, steps=steps)

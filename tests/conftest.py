@@ -54,9 +54,8 @@ def layout(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_wan(tmp_path_factory):
     """A random Wan-VACE with the public ones' strides and channels, for 32-pixel windows and 9-frame segments."""
+    from blank_wan import write_blank_model
     from wan_check import SHAPES
-
-    from mvhoi.render.wan.blank import write_blank_model
 
     folder = tmp_path_factory.mktemp("wan")
     write_blank_model(folder, *SHAPES["tiny"])

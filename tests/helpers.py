@@ -64,8 +64,9 @@ def make_video(
     """A video of `card`s. `turn` is a rotation tag; each of `sounds` is a codec, a start and a length in seconds."""
     with av.open(f"file:{path}", "w") as output:
         stream = output.add_stream(codec, 25, options or {})
-        stream.width, stream.height = size[::-1] if turn % 180 else size
-        stream.pix_fmt, context, level = form, stream.codec_context, 2 if full_range else 1
+        context, level = stream.cctx, 2 if full_range else 1
+        context.width, context.height = size[::-1] if turn % 180 else size
+        context.pix_fmt = form
         context.time_base = stream.time_base = time_base
         is_yuv = form.startswith("yuv")
         if is_yuv:

@@ -13,13 +13,13 @@ ROW = "one,views,clip.mkv,clip-mask.mkv,motion.mkv,motion-mask.mkv,"
 
 def write_layout(folder, frames=11, speed=9):
     """A box drives, and a flat box follows. Both turn their right side to the camera."""
-    driver, segmenter = (make_model(np.random.default_rng(seed), "box") for seed in (0, 3))
+    driver, follower = (make_model(np.random.default_rng(seed), "box") for seed in (0, 3))
     (folder / "views").mkdir()
     for quarter, side in enumerate(("front", "right", "back", "left")):
-        Image.fromarray(on_background(photograph(segmenter, 90 * quarter, 8, size=256))).save(
+        Image.fromarray(on_background(photograph(follower, 90 * quarter, 8, size=256))).save(
             folder / f"views/{side}.jpg"
         )
-    for name, model in (("motion", driver), ("clip", segmenter)):
+    for name, model in (("motion", driver), ("clip", follower)):
         shots = [
             np.pad(resize(photograph(model, speed * i, 8, size=160), 120), ((4, 4), (50, 22), (0, 0)))
             for i in range(frames)

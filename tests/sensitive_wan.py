@@ -3,10 +3,9 @@
 With PyTorch's initial weights each layer shrinks its input, and a wrong order of photos moves the video by only 3e-5.
 """
 
+from blank_wan import write_blank_model
 from safetensors.torch import load_file, save_file
 from wan_check import SHAPES
-
-from mvhoi.render.wan.blank import write_blank_model
 
 LARGE = 0.01  # A mean change of the video, in 0..1, that is 2,000 times the rounding error.
 GAINS = {

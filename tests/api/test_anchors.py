@@ -7,7 +7,7 @@ from layouts import HEADER, ROW
 from upstream import needs_upstream, seeded
 
 import mvhoi
-from mvhoi.data.layout import read_cases
+from mvhoi.data.layout import read_transfer_cases
 
 
 @pytest.mark.parametrize("prior", ["mdop", "rigid"])
@@ -46,7 +46,7 @@ def test_a_checkpoint_of_the_authors_runs_with_dismo(layout, tmp_path):
 )
 def test_a_table_as_spreadsheets_save_it_reads_as_a_clean_one(layout, text):
     layout.with_name("saved.csv").write_bytes(text.encode())
-    assert read_cases(layout.with_name("saved.csv")) == read_cases(layout)
+    assert read_transfer_cases(layout.with_name("saved.csv")) == read_transfer_cases(layout)
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_prores_and_the_layer_hold_the_same_product_and_mp4_is_visually_lossless
     for name in ("b.mp4", "c.mov"):
         assert 10 * np.log10(255**2 / np.square(pictures(tmp_path / name) - exact).mean()) > 42
     with av.open(tmp_path / "c.mov") as video, av.open(tmp_path / "layer.mov") as layer:
-        assert video.streams.video[0].codec.name == layer.streams.video[0].codec.name == "prores"
+        assert video.streams.video[0].cctx.name == layer.streams.video[0].cctx.name == "prores"
         alphas = [frame.to_ndarray(format="rgba")[..., 3] for frame in layer.decode(video=0)]
     assert np.array_equal(Clip.open(tmp_path / "layer.mov").seconds(), Clip.open(job.video).seconds())
     assert [bool(alpha.any()) for alpha in alphas] == [True] * 5 + [False] * 19

@@ -146,7 +146,7 @@ def test_a_row_writes_prores_a_layer_and_the_kept_files_and_knows_them_as_its_ow
     only_job(shop, output="a.mov", prores="TRUE", layer="alone.mkv", keep="kept", end="0.1", turn="\u221220")
     assert states(shop / "jobs.csv") == ["done"]
     with av.open(shop / "a.mov") as video:
-        assert video.streams.video[0].codec_context.name == "prores"
+        assert video.streams.video[0].cctx.name == "prores"
     assert json.loads((shop / "kept/report.json").read_text())["settings"]["turn"] == -20
     assert states(shop / "jobs.csv") == ["skipped"]
     (shop / "alone.mkv").unlink()

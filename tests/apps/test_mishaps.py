@@ -22,10 +22,10 @@ SLOWLY = """
 import sys, time, mvhoi
 from mvhoi.api import pipeline
 from mvhoi.apps import cli
-from mvhoi.render.composite import Compositor as Renderer
+from mvhoi.render.composite import Compositor
 pipeline._track_and_product = lambda *_: (mvhoi.load_track("../track"), mvhoi.load_product("../product"))
-render, pause = Renderer.render, float(sys.argv.pop())
-Renderer.render = lambda *given: time.sleep(pause) or render(*given)
+render, pause = Compositor.render, float(sys.argv.pop())
+Compositor.render = lambda *given: time.sleep(pause) or render(*given)
 cli.main()
 """
 

@@ -6,7 +6,7 @@ import pytest
 from huggingface_hub.utils import _cache_assets
 
 from mvhoi.media import identity
-from mvhoi.media.identity import cache_key, content_digest, weights_digest
+from mvhoi.media.identity import cache_key, content_digest, weights_digest, weights_key
 
 
 def overwrite_keeping_size_and_time(path, content):
@@ -41,6 +41,17 @@ def test_large_weights_are_hashed_once_and_again_after_any_write(tmp_path, hashe
     assert len(hashed) == 1
     overwrite_keeping_size_and_time(path, b"[two]")
     assert weights_digest(path) == hashlib.sha256(b"[two]").hexdigest()
+
+
+def test_a_folder_of_weights_is_hashed_once_and_without_its_hidden_files(tmp_path, hashed):
+    (folder := tmp_path / ".model").mkdir()
+    (folder / "weights").write_bytes(b"[one]")
+    before = weights_key(folder)
+    (folder / ".cache").mkdir()
+    (folder / ".cache/log").write_text("downloaded")
+    assert (weights_key(folder), weights_key(folder / "weights"), len(hashed)) == (before, before, 1)
+    overwrite_keeping_size_and_time(folder / "weights", b"[two]")
+    assert len({before, weights_key(folder), weights_key("owner/one"), weights_key("owner/two")}) == 4
 
 
 def test_weights_from_the_hub_are_known_by_their_blobs_name(tmp_path, hashed):

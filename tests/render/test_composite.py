@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 import pytest
 from helpers import pictures, write_pictures
+from truth_metrics import painted_over
 
 import mvhoi
-from mvhoi.evaluate.metrics.swap import changed, painted_over
+from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.media.clip import Clip
 from mvhoi.priors.protocol import Adjustments
 from mvhoi.priors.rigid import rigid_poses

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from helpers import CASES, SMALL, iou, needs_cases, pictures, write_pictures
 from PIL import Image
+from truth_metrics import rotation_errors
 
 import mvhoi
 from mvhoi.core.types import Box
 from mvhoi.data.scenes import make_scene
-from mvhoi.evaluate.metrics.swap import changed, rotation_errors
+from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.media.clip import Clip
 from mvhoi.scene.assembly import TrackAssembler
 from mvhoi.scene.tracking import tracker

@@ -8,9 +8,10 @@ from scipy.ndimage import binary_closing, binary_opening
 from mvhoi.core.types import Array, Product, TargetPoses, Track, stretches
 from mvhoi.product.cameras.sides import SIDES, UNSEEN
 
-POOR = 0.03  # Of the outline, beyond the clip's usual misfit, which is large for a toy or a cup.
-SHOWN = 0.55  # The cosine from which a side takes up much of the picture.
-MOST_RANGES = 12
+USUAL_PERCENTILE = 30  # Of a clip's misfits: its baseline, which is high where the fitted solid is too simple.
+POOR = 0.03  # The share of the silhouette, over that baseline, from which a frame's fit is reported.
+SHOWN = 0.55  # The cosine between a side's normal and the line of sight, from which that side is prominent.
+MOST_RANGES = 12  # In one message.
 
 
 def _ranges(flags: Array) -> str:
@@ -19,12 +20,13 @@ def _ranges(flags: Array) -> str:
 
 
 def _lasting(flags: Array) -> Array:
+    """With gaps of up to four frames closed, and runs of fewer than three removed."""
     return binary_opening(binary_closing(np.pad(flags, 4, "edge"), np.ones(5)), np.ones(3))[4:-4]
 
 
 def poorly_fitted(track: Track) -> Array:
-    """(T,) bool"""
-    return _lasting(track.misfit > np.percentile(track.misfit[track.seen], 30) + POOR) & track.seen
+    """(T,) bool: the frames in which a rigid object explains the silhouette worse than is usual for the clip."""
+    return _lasting(track.misfit > np.percentile(track.misfit[track.seen], USUAL_PERCENTILE) + POOR) & track.seen
 
 
 def advice(track: Track, product: Product, target: TargetPoses, wanted: Array) -> Iterator[str]:
@@ -37,7 +39,7 @@ def advice(track: Track, product: Product, target: TargetPoses, wanted: Array) -
             "check them, and if it was lost, click it again in one of them"
         )
     photographed = product.views.rotation[: len(product.photos), 2]
-    for name, way in SIDES.items():
-        shown = _lasting(target.poses.rotation[:, 2] @ way > SHOWN) & track.seen
-        if shown.any() and (photographed @ way).max() < np.cos(UNSEEN):
+    for name, normal in SIDES.items():
+        shown = _lasting(target.poses.rotation[:, 2] @ normal > SHOWN) & track.seen
+        if shown.any() and (photographed @ normal).max() < np.cos(UNSEEN):
             yield f"frames {_ranges(shown)} show the product's {name}, which is made up; add a photo named {name}.jpg"

@@ -9,7 +9,7 @@ from mvhoi.core.devices import pick_device
 from mvhoi.core.errors import InputError
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array, Box, Cutout, Poses
-from mvhoi.data.layout import TransferCase, read_cases
+from mvhoi.data.layout import TransferCase, read_transfer_cases
 from mvhoi.media.files import check_output, user_path, whole_file
 from mvhoi.media.photos import read_photo
 from mvhoi.media.writer import picture_writer
@@ -56,7 +56,7 @@ def by_mdop(case: TransferCase, networks: Networks) -> Iterator[Array]:
 
 
 def by_rigid(case: TransferCase, device: str, encoder: MotionReader) -> Iterator[Array]:
-    """Likewise."""
+    """Like `by_mdop`, from the product's mesh and the driving object's fitted rotations."""
     clip, first, silent = case.motion.open()[0], first_picture(case), Progress()
     track = analyse(clip, Prompts.check(clip, None, None, case.motion.mask, None), device, encoder, silent)
     product = make_product(case.photos, device, silent)
@@ -65,8 +65,8 @@ def by_rigid(case: TransferCase, device: str, encoder: MotionReader) -> Iterator
     drawn, (centre, size) = lookalike.pose(start, side), bounds(first.mask)
     drawn_at, drawn_size = bounds(lookalike.cutout(start, side).mask)
     zoom, rotation = np.hypot(*size) / np.hypot(*drawn_size), start
-    for seen, turned in zip(track.seen, track.poses.rotation @ track.poses.rotation[track.at].T, strict=True):
-        rotation = turned @ start if seen else rotation
+    for seen, relative in zip(track.seen, track.poses.rotation @ track.poses.rotation[track.at].T, strict=True):
+        rotation = relative @ start if seen else rotation
         pose = Poses(rotation[None], centre + (drawn.centre - drawn_at) * zoom, drawn.scale * zoom, drawn.perspective)
         layer = shader.draw(pose, Box(0, 0, *first.mask.shape[::-1]), np.zeros(3))
         yield layer_on_white(layer)
@@ -89,7 +89,7 @@ def write_anchors(
     if mdop is not None and prior != "mdop":
         raise InputError("--mdop needs --prior mdop")
     log, folder = Progress(progress), user_path(output)
-    cases, processor = read_cases(user_path(table)), pick_device(device, log.note)
+    cases, processor = read_transfer_cases(user_path(table)), pick_device(device, log.note)
     paths, inputs = [folder / f"{case.name}.mp4" for case in cases], [path for one in cases for path in one.files]
     for path in paths:
         check_output(path, inputs, overwrite)

@@ -12,7 +12,7 @@ from mvhoi.media.files import whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.media.writer import picture_writer
 from mvhoi.priors.states import States
-from mvhoi.vision.crops import recrop
+from mvhoi.scene.frame_mask import mask_in_frame
 from mvhoi.vision.image import resize
 
 SOURCE_MASK, EDIT_MASK, ANCHORS, REPORT = FILES = "source_mask.mkv", "edit_mask.mkv", "anchors.png", "report.json"
@@ -31,21 +31,17 @@ class Keeper:
         )
 
     def add(self, frame: Frame, patch: Patch | None) -> None:
-        source, edit = np.zeros((2, frame.size[1], frame.size[0]), np.uint8)
-        if patch is not None:
-            window = self._track.window(frame.index)
-            source[recrop(self._track.layers[frame.index].mask, window, frame.whole, frame.size, outside=0) > 127] = 255
-            edit[frame.reach_of(patch)] = 255
-        self._write_source(source)
-        self._write_edit(edit)
+        edited = np.zeros(frame.size[::-1], bool) if patch is None else frame.reach_of(patch)
+        self._write_source(mask_in_frame(self._track, frame.index) * np.uint8(255))
+        self._write_edit(edited * np.uint8(255))
 
-    def write_anchors(self, product: Product, anchors: TargetPoses) -> None:
+    def write_anchors(self, product: Product, target: TargetPoses) -> None:
         """The product alone, on white, at even steps through the clip."""
-        seen = sorted(anchors.pictures) or np.flatnonzero(self._track.seen).tolist()
+        seen = sorted(target.pictures) or np.flatnonzero(self._track.seen).tolist()
         frames = sorted({seen[place] for place in np.linspace(0, len(seen) - 1, COLUMNS * ROWS).round().astype(int)})
         sheet, states = Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(frames) // COLUMNS)), "white"), States(product)
         for place, frame in enumerate(frames):
-            picture = anchors.pictures[frame] if anchors.pictures else states.drawn(anchors.poses.rotation[frame], TILE)
+            picture = target.pictures[frame] if target.pictures else states.drawn(target.poses.rotation[frame], TILE)
             tile = Image.fromarray(resize(picture, TILE)[..., :3])
             ImageDraw.Draw(tile).text((4, 4), str(frame), "black")
             sheet.paste(tile, (place % COLUMNS * TILE, place // COLUMNS * TILE))

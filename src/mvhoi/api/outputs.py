@@ -1,7 +1,7 @@
 """The files that a swap writes. All appear when it has ended well, and none before."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +20,10 @@ from mvhoi.render.protocol import Render
 @dataclass(frozen=True)
 class Outputs:
     video: Path
-    layer: Path | None
-    keep: Path | None
-    prores: bool
-    overwrite: bool
+    layer: Path | None = None
+    keep: Path | None = None
+    prores: bool = False
+    overwrite: bool = False
 
     @property
     def files(self) -> list[Path]:
@@ -39,6 +39,26 @@ class Outputs:
             raise InputError(f"{self.video} clashes with what --keep or --layer writes")
         for path in self.files:
             check_output(path, inputs, self.overwrite)
+
+    @contextmanager
+    def staged(self) -> Iterator["Outputs"]:
+        """Hidden names beside these, for a caller that records the files before it renames them. The rest are removed.
+
+        The names are the same in every run, since a stopped `wan` run finds its finished segments by its output's.
+        """
+
+        def hidden(path: Path) -> Path:
+            return path.parent.resolve() / f".mvhoi-{path.name}"
+
+        layer, keep = self.layer and hidden(self.layer), self.keep and self.keep.resolve() / ".mvhoi-keep"
+        staged = Outputs(hidden(self.video), layer, keep, self.prores, overwrite=True)
+        try:
+            yield staged
+        finally:
+            for path in staged.files:
+                path.unlink(missing_ok=True)
+            if keep and keep.is_dir():
+                keep.rmdir()
 
     def write(self, stack: ExitStack, job: SwapJob, render: Render) -> kept.Keeper | None:
         """The files appear as `stack` closes."""

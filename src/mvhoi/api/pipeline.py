@@ -85,7 +85,7 @@ def build_product(
     return make_product(_photo_files(photos), pick_device(device, log.note), log)
 
 
-def _fitted(track: Track, clip: Clip, wanted: Array | bool = True) -> Track:
+def _checked_track(track: Track, clip: Clip, wanted: Array | bool = True) -> Track:
     """A user's track, checked against the clip and kept to the wanted frames."""
     if not is_of_clip(track, clip):
         raise InputError(f"the track was made from another video than {clip.name}")
@@ -106,26 +106,26 @@ def preview(
 ) -> list[Array]:
     """Some frames of the default swap, as uint8 RGB."""
     clip = video if isinstance(video, Clip) else Clip.open(user_path(video))
-    target = rigid_poses(_fitted(track, clip), product, Adjustments(turn, scale, offset))
+    target = rigid_poses(_checked_track(track, clip), product, Adjustments(turn, scale, offset))
     return swapped_frames(clip, product, track, target, frames)
 
 
 def swapped_frames(
     clip: Clip, product: Product, track: Track, target: TargetPoses, frames: Sequence[int]
 ) -> list[Array]:
-    renderer, pictures = Compositor(track, product, target), []
+    compositor, pictures = Compositor(track, product, target), []
     for frame in map(clip.frame, map(clip.checked, frames)):
         if track.seen[frame.index]:
-            frame.edited(renderer.render(frame))
+            frame.edited(compositor.render(frame))
         pictures.append(frame.picture())
     return pictures
 
 
-@lone_blas()  # Once round both threads, whose own limits would not end in the order that they began.
+@lone_blas()  # Set once for both threads: two overlapping limits would be restored in the wrong order.
 def _track_and_product(
     clip: Clip, prompts: Prompts, photos: list[Path] | Product, method: Method, log: Progress
 ) -> tuple[Track, Product]:
-    """Cut-outs come first, since bad photos show there. The mesh is built beside the tracking, and may stop it."""
+    """Matting comes first, to refuse bad photos early. The mesh is built during tracking, which its failure stops."""
     if isinstance(photos, Product):
         return analyse(clip, prompts, method.device, method.motion_reader(), log), photos
     cut, reader = together(partial(cut_outs, photos, method.device, log), method.motion_reader)
@@ -165,9 +165,8 @@ def swap(
     """Write `video` to `output` with the product of `photos` in place of the held object.
 
     Point the object out with `click`, `box` or `mask`, or pass a `track` from `analyse_clip`. `photos` may be a
-    product from `build_product`, and `prior` and `renderer` may be your own. The other
-    names are those of `mvhoi swap`'s options; `wan` takes those of the wan
-    renderer, which are the fields of `WanOptions`.
+    product from `build_product`, and `prior` and `renderer` may be your own. The other names are those of
+    `mvhoi swap`'s options; `wan` takes those of the wan renderer, which are the fields of `WanOptions`.
     """
     video, mask, log = user_path(video), _optional(mask), Progress.of(progress)
     choice, adjustments = Choice(prior, renderer, mdop, motion_encoder, wan), Adjustments(turn, scale, offset)
@@ -182,7 +181,7 @@ def swap(
         clip, processor = Clip.open(video), pick_device(device, log.note)
         span = clip.between(start, end)
         wanted = np.isin(np.arange(len(clip)), span)
-        known = _fitted(track, clip, wanted) if track else Prompts.check(clip, click, box, mask, at, span)
+        known = _checked_track(track, clip, wanted) if track else Prompts.check(clip, click, box, mask, at, span)
         method = choice.load(clip.size, outputs.video, processor, log)
     for message in clip.notes:
         log.note(message)

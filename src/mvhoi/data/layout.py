@@ -43,10 +43,12 @@ class Footage:
 
 @dataclass(frozen=True)
 class TransferCase:
+    """A case of the first stage alone, in which the object of the photos is to move as the driving one does."""
+
     name: str
     photos: list[Path]
     motion: Footage
-    truth: Footage | None  # the object of the photos, moving as the driving one does
+    truth: Footage | None  # that object, so moving
     first_frame: Path | None
 
     @property
@@ -77,7 +79,7 @@ def _case(row: dict[str, str], root: Path) -> TransferCase:
     return case
 
 
-def read_cases(table: Path) -> list[TransferCase]:
+def read_transfer_cases(table: Path) -> list[TransferCase]:
     """Paths are relative to the table's folder."""
     cases = []
     for number, row in read_table(table, REQUIRED).items():

@@ -9,27 +9,28 @@ import torch
 
 from mvhoi.core.errors import MvhoiError
 from mvhoi.core.progress import Progress
-from mvhoi.core.types import ANCHOR_STRIDE, Array, Box, Cutout, Track
-from mvhoi.evaluate.cases import Case, in_step
+from mvhoi.core.types import ANCHOR_STRIDE, Array, Box, Track
+from mvhoi.evaluate.cases import Case, in_step, paired_frames
 from mvhoi.evaluate.comparison import Samples
 from mvhoi.evaluate.metrics import networks
 from mvhoi.evaluate.metrics.movement import agreement
 from mvhoi.evaluate.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines
 from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
 from mvhoi.evaluate.metrics.swap import changed
-from mvhoi.evaluate.region import Region
+from mvhoi.evaluate.photos import ProductPhotos
+from mvhoi.evaluate.region import SOFT_EDGE, Region
 from mvhoi.evaluate.tables import Scores
-from mvhoi.evaluate.watching import Watched, Watcher
+from mvhoi.evaluate.tracking import Observations, ResultTracker
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
 from mvhoi.models.mdop.framing import channels_first
 from mvhoi.models.sam import load_sam
-from mvhoi.product.build import found_in
-from mvhoi.vision.crops import tight_box, tight_on_white
+from mvhoi.vision.crops import tight_box
 from mvhoi.vision.image import blur, resize, to_bytes
 from mvhoi.vision.masks import bounds, grow
 
 FAR = 2.5  # Times the old object's box: beyond that, nothing should change.
+UNCHANGED = 8  # Of 255: a smoothed difference below this is the codec's noise.
 LONGEST_SIDE, HOI_SIDE = 512, 256  # At which LPIPS sees a frame, and the HOI region is compared.
 NETWORKS = {"fid": networks.inception, "fvd": networks.i3d, "o_clip": networks.clip}
 
@@ -81,11 +82,11 @@ class Tools:
         return found
 
 
-def _kept(source: Frame, result: Frame, region: Region) -> dict[str, Array]:
-    """Counts of pixels: the fingers' that changed, the old object's that did not, and the error far from both."""
+def _preservation(source: Frame, result: Frame, region: Region) -> dict[str, Array]:
+    """Each measure's numerator and count of pixels: changed fingers, unchanged old object, and error far from both."""
     before, after = source.window(region.box), result.window(region.box)
-    unchanged = blur(np.abs(blur(before, 1) - blur(after, 1)).max(-1), 2) < 8
-    old, (centre, size) = grow(region.old, -2), bounds(region.old)
+    unchanged = blur(np.abs(blur(before, 1) - blur(after, 1)).max(-1), 2) < UNCHANGED
+    old, (centre, size) = grow(region.old, -SOFT_EDGE), bounds(region.old)
     low, high = region.box.from_crop(centre + np.outer((-0.5, 0.5), FAR * size)).round().clip(0).astype(int)
     errors = np.square(source.picture().astype(np.float32) - result.picture()).mean(-1)
     inner = errors[low[1] : high[1], low[0] : high[0]]
@@ -103,13 +104,11 @@ class Judge:
     def __init__(self, case: Case, track: Track | None, tools: Tools) -> None:
         self._case, self._track, self._tools = case, track, tools
         self.source = Clip.open(case.source)
-        self.truth = Clip.open(case.truth) if case.truth else None
+        self.truth = self.source if case.truth == case.source else Clip.open(case.truth) if case.truth else None
         if track:
-            cut = [Cutout(photo[..., :3], mask) for photo, mask in (found_in(it, tools.device) for it in case.photos)]
-            self._photos = np.array([tight_on_white(one, SIDE)[..., :3] for one in cut])
-            self._features = tools.dino(self._photos) if cut else None
-            self._watcher = Watcher(load_sam(tools.device), track, tools.dino, self._features)
-            self._of_source = self._watcher.watch(self.source.frames(), is_source=True)
+            self._photos = ProductPhotos(case.photos, tools.dino, tools.device) if case.photos else None
+            self._tracker = ResultTracker(load_sam(tools.device), track, self._photos)
+            self._of_source = self._tracker.observe(self.source.frames(), is_source=True)
 
     def scored_frames(self, clip: Clip) -> Iterator[Frame]:
         return (frame for frame in in_step(clip, self.source) if frame.index not in self._case.left_out)
@@ -137,25 +136,25 @@ class Judge:
         totals: dict[str, Array] = defaultdict(lambda: np.zeros(2))
         for before, after in zip(self.source.frames(), in_step(result, self.source), strict=False):
             if before.index % ANCHOR_STRIDE == 0 and (region := self._region(before.index)):
-                for name, counts in _kept(before, after, region).items():
+                for name, counts in _preservation(before, after, region).items():
                     totals[name] += counts
         scores: Scores = {name: float(part / whole) for name, (part, whole) in totals.items() if whole}
         if (error := scores.pop("outside", None)) is not None:
             scores["outside_psnr"] = float(-10 * np.log10(max(error / 255**2, 1e-10)))
-        if self._case.truth == self._case.source:  # The old object is the right one.
+        if self._case.truth == self._case.source:  # In self-reenactment the old object should stay.
             scores.pop("old_left", None)
         return scores
 
-    def _likeness(self, watched: Watched) -> Scores:
+    def _likeness(self, observed: Observations) -> Scores:
         """A frame in which no object is found scores 0."""
-        crops = [crop for frame, crop in watched.crops.items() if frame not in self._case.left_out]
-        if self._features is None or not crops:
+        crops = [crop for frame, crop in observed.crops.items() if frame not in self._case.left_out]
+        if self._photos is None or not crops:
             return {}
         found, likeness = [crop is not None for crop in crops], np.zeros((2, len(crops)))
         pictures, clip = np.array([crop for crop in crops if crop is not None]), self._tools.standard("o_clip")
         if any(found):
-            likeness[0, found] = cosines(self._tools.dino(pictures), self._features).max(1)
-            likeness[1, found] = cosines(clip(pictures), clip(self._photos)).mean(1) if clip else 0
+            likeness[0, found] = self._photos.likeness(pictures)
+            likeness[1, found] = cosines(clip(pictures), clip(self._photos.crops)).mean(1) if clip else 0
         fifth = max(len(crops) // 5, 1)
         return {
             "likeness": float(likeness[0].mean()),
@@ -163,24 +162,24 @@ class Judge:
             "o_clip": float(likeness[1].mean()) if clip else None,
         }
 
-    def _movement(self, watched: Watched) -> Scores:
+    def _movement(self, observed: Observations) -> Scores:
         """Where the object is not found, it counts as standing still."""
-        if not (frames := [frame for frame in self._of_source.steps if frame in watched.crops]):
+        if not (frames := [frame for frame in self._of_source.steps if frame in observed.crops]):
             return {}
         source, own = (
-            np.array([it.steps.get(frame, np.zeros(5)) for frame in frames]) for it in (self._of_source, watched)
+            np.array([it.steps.get(frame, np.zeros(5)) for frame in frames]) for it in (self._of_source, observed)
         )
         return {
             "motion": (agreement(source[:, :2], own[:, :2]) + agreement(source[:, 2:], own[:, 2:])) / 2,
-            "flicker": float(np.mean(list(watched.flicker.values()))) if watched.flicker else None,
+            "flicker": float(np.mean(list(observed.flicker.values()))) if observed.flicker else None,
         }
 
     def score(self, result: Clip, every: int = 1) -> Scores:
         """`every` thins out the frames that are compared with the truth."""
-        scores: Scores = {"frames": sum(1 for _ in in_step(result, self.source))}
+        scores: Scores = {"frames": len(paired_frames(result, self.source))}
         if self.truth:
             scores |= self._against_truth(result, self.truth, every)
         if self._track:
-            watched = self._watcher.watch(in_step(result, self.source))
-            scores |= self._likeness(watched) | self._movement(watched) | self._against_source(result)
+            observed = self._tracker.observe(in_step(result, self.source))
+            scores |= self._likeness(observed) | self._movement(observed) | self._against_source(result)
         return scores

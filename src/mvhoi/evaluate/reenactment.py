@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import av
 import cv2
 import numpy as np
 from PIL import Image
@@ -13,20 +13,23 @@ from mvhoi.evaluate.cases import Case
 from mvhoi.evaluate.provenance import SELF_PHOTOS, Provenance
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import whole_file
+from mvhoi.media.frame import Frame
 from mvhoi.media.writer import picture_writer, write_edited
 from mvhoi.product.cameras.sides import side_name
+from mvhoi.scene.frame_mask import mask_in_frame
 from mvhoi.scene.references import most_different_frames
-from mvhoi.vision.crops import recrop
 from mvhoi.vision.image import push_pull, to_bytes, to_float
 from mvhoi.vision.masks import grow, hull
 from mvhoi.vision.rotations import yaw
+
+SOFT_EDGE = 64  # Of 255: a mask cut at this alpha includes its blurred edge.
 
 
 def _photo(clip: Clip, track: Track, index: int) -> Array:
     """uint8 RGBA of the object in one frame, upright, with what fingers hide of it filled in."""
     layers = track.layers[index]
     mask = layers.mask > 127
-    whole = mask | hull(mask) & grow(layers.front > 64, 2)
+    whole = mask | hull(mask) & grow(layers.front > SOFT_EDGE, 2)
     colour = push_pull(to_float(clip.frame(index).window(track.window(index))), grow(mask, -2))
     axes, middle = upright_axes(track.poses.rotation[index][None])[0] * [[1], [-1]], np.full(2, WINDOW / 2)
     return cv2.warpAffine(to_bytes(np.dstack([colour, whole])), np.c_[axes, middle - axes @ middle], (WINDOW, WINDOW))
@@ -40,10 +43,8 @@ def _write_hidden(clip: Clip, track: Track, folder: Path) -> None:
         picture_writer(masks, "matroska", clip.rate) as write_mask,
     ):
 
-        def hidden(frame: Any) -> Any:
-            mask = np.zeros(clip.size[::-1], bool)
-            if track.seen[frame.index]:
-                mask = recrop(track.layers[frame.index].mask, track.window(frame.index), frame.whole, clip.size, 0) > 64
+        def hidden(frame: Frame) -> av.VideoFrame:
+            mask = mask_in_frame(track, frame.index, level=SOFT_EDGE)
             write_mask(mask * np.uint8(255))
             before = frame.read(frame.whole, clip.size)
             after = np.where(mask[..., None], np.float32(0.5), before)

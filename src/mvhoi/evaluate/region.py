@@ -7,7 +7,9 @@ from mvhoi.core.types import WINDOW, Array, Box, Track
 from mvhoi.vision.crops import recrop
 from mvhoi.vision.masks import grow, hull
 
-ROOM = 1.15  # Over the track's window, for a product that is larger than the old object.
+MARGIN = 1.15  # Times the track's window, for a product that is larger than the old object.
+SOFT_EDGE = 2  # Pixels of the region by which a mask is eroded, to leave out mixed ones.
+FINGER_REACH = 12  # Pixels of the region from the object's convex hull, within which a hand counts as its fingers.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,7 @@ class Region:
     @cached_property
     def box(self) -> Box:
         window = self.track.window(self.index)
-        return Box.square(window.centre, ROOM * window.width)
+        return Box.square(window.centre, MARGIN * window.width)
 
     @cached_property
     def _masks(self) -> list[Array]:
@@ -34,4 +36,4 @@ class Region:
     @cached_property
     def fingers(self) -> Array:
         """The hand's pixels on or beside the old object, without their soft edge."""
-        return grow(self._masks[1], -2) & grow(hull(self.old), 12)
+        return grow(self._masks[1], -SOFT_EDGE) & grow(hull(self.old), FINGER_REACH)

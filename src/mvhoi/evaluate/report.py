@@ -24,6 +24,8 @@ from mvhoi.vision.image import to_bytes
 VERSION = 1
 PAGE, SCORES = FILES = "index.html", "scores.json"
 WHOLE_SIDE, ZOOM_SIDE = 640, 480
+ZOOM_SPAN = 3.4  # The zoomed window's side, in the object's half sizes.
+ZOOM_SMOOTHING = 4  # Sigma in frames, so that the tracker's jitter does not shake the view.
 # Media are named by content, so a run that stops midway leaves the earlier page true. Release 0.5.0 numbered them.
 MEDIA = re.compile(r"videos/([0-9a-f]{24}|\d+-\d+)(-zoom)?\.mp4|photos/[0-9a-f]{24}\.png")
 
@@ -46,11 +48,11 @@ class _Figure:
 
 
 def _zooms(track: Track) -> list[Box]:
-    """A window that follows the object calmly."""
+    """A window that follows the object smoothly."""
     frames, seen = np.arange(len(track.seen)), np.flatnonzero(track.seen)
     centres = np.stack([np.interp(frames, seen, along[seen]) for along in track.poses.centre.T], 1)
-    side = 3.4 * np.median(track.poses.scale[seen])
-    return [Box.square(centre, side) for centre in gaussian_filter1d(centres, 4, axis=0, mode="nearest")]
+    side = ZOOM_SPAN * np.median(track.poses.scale[seen])
+    return [Box.square(centre, side) for centre in gaussian_filter1d(centres, ZOOM_SMOOTHING, axis=0, mode="nearest")]
 
 
 def _padded(pictures: Iterable[Array], missing: int) -> Iterator[Array]:

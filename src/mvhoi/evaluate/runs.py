@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mvhoi.api import pipeline
+from mvhoi.api.outputs import Outputs
 from mvhoi.core.errors import InputError
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Track
@@ -13,7 +14,7 @@ from mvhoi.evaluate.cases import Case
 from mvhoi.evaluate.methods import Methods
 from mvhoi.evaluate.provenance import Provenance
 from mvhoi.media.clip import Clip
-from mvhoi.media.identity import cache_key
+from mvhoi.media.identity import cache_key, weights_key
 from mvhoi.media.storage import load_track, save
 from mvhoi.scene.fingerprint import fingerprinted
 
@@ -45,11 +46,7 @@ class Runner:
 
     @cached_property
     def _model_key(self) -> str:
-        """A folder is known by its content, and a model on the hub by its name."""
-        if not (self.model and (folder := Path(self.model)).is_dir()):
-            return cache_key([], self.model)
-        files = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-        return cache_key(folder / path for path in files if not any(part.startswith(".") for part in path.parts))
+        return weights_key(self.model) if self.model else cache_key([], self.model)
 
     def track(self, case: Case, provenance: Provenance) -> Track:
         """Saved, so that every method is given and judged by the same masks, whenever it joins."""
@@ -77,12 +74,8 @@ class Runner:
         if case.left_out:
             video = provenance.folder / "hidden.mkv"
             track = fingerprinted(track, Clip.open(video))
-        # Its name is the same in every run, since a stopped Wan run finds its finished segments by it.
-        unrecorded = output.with_name(f".mvhoi-{output.name}")
-        try:
-            options |= {"track": track, "overwrite": True, "device": self.device, "progress": self.log}
-            pipeline.swap(video, case.photos, unrecorded, **options)
-            provenance.record(name, unrecorded, *keys)
-            unrecorded.replace(output)
-        finally:
-            unrecorded.unlink(missing_ok=True)
+        options |= {"track": track, "overwrite": True, "device": self.device, "progress": self.log}
+        with Outputs(output).staged() as staged:
+            pipeline.swap(video, case.photos, staged.video, **options)
+            provenance.record(name, staged.video, *keys)
+            staged.video.replace(output)

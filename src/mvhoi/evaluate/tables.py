@@ -26,7 +26,7 @@ MEASURES = {
     "o_clip": Measure("higher", ".3f", "CLIP similarity of the cut-out object to the photos"),
     "likeness": Measure("higher", ".3f", "DINOv2 similarity of the cut-out object to its nearest photo"),
     "likeness_drift": Measure("near 0", "+.3f", "Likeness in the last fifth, less that in the first"),
-    "motion": Measure("higher", ".3f", "Agreement with the source object's shift and turn; 0 is standing still"),
+    "motion": Measure("higher", ".3f", "Agreement with the source object's shift and rotation; 0 is standing still"),
     "flicker": Measure("lower", ".2f", "Change between frames that motion does not explain, in levels of 255"),
     "fingers_lost": Measure("lower", ".1%", "The source's finger pixels near the object that changed"),
     "old_left": Measure("lower", ".1%", "The old object's pixels that did not change"),

@@ -20,9 +20,13 @@ def content_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _key(digests: list[str], *facts: object) -> str:
+    return hashlib.sha256(repr((digests, facts)).encode()).hexdigest()[:24]
+
+
 def cache_key(files: Iterable[Path], *facts: object) -> str:
     """A name for what is made from these files, in this order, and from facts that have a stable `repr`."""
-    return hashlib.sha256(repr(([*map(content_digest, files)], facts)).encode()).hexdigest()[:24]
+    return _key([*map(content_digest, files)], *facts)
 
 
 def _stamp(path: Path) -> str:
@@ -54,3 +58,11 @@ def weights_digest(path: Path) -> str:
     with suppress(OSError):
         record.write_text(digest, "ascii")
     return digest
+
+
+def weights_key(source: str | Path) -> str:
+    """A file of weights, or a folder without its hidden files, is known by its content; a hub's model by its name."""
+    if not (path := Path(source)).exists():
+        return _key([], str(source))
+    visible = (file for file in path.rglob("*") if not any(it.startswith(".") for it in file.relative_to(path).parts))
+    return _key([weights_digest(file) for file in (sorted(visible) if path.is_dir() else [path]) if file.is_file()])

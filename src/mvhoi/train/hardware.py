@@ -14,7 +14,7 @@ MOST_WORKERS = 32  # Each is a process with its own copy of PyTorch in memory.
 
 
 def training_device(note: Callable[[str], None]) -> torch.device:
-    """A lone process turns to the CPU if its GPU is unusable. One of several is refused, since all must agree."""
+    """A lone process falls back to the CPU if its GPU is unusable. One of several is refused, since all must agree."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and torch.cuda.is_available():
         own = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
         return torch.device(pick_device(f"cuda:{own}", note))

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
+from truth_metrics import rotation_errors
 
 import mvhoi
 from mvhoi.core.progress import Progress
-from mvhoi.evaluate.metrics.swap import rotation_errors
 from mvhoi.media.clip import Clip
 from mvhoi.models.mdop.checkpoints import load_networks
 from mvhoi.priors.lookalike import Lookalike

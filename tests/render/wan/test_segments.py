@@ -87,7 +87,7 @@ def test_mdop_starts_each_segment_from_the_generated_product(swap, monkeypatch, 
     monkeypatch.setattr(
         ProductRollout,
         "follow",
-        lambda self, drive, first, course: firsts.append(first) or follow(self, drive, first, course),
+        lambda self, drive, first, trajectory: firsts.append(first) or follow(self, drive, first, trajectory),
     )
     monkeypatch.setattr(
         WanModel,

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from truth_metrics import rotation_errors
 
 from mvhoi.core.types import WINDOW, Box
 from mvhoi.data.scenes import make_scene
-from mvhoi.evaluate.metrics.swap import rotation_errors
 from mvhoi.models.motion.runtime import load_reader
 from mvhoi.scene.pose.estimator import PoseEstimator
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame, linked

@@ -14,7 +14,7 @@ from mvhoi.apps.batch.columns import REQUIRED, WEIGHTS, Row, check_spelling, opt
 from mvhoi.core.errors import InputError
 from mvhoi.core.parsing import pointed_out
 from mvhoi.media.files import path_in_table, pictures_in
-from mvhoi.media.identity import cache_key, content_digest, weights_digest
+from mvhoi.media.identity import cache_key, content_digest, weights_key
 from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
 
@@ -45,14 +45,12 @@ def _files(path: Path) -> list[Path]:
 
 
 def _by_content(options: dict[str, Any]) -> dict[str, Any]:
-    """Options with each file or folder of weights as its digests. A hub's name stands for itself."""
+    """Options with each source of weights replaced by its key."""
 
-    def digests(source: Any) -> Iterator[str]:
-        for one in source if isinstance(source, list) else [source]:
-            files = [] if isinstance(one, str) else sorted(one.rglob("*")) if one.is_dir() else [one]
-            yield from [weights_digest(file) for file in files if file.is_file()] or [str(one)]
+    def keys(sources: Any) -> list[str]:
+        return [weights_key(source) for source in (sources if isinstance(sources, list) else [sources])]
 
-    return {name: [*digests(value)] if name in WEIGHTS else value for name, value in options.items()}
+    return {name: keys(value) if name in WEIGHTS else value for name, value in options.items()}
 
 
 def _job(row: Row, folder: Path, digest: Callable[[Path], str]) -> Job:
@@ -95,7 +93,7 @@ def read_jobs(table: Path) -> dict[int, Job | str]:
         except (InputError, OSError, ValueError) as error:
             jobs[number] = str(error)
     sound = {number: job for number, job in jobs.items() if isinstance(job, Job)}
-    # What a failed row was to read is the user's too.
+    # A failed row's inputs must not be overwritten either.
     named = [path for row in rows.values() for path in _named_inputs(row, table.parent)]
     read = set(map(_place, [*named, *(path for job in sound.values() for path in job.inputs)]))
     written = Counter(place for job in sound.values() for place in set(map(_place, job.outputs.files)))

@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from mvhoi.api import pipeline
-from mvhoi.api.outputs import Outputs
 from mvhoi.apps.batch.jobs import Job, read_jobs
 from mvhoi.apps.batch.store import Store
 from mvhoi.core.devices import pick_device
@@ -27,24 +25,6 @@ class Outcome:
     state: Literal["done", "skipped", "failed"]
     message: str  # the output's path, or why there is none
     notes: list[str] = field(default_factory=list)
-
-
-@contextmanager
-def _staged(outputs: Outputs) -> Iterator[Outputs]:
-    """Hidden names beside the outputs, under which they wait until the batch has recorded them."""
-
-    def hidden(path: Path) -> Path:
-        return path.parent.resolve() / f".mvhoi-{path.name}"
-
-    layer, keep = outputs.layer and hidden(outputs.layer), outputs.keep and outputs.keep.resolve() / ".mvhoi-keep"
-    staged = Outputs(hidden(outputs.video), layer, keep, outputs.prores, overwrite=True)
-    try:
-        yield staged
-    finally:
-        for path in staged.files:
-            path.unlink(missing_ok=True)
-        if keep and keep.is_dir():
-            keep.rmdir()
 
 
 def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -> Outcome:
@@ -65,7 +45,7 @@ def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -
     track = store.once(
         f"{job.track_key}.track", partial(pipeline.analyse_clip, job.video, **job.tracking, **where), load_track
     )
-    with _staged(job.outputs) as staged:
+    with job.outputs.staged() as staged:
         written: dict[str, Any] = {"layer": staged.layer, "keep": staged.keep, "prores": staged.prores}
         pipeline.swap(job.video, product, staged.video, track=track, overwrite=True, **written, **job.swapping, **where)
         check()
@@ -78,11 +58,11 @@ def _outcome(job: Job | str, store: Store, overwrite: bool, device: str, show: b
     if isinstance(job, str):
         return Outcome("failed", job)
     try:
-        with store.turn_at(job.outputs.video):
+        with store.lock_for(job.outputs.video):
             return _swap(job, store, overwrite, device, Progress(show and not job.quiet))
     except (MvhoiError, OSError) as error:
         return Outcome("failed", str(error))
-    except Exception as error:  # Nor may a fault of ours in one row stop the night's others.
+    except Exception as error:  # A bug that one row meets must not stop the others.
         return Outcome("failed", f"mvhoi itself failed: {error!r}")
 
 

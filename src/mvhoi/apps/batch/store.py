@@ -51,7 +51,7 @@ class Store:
         place = os.path.relpath(output, self._table.parent)
         return self.folder / f"{hashlib.sha256(os.fsencode(place)).hexdigest()[:24]}.v{version}.json"
 
-    def turn_at(self, output: Path) -> FileLock:
+    def lock_for(self, output: Path) -> FileLock:
         """Another run of the table waits for this, and then finds the row done."""
         return FileLock(self._record(output).with_suffix(".lock"))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.progress import Progress
-from mvhoi.core.types import Array, Box, Track
+from mvhoi.core.types import Array, Track
 from mvhoi.media.clip import Clip
 from mvhoi.media.decoding import open_video
 from mvhoi.media.excerpts import shrunk
@@ -17,13 +17,16 @@ from mvhoi.models.sam import load_sam
 from mvhoi.models.segmentation.candidates import Selection
 from mvhoi.models.segmentation.prompted import search_by_clicks
 from mvhoi.scene.analysis import analyse
+from mvhoi.scene.frame_mask import mask_in_frame
 from mvhoi.scene.tracking.prompts import Prompts
 from mvhoi.vision.crops import recrop
 from mvhoi.vision.masks import grow
 
 SHOWN_SIDE = 960
 PLAYLISTS = "hls", "concat", "dash", "imf"  # They could name any video on this machine.
-TINT, MARKER = np.array([255, 0, 200]), 0.012  # The second is a click's radius over the picture's longer side.
+TINT, TINT_OPACITY = np.array([255, 0, 200]), 0.4
+MARKER = 0.012  # A click's radius, over the picture's longer side.
+HIT_RADIUS = 1.5  # In those radii; a new click this near an old one removes it.
 
 
 class Footage:
@@ -39,15 +42,14 @@ class Footage:
     def shown(self, index: int) -> Array:
         """A frame with its clicks, and with the mask that they or the track give."""
         frame = self.clip.frame(self.clip.checked(index))
-        picture, found = shrunk(frame, SHOWN_SIDE), None
+        picture, mask = shrunk(frame, SHOWN_SIDE), None
         size: tuple[int, int] = picture.shape[1], picture.shape[0]
-        if index in self._masks:
-            found = self._masks[index].mask * np.uint8(255), self._masks[index].view.box
-        elif self._track and self._track[1].seen[index]:
-            found = self._track[1].layers[index].mask, self._track[1].window(index)
-        if found:
-            mask = recrop(*found, Box(0, 0, *frame.size), size, outside=0) > 127
-            picture[mask] = 0.6 * picture[mask] + 0.4 * TINT
+        if clicked := self._masks.get(index):
+            mask = recrop(clicked.mask * np.uint8(255), clicked.view.box, frame.whole, size, outside=0) > 127
+        elif self._track:
+            mask = mask_in_frame(self._track[1], index, size)
+        if mask is not None and mask.any():
+            picture[mask] = (1 - TINT_OPACITY) * picture[mask] + TINT_OPACITY * TINT
             picture[grow(mask, 2) & ~mask] = TINT
         for point in self.clicks.get(index, ()):
             at = np.rint(np.array(point) * size / frame.size).astype(int)
@@ -61,7 +63,7 @@ class Footage:
             (np.array(shown_at) + 0.5) * max(max(self.clip.size) / SHOWN_SIDE, 1), np.array(self.clip.size) - 1
         )
         points = self.clicks.get(index, [])
-        others = [one for one in points if np.linalg.norm(one - point) > 1.5 * MARKER * max(self.clip.size)]
+        others = [one for one in points if np.linalg.norm(one - point) > HIT_RADIUS * MARKER * max(self.clip.size)]
         self.clicks[index] = others if others != points else [*points, (float(point[0]), float(point[1]))]
         if not self.clicks[index]:
             self.clear(index)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mvhoi.apps.web.hosting import Site, gr, visitor
 from mvhoi.apps.web.photos import SIDES
-from mvhoi.apps.web.visit import FORMATS, Visit, Wishes
+from mvhoi.apps.web.visit import FORMATS, Controls, Visit
 from mvhoi.core.errors import InputError, MvhoiError
 from mvhoi.core.progress import Progress
 
@@ -119,19 +119,19 @@ class Actions:
             visit.cancelled.clear()
             yield visit, log
 
-    def preview(self, request: gr.Request, bar: gr.Progress = gr.Progress(), *wishes: Any) -> tuple[Any, str]:  # noqa: B008
+    def preview(self, request: gr.Request, bar: gr.Progress = gr.Progress(), *controls: Any) -> tuple[Any, str]:  # noqa: B008
         with self._job(request, bar) as (visit, log):
-            return visit.preview(Wishes(*wishes), log), _notes(log.notes)
+            return visit.preview(Controls(*controls), log), _notes(log.notes)
 
-    def adjust(self, request: gr.Request, bar: gr.Progress = gr.Progress(), *wishes: Any) -> tuple[Any, ...]:  # noqa: B008
+    def adjust(self, request: gr.Request, bar: gr.Progress = gr.Progress(), *controls: Any) -> tuple[Any, ...]:  # noqa: B008
         """A slider redraws the preview, but never starts the tracking."""
         with self._visit(request) as visit:
-            ready = visit.footage and visit.photos and visit.footage.is_tracked(*Wishes(*wishes).times)
-        return self.preview(request, bar, *wishes) if ready else (NOTHING, NOTHING)
+            ready = visit.footage and visit.photos and visit.footage.is_tracked(*Controls(*controls).times)
+        return self.preview(request, bar, *controls) if ready else (NOTHING, NOTHING)
 
-    def swap(self, request: gr.Request, bar: gr.Progress = gr.Progress(), *wishes: Any) -> tuple[Any, ...]:  # noqa: B008
+    def swap(self, request: gr.Request, bar: gr.Progress = gr.Progress(), *controls: Any) -> tuple[Any, ...]:  # noqa: B008
         with self._job(request, bar) as (visit, log):
-            compared, files = visit.swap(Wishes(*wishes), log)
+            compared, files = visit.swap(Controls(*controls), log)
             return compared, list(map(str, files)), _notes(log.notes)
 
     def cancel(self, request: gr.Request) -> None:
@@ -194,7 +194,7 @@ def _swap_step(actions: Actions) -> None:
             gr.Slider(-180, 180, 0, step=1, label="Starting side, in degrees"),
         ]
     with gr.Accordion("Time range and file format", open=False), gr.Row():
-        wishes = [
+        controls = [
             *sliders,
             gr.Number(0, label="Start, in seconds", minimum=0),
             gr.Number(0, label="End, in seconds; 0 is the video's end", minimum=0),
@@ -217,11 +217,17 @@ def _swap_step(actions: Actions) -> None:
         )
         files = gr.File(label="Download", elem_id="download", file_count="multiple", interactive=False)
     heavy: dict[str, Any] = {"concurrency_id": "heavy"}  # One at a time, since each takes every core.
-    preview.click(actions.preview, wishes, [previews, notes], show_progress_on=previews, **heavy)
-    swap.click(actions.swap, wishes, [compared, files, notes], show_progress_on=compared, **heavy)
+    preview.click(actions.preview, controls, [previews, notes], show_progress_on=previews, **heavy)
+    swap.click(actions.swap, controls, [compared, files, notes], show_progress_on=compared, **heavy)
     changes = [slider.change for slider in sliders]
     gr.on(
-        changes, actions.adjust, wishes, [previews, notes], show_progress="hidden", trigger_mode="always_last", **heavy
+        changes,
+        actions.adjust,
+        controls,
+        [previews, notes],
+        show_progress="hidden",
+        trigger_mode="always_last",
+        **heavy,
     )
     cancel.click(actions.cancel)
 

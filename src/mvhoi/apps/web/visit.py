@@ -26,10 +26,14 @@ from mvhoi.vision.crops import crop
 
 FORMATS = {"MP4": ".mp4", "ProRes": ".mov", "Lossless MKV": ".mkv"}
 PREVIEWS, PREVIEW_SIDE, COMPARED_SIDE = 6, 420, 720
+PREVIEW_SPAN = 4.6  # A close-up's side, in the old object's half sizes.
+KEPT_PICTURES = 40  # Of each kind; a browser may still ask for recent ones.
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Controls:
+    """The values of the page's third step."""
+
     scale: float
     right: float  # in hundredths of the old object's size
     down: float
@@ -64,7 +68,7 @@ class Visit:
     def saved(self, kind: str, pictures: list[Array]) -> list[Path]:
         folder = self._folder / kind
         folder.mkdir(parents=True, exist_ok=True)
-        for old in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)[:-40]:
+        for old in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)[:-KEPT_PICTURES]:
             old.unlink(missing_ok=True)
         paths = [folder / f"{secrets.token_hex(8)}.jpg" for _ in pictures]
         for path, picture in zip(paths, pictures, strict=True):
@@ -89,24 +93,24 @@ class Visit:
         if uploads:
             self.photos = Photos(self._taken("photos", uploads), self._device)
 
-    def _ready(self, wishes: Wishes, log: Progress) -> tuple[Clip, Track, Product]:
+    def _ready(self, controls: Controls, log: Progress) -> tuple[Clip, Track, Product]:
         if self.footage is None or self.photos is None:
             raise InputError("add a video first" if self.footage is None else "add photos of the new product first")
         product = self.photos.product()
-        return self.footage.clip, self.footage.track(*wishes.times, log), product
+        return self.footage.clip, self.footage.track(*controls.times, log), product
 
-    def preview(self, wishes: Wishes, log: Progress) -> list[tuple[Path, str]]:
+    def preview(self, controls: Controls, log: Progress) -> list[tuple[Path, str]]:
         """Close-ups from even steps through the clip, with their captions."""
-        clip, track, product = self._ready(wishes, log)
-        seen, adjustments = np.flatnonzero(track.seen), wishes.adjustments(track)
+        clip, track, product = self._ready(controls, log)
+        seen, adjustments = np.flatnonzero(track.seen), controls.adjustments(track)
         frames = np.unique(seen[np.linspace(0, len(seen) - 1, PREVIEWS).astype(int)]).tolist()
-        wanted = np.isin(np.arange(len(clip)), clip.between(*wishes.times))
+        wanted = np.isin(np.arange(len(clip)), clip.between(*controls.times))
         target = rigid_poses(track, product, adjustments)
         log.notes += advice(track, product, target, wanted)
         near = [
             crop(
                 picture,
-                Box.square(track.poses.centre[i], 4.6 * max(wishes.scale, 1) * track.poses.scale[i]),
+                Box.square(track.poses.centre[i], PREVIEW_SPAN * max(controls.scale, 1) * track.poses.scale[i]),
                 PREVIEW_SIDE,
                 0,
                 cubic=True,
@@ -115,13 +119,13 @@ class Visit:
         ]
         return list(zip(self.saved("previews", near), (f"Frame {i}" for i in frames), strict=True))
 
-    def swap(self, wishes: Wishes, log: Progress) -> tuple[Path, list[Path]]:
+    def swap(self, controls: Controls, log: Progress) -> tuple[Path, list[Path]]:
         """The before-and-after video, and the files to download."""
-        (clip, track, product), folder = self._ready(wishes, log), self._emptied("result")
-        output, (start, end) = folder / f"{clip.name.stem[:80]}-swapped{FORMATS[wishes.format]}", wishes.times
-        layer = folder / f"{clip.name.stem[:80]}-product.mov" if wishes.layer else None
+        (clip, track, product), folder = self._ready(controls, log), self._emptied("result")
+        output, (start, end) = folder / f"{clip.name.stem[:80]}-swapped{FORMATS[controls.format]}", controls.times
+        layer = folder / f"{clip.name.stem[:80]}-product.mov" if controls.layer else None
         options = dict[str, Any](
-            vars(wishes.adjustments(track)), start=start, end=end, prores=wishes.format == "ProRes"
+            vars(controls.adjustments(track)), start=start, end=end, prores=controls.format == "ProRes"
         )
         pipeline.swap(
             clip.name, product, output, track=track, layer=layer, device=self._device, progress=log, **options
@@ -132,7 +136,7 @@ class Visit:
             return write_excerpt(folder / "before-and-after.mp4", both, clip.rate), [output, *filter(None, [layer])]
 
     def plainly(self, message: str) -> str:
-        """Without the folders of this machine."""
+        """Without the server's folders."""
         return re.sub(rf"{re.escape(str(self._folder))}\S*[/\\]", "", message)
 
     def close(self) -> None:

@@ -11,6 +11,7 @@ from mvhoi.vision.image import blur, pixel_grid, sample, sample_points
 from mvhoi.vision.masks import bounds, distance_transform
 
 STILL = 0.02  # A step, in the object's half sizes, that is lost in the noise of masks and flow.
+INTERIOR = 0.4  # Of the mask's greatest distance from its edge; flow nearer the edge mixes in the background's.
 
 
 def flicker(before: Array, now: Array, after: Array, region: Array) -> float:
@@ -23,11 +24,11 @@ def flicker(before: Array, now: Array, after: Array, region: Array) -> float:
 def object_step(pictures: Sequence[Array], first: Array, last: Array) -> Array:
     """How an object moves through uint8 pictures, given its masks in the first and the last.
 
-    Gives its shift (2,) in pixels, and its turn (3,) in about radians: how far its print slips against its outline,
-    across and down, and its roll.
+    Gives its shift (2,) in pixels and its rotation (3,) in roughly radians. Yaw and pitch are how far its texture
+    moves relative to its silhouette, and roll is that of a 2D similarity fit.
     """
-    depth = distance_transform(first)
-    points = start = np.argwhere(depth > 0.4 * depth.max())[:, ::-1].astype(np.float32)
+    distance = distance_transform(first)
+    points = start = np.argwhere(distance > INTERIOR * distance.max())[:, ::-1].astype(np.float32)
     for one, other in pairwise(pictures):
         points = points + sample_points(optical_flow(one, other), points)
     (centre, size), later = bounds(first), bounds(last)[0]

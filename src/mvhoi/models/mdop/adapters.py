@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from mvhoi.core.types import LATENT
 
 CHANNELS = 128
-TURN_GAIN = 6  # Brings a usual turn, in radians, to about 1.
+ROTVEC_GAIN = 6  # Brings a usual rotation between anchors, in radians, to about 1.
 
 
 def modulated(features: Tensor, gamma: Tensor, beta: Tensor, axis: int) -> Tensor:
@@ -26,9 +26,9 @@ class LightAdapter(nn.Module):
         )
         self.from_turn = nn.Linear(3, LATENT)
 
-    def latent_for(self, turns: Tensor) -> Tensor:
+    def latent_for(self, rotvecs: Tensor) -> Tensor:
         """Latents (B, LATENT) that stand for known rotation vectors (B, 3)."""
-        return self.from_turn(TURN_GAIN * turns)
+        return self.from_turn(ROTVEC_GAIN * rotvecs)
 
     def forward(self, state: Tensor, latent: Tensor) -> Tensor:
         gain, beta = self.mod_fc(latent).chunk(2, 1)

@@ -18,7 +18,7 @@ class Fused:
 
 
 def _rotary(rows: int, columns: int, across: int, device: torch.device) -> Rotary:
-    """Within a view, a patch is at its row and column. Across so many views, every patch is at (1, 1)."""
+    """2D RoPE. Within a view a patch is at its row and column; in attention over `across` views all are at (1, 1)."""
     places = torch.tensor(list(product(range(rows), range(columns))), device=device) + 1.0
     places = functional.pad(torch.ones_like(places) if across else places, (0, 0, 1, 0)).repeat(across or 1, 1)
     frequencies = 100 ** -(torch.arange(HEAD // 4, device=device) / (HEAD // 4))
@@ -48,7 +48,7 @@ class Backbone(nn.Module):
     def apart(self, views: Tensor, roles: Tensor | None = None, leading: bool = False) -> Tensor:
         """The blocks that see each view alone: standardised (B, S, 3, H, W) to tokens (B, S, 1 + patches, width).
 
-        `roles` (S, width) is added to every token of a view. If `leading`, the first of them is the first of all.
+        `roles` (S, width) is added to every token of a view. If `leading`, the first gets the reference camera token.
         """
         patches = self.patch_embed(views.flatten(0, 1))
         rows, columns = patches.shape[2:]
@@ -74,8 +74,8 @@ class Backbone(nn.Module):
             x, q, k = self.blocks[i + 1](local.flatten(1, 2), across, needed)
             x = x.view(batch, -1, tokens, width)
             if i + 1 == config.readout:
-                chances = (q[:, :, 1 - tokens :] @ k.transpose(-2, -1) / HEAD**0.5).float().softmax(-1)
-                attention = chances.mean((1, 2)).view(batch, views, tokens)[..., 1:].mean(-1)
+                probabilities = (q[:, :, 1 - tokens :] @ k.transpose(-2, -1) / HEAD**0.5).float().softmax(-1)
+                attention = probabilities.mean((1, 2)).view(batch, views, tokens)[..., 1:].mean(-1)
             if i + 1 in config.taps:
                 both = torch.cat([local[:, -wanted:, 1:], self.norm(x[:, -wanted:, 1:])], -1)
                 features.append(both.transpose(-2, -1).unflatten(3, grid))

@@ -29,7 +29,7 @@ AUTHORS_NAMES = {
     "model.object_motion_tokenizer.decoder.": "adapter.",
     "model.rgb_head.": "head.",
 }
-UNUSED = re.compile(rf"model\.cam_(enc|dec)\.|_aux\.|{re.escape(DISMO)}")  # By the anchors, that is.
+UNUSED = re.compile(rf"model\.cam_(enc|dec)\.|_aux\.|{re.escape(DISMO)}")  # Weights that anchors do not need.
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from mvhoi.vision.crops import on_white, tight_box
 from mvhoi.vision.image import to_float
 
 STEEP = 1.0  # A photo from further above or below than this, in radians, shows no side.
+STATE_MARGIN = 1.08  # A state's side over the diagonal of its object's box, where the bounding ball is not known.
 
 
 def channels_first(pictures: Array) -> Tensor:
@@ -31,7 +32,7 @@ def reference_picture(photo: Cutout, config: MdopConfig) -> Array:
 
 
 def chosen_photos(angles: Array, most: int = MAX_REFERENCES) -> Array:
-    """Which of the photos at these azimuths and elevations (N, 2) MDOP gets: the most spread of those from the side."""
+    """The photos that MDOP gets, given azimuths and elevations (N, 2): farthest-point sampling of the side views."""
     level = np.flatnonzero(np.abs(angles[:, 1]) <= max(STEEP, np.abs(angles[:, 1]).min()))
     closeness = np.cos(angles[level, :1] - angles[level, 0])
     chosen = [int(np.cos(angles[level, 0]).argmax())]

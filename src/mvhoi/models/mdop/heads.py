@@ -31,8 +31,8 @@ def _resized(x: Tensor, size: tuple[int, ...]) -> Tensor:
     return functional.interpolate(x, size, mode="bilinear", align_corners=True)
 
 
-def _with_places(x: Tensor, aspect: float) -> Tensor:
-    """Add a faint code of each pixel's place."""
+def _with_positions(x: Tensor, aspect: float) -> Tensor:
+    """Add a sinusoidal position embedding, scaled as in Depth Anything 3."""
     channels, rows, columns = x.shape[1:]
     frequencies = 100 ** -(torch.arange(channels // 4, device=x.device) / (channels // 4))
     codes = []
@@ -59,7 +59,7 @@ class _Refinement(nn.Module):
 
 
 class AuthorsHead(nn.Module):
-    """Depth Anything 3's depth head, with colour for depth."""
+    """Depth Anything 3's DPT depth head, predicting colour in place of depth."""
 
     def __init__(self, config: MdopConfig) -> None:
         super().__init__()
@@ -86,11 +86,11 @@ class AuthorsHead(nn.Module):
             stages = []
             for i, each in enumerate(features):
                 projected = self.projects[i](self.norm(each.float().movedim(1, -1)).movedim(-1, 1))
-                stage = self.resize_layers[i](_with_places(projected, columns / rows))
+                stage = self.resize_layers[i](_with_positions(projected, columns / rows))
                 stages.append(self.scratch[f"layer{i + 1}_rn"](stage))
             x, sizes = None, [(8 * rows, 8 * columns), *(stage.shape[2:] for stage in stages)]
             for i in reversed(range(len(stages))):
                 x = self.scratch[f"refinenet{i + 1}"](x, stages[i], sizes[i])
             full = _resized(self.scratch["output_conv1"](x), (PATCH * rows, PATCH * columns))
-            full = _with_places(full, columns / rows)
+            full = _with_positions(full, columns / rows)
             return self.scratch["output_conv2"](full)[:, :3].sigmoid(), self.extra(full) if self.extra else None

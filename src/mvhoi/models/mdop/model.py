@@ -44,7 +44,7 @@ class Mdop(nn.Module):
         self.backbone = Backbone(config)
         self.adapter = LightAdapter() if light else AuthorsAdapter()
         self.head = LightHead(config) if light else AuthorsHead(config)
-        # The light form is told each view's part: the state, a photo of each of four sides, or the query.
+        # The light form embeds each view's role: the state, a photo of each of four sides, or the query.
         self.roles = nn.Parameter(0.05 * torch.randn(6, config.width)) if light else None
 
     def references(self, photos: Tensor, azimuths: Tensor) -> References:
@@ -55,7 +55,7 @@ class Mdop(nn.Module):
             unseen = sides[~((azimuths[:, None] - sides).cos() > NEAR_SIDE).any(0)]
             photos = torch.cat([photos, photos.new_ones(len(photos), len(unseen), *photos.shape[2:])], 1)
             apart = torch.cat([azimuths, unseen])[:, None] - sides
-            roles = (1 + 2 * apart.cos() + (2 * apart).cos()) / 4 @ self.roles[1:5]  # Smoothly through the four.
+            roles = (1 + 2 * apart.cos() + (2 * apart).cos()) / 4 @ self.roles[1:5]  # Fourier interpolation.
         return References(self.backbone.apart(standardised(photos, *IMAGENET_STATISTICS), roles), count)
 
     def forward(self, state: Tensor, references: References, latent: Tensor) -> Prediction:

@@ -60,14 +60,14 @@ class ProductRollout:
     def drive(self, clip: Clip, track: Track, frames: range) -> Drive:
         return drive_for(self._networks, source_cutouts(clip, track, frames))
 
-    def follow(self, drive: Drive, first: Anchor, course: Array | None) -> Iterator[Anchor]:
+    def follow(self, drive: Drive, first: Anchor, trajectory: Array | None) -> Iterator[Anchor]:
         """The anchors after the first, each with a rotation and a weight for every photo.
 
-        `course` (T, 3, 3) holds the rotations to keep to, if any are known.
+        `trajectory` (T, 3, 3) holds the rotations to keep to, if any are known.
         """
         assert first.rotation is not None
         steps = ANCHOR_STRIDE * np.arange(1, len(drive.latents) + 1)
-        goals = None if course is None else course[np.minimum(steps, len(course) - 1)]
+        goals = None if trajectory is None else trajectory[np.minimum(steps, len(trajectory) - 1)]
         rotation = first.rotation
         for i, anchor in enumerate(self._rollout.run(first, drive.latents, goals, self.drawn)):
             if anchor.rotation is None:  # The authors' release predicts no coordinates.
@@ -80,25 +80,25 @@ class ProductRollout:
             yield Anchor(anchor.picture, rotation, weights)
 
 
-def course_for(drive: Drive, fitted: Array, combined: bool) -> Array | None:
+def trajectory_for(drive: Drive, fitted: Array, combined: bool) -> Array | None:
     """The fitted rotations, or else the drive's own from the first of them."""
     if combined:
         return fitted
     return None if drive.course is None else drive.course @ fitted[0]
 
 
-def _ways(track: Track) -> Iterator[range]:
-    """Each stretch from its start, and the one that holds the prompted frame both ways from that."""
+def _passes(track: Track) -> Iterator[range]:
+    """The frames of each rollout: a stretch from its start, or in both directions from the prompted frame."""
     for first, last in stretches(track.seen):
         start = track.at if first <= track.at <= last else first
-        yield from (way for way in (range(start, last + 1), range(start, first - 1, -1)) if len(way) > 1)
+        yield from (frames for frames in (range(start, last + 1), range(start, first - 1, -1)) if len(frames) > 1)
 
 
-def _through(places: Array, rotations: Array, course: Array | None) -> Array:
-    """A rotation for every frame, given those at some. Only their departure from a course is interpolated."""
+def _interpolated(places: Array, rotations: Array, trajectory: Array | None) -> Array:
+    """A rotation for every frame, given those at some. Only their departure from a trajectory is interpolated."""
     count = places[-1] + 1
-    course = np.tile(np.eye(3), (count, 1, 1)) if course is None else course[:count]
-    return slerp(places, list(Rotation.from_matrix(rotations @ course[places].mT))) @ course
+    trajectory = np.tile(np.eye(3), (count, 1, 1)) if trajectory is None else trajectory[:count]
+    return slerp(places, list(Rotation.from_matrix(rotations @ trajectory[places].mT))) @ trajectory
 
 
 class MdopPrior(Prior):
@@ -117,34 +117,32 @@ class MdopPrior(Prior):
         pictures, every, self._openings = {}, seen // (ANCHOR_STRIDE * KEPT_PICTURES) + 1, {}
         with job.progress.timed("anchors"), job.progress.bar("Anchors", seen) as advance:
             rollout = self._rollout_for(job.product)
-            for way in _ways(job.track):
-                fitted, drive = rigid.poses.rotation[way], rollout.drive(job.clip, job.track, way)
-                course, opening, drawn, shares = course_for(drive, fitted, self._combined), list[Anchor](), [], []
-                for anchor in rollout.follow(drive, rollout.drawn(fitted[0]), course):
+            for frames in _passes(job.track):
+                fitted, drive = rigid.poses.rotation[frames], rollout.drive(job.clip, job.track, frames)
+                trajectory = trajectory_for(drive, fitted, self._combined)
+                opening, drawn, anchor_weights = list[Anchor](), [], []
+                for anchor in rollout.follow(drive, rollout.drawn(fitted[0]), trajectory):
                     drawn.append(anchor.rotation)
-                    shares.append(anchor.weights)
+                    anchor_weights.append(anchor.weights)
                     opening += [anchor] * (len(opening) < KEPT_OPENING)
                     if len(drawn) % every == 0:
-                        pictures[way[min(ANCHOR_STRIDE * len(drawn), len(way) - 1)]] = anchor.picture
+                        pictures[frames[min(ANCHOR_STRIDE * len(drawn), len(frames) - 1)]] = anchor.picture
                     advance(ANCHOR_STRIDE)
-                self._openings |= {way.start: opening} if way.step > 0 else {}
-                places = np.minimum(ANCHOR_STRIDE * np.arange(len(drawn) + 1), len(way) - 1)
-                rotations[way] = _through(places, np.array([fitted[0], *drawn]), course)
-                weights[way] = np.stack(
-                    [np.interp(range(len(way)), places[1:], each) for each in np.array(shares).T], 1
+                self._openings |= {frames.start: opening} if frames.step > 0 else {}
+                places = np.minimum(ANCHOR_STRIDE * np.arange(len(drawn) + 1), len(frames) - 1)
+                rotations[frames] = _interpolated(places, np.array([fitted[0], *drawn]), trajectory)
+                weights[frames] = np.stack(
+                    [np.interp(range(len(frames)), places[1:], each) for each in np.array(anchor_weights).T], 1
                 )
         return TargetPoses(replace(rigid.poses, rotation=rotations), weights, pictures)
 
     def anchors(
         self, job: SwapJob, target: TargetPoses, frames: range, state: Anchor | None, side: int
     ) -> list[Anchor]:
-        rollout, course, nearest = (
-            self._rollout_for(job.product),
-            target.poses.rotation[frames],
-            nearest_anchors(len(frames)),
-        )
-        first, later = state or rollout.drawn(course[0]), [] if state else self._openings.get(frames.start, [])
+        rollout = self._rollout_for(job.product)
+        trajectory, nearest = target.poses.rotation[frames], nearest_anchors(len(frames))
+        first, later = state or rollout.drawn(trajectory[0]), [] if state else self._openings.get(frames.start, [])
         if len(later) < max(nearest[-1], 1):  # Only a stretch's first segment has been rolled out already.
-            later = list(rollout.follow(rollout.drive(job.clip, job.track, frames), first, course))
+            later = list(rollout.follow(rollout.drive(job.clip, job.track, frames), first, trajectory))
         first = replace(first, weights=later[0].weights if later else target.photo_weights[frames.start])
         return [[first, *later][step] for step in nearest]

@@ -19,8 +19,8 @@ from mvhoi.product.matte.matting import alpha_on_white
 from mvhoi.vision.image import to_bytes
 from mvhoi.vision.rotations import rotvec_between
 
-FARTHEST = np.radians(55)  # A larger turn is made in several passes.
-RESTART_AFTER = 2  # Anchors; each pass softens the picture, and after many the shape simplifies and leans.
+FARTHEST = np.radians(55)  # The largest rotation of one pass; a larger one takes several.
+RESTART_AFTER = 2  # Anchors; each pass softens the picture, and after many the shape loses detail and tilts.
 
 
 # A trustworthy picture of the product near a rotation, if there is one.
@@ -40,7 +40,7 @@ class Rollout:
 
     @property
     def steerable(self) -> bool:
-        """Whether it can be told a turn, as the light form can."""
+        """Whether it can be given a rotation in place of a latent, as the light form can."""
         return isinstance(self._mdop.adapter, LightAdapter)
 
     @torch.inference_mode()
@@ -57,7 +57,7 @@ class Rollout:
 
     @torch.inference_mode()
     def towards(self, state: Anchor, goal: Array, latent: Tensor | None = None) -> Anchor:
-        """The anchor at a rotation. It is led there by the latent if that is given and leads there."""
+        """The anchor at a rotation. A given latent is used only if it stands for nearly that rotation."""
         assert isinstance(self._mdop.adapter, LightAdapter)
         assert isinstance(self._encoder, MotionEncoder)
         assert state.rotation is not None

@@ -9,15 +9,17 @@ from scipy.spatial.transform import Rotation
 
 from mvhoi.core.types import ANCHOR_STRIDE, Anchor, Array, Box, Cutout, nearest_anchors
 from mvhoi.models.mdop.checkpoints import Networks
-from mvhoi.models.mdop.framing import chosen_photos, reference_picture, whole_box
+from mvhoi.models.mdop.framing import STATE_MARGIN, chosen_photos, reference_picture, whole_box
 from mvhoi.priors.mdop.drive import Drive
 from mvhoi.priors.mdop.rollout import FARTHEST, Rollout
 from mvhoi.vision.crops import BLANK, on_white, recrop
 from mvhoi.vision.masks import bounds
 
+PHOTO_PENALTY = 0.05  # In cosine. A photo's pose is only guessed, so the first picture wins a near tie.
+
 
 def _rolled(known: Anchor, goal: Array) -> Anchor:
-    """A state turned in the picture's plane, as near to a rotation as that can bring it."""
+    """A state rotated in the image plane, as near to a rotation as that can bring it."""
     assert known.rotation is not None
     rest, side = goal @ known.rotation.T, len(known.picture)
     roll = np.arctan2(rest[1, 0] - rest[0, 1], rest[0, 0] + rest[1, 1])
@@ -35,13 +37,14 @@ class Transfer:
         self.rollout = Rollout(networks, pictures.reshape(-1, config.side, config.side, 3), angles[chosen, 0])
         self._first, self._photos = first, [photos[i] for i in chosen]
         self._aims = [Rotation.from_euler("y", -azimuth).as_matrix() for azimuth in angles[chosen, 0]]
-        self._photo_state = cache(lambda i: self._settled(self._photos[i], self._aims[i])[0])
-        self.start, self.window = self._settled(first, np.eye(3))
+        self._photo_state = cache(lambda i: self._as_state(self._photos[i], self._aims[i])[0])
+        self.start, self.window = self._as_state(first, np.eye(3))
 
-    def _settled(self, cutout: Cutout, aim: Array) -> tuple[Anchor, Box]:
-        """A picture as a state, and that state's box in it. Asked to keep it still, MDOP shows its pose and size."""
+    def _as_state(self, cutout: Cutout, aim: Array) -> tuple[Anchor, Box]:
+        """A picture as a state, and that state's box in it. One step of no rotation gives its pose and size."""
         side, (centre, size) = self.rollout.config.side, bounds(cutout.mask)
-        box = Box.square(centre, 1.08 * np.hypot(*size)) if self.rollout.config.coordinates else whole_box(cutout)
+        span = STATE_MARGIN * np.hypot(*size)
+        box = Box.square(centre, span) if self.rollout.config.coordinates else whole_box(cutout)
         if not self.rollout.steerable:
             return Anchor(on_white(cutout, box, side)), box
         still = self.rollout.towards(Anchor(on_white(cutout, box, side), aim), aim)
@@ -54,34 +57,35 @@ class Transfer:
     def _restart(self, goal: Array) -> Anchor | None:
         """The first picture or the photo that was taken from nearest a rotation's line of sight."""
         assert self.start.rotation is not None
-        # The first picture's pose is surer than a photo's.
-        nearness = np.array([aim[2] @ goal[2] - 0.05 for aim in self._aims] + [self.start.rotation[2] @ goal[2]])
+        nearness = np.array(
+            [aim[2] @ goal[2] - PHOTO_PENALTY for aim in self._aims] + [self.start.rotation[2] @ goal[2]]
+        )
         if nearness.max() < np.cos(FARTHEST):
             return None
         best = int(nearness.argmax())
         return _rolled(self.start if best == len(self._aims) else self._photo_state(best), goal)
 
-    def _course(self, drive: Drive) -> Array | None:
+    def _trajectory(self, drive: Drive) -> Array | None:
         return None if drive.course is None or self.start.rotation is None else drive.course @ self.start.rotation
 
     def anchors(self, drive: Drive) -> Iterator[Anchor]:
         """One for every fourth frame, from frame 0."""
-        course = self._course(drive)
+        trajectory = self._trajectory(drive)
         yield self.start
-        goals = None if course is None else course[ANCHOR_STRIDE::ANCHOR_STRIDE]
+        goals = None if trajectory is None else trajectory[ANCHOR_STRIDE::ANCHOR_STRIDE]
         yield from self.rollout.run(self.start, drive.latents, goals, self._restart)
 
     def frames(self, drive: Drive, count: int) -> Iterator[Anchor]:
-        """One for every frame. Between anchors it turns the nearest one a little if it can, and else holds it."""
-        course, anchors = self._course(drive), enumerate(self.anchors(drive))
+        """One for every frame. Between anchors the nearest is rotated on, or held if it cannot be steered."""
+        trajectory, anchors = self._trajectory(drive), enumerate(self.anchors(drive))
         place, nearest = next(anchors)
         for frame, wanted in enumerate(nearest_anchors(count)):
             if wanted > place:
                 place, nearest = next(anchors)
             yield (
                 nearest
-                if course is None or frame % ANCHOR_STRIDE == 0
-                else self.rollout.towards(nearest, course[frame])
+                if trajectory is None or frame % ANCHOR_STRIDE == 0
+                else self.rollout.towards(nearest, trajectory[frame])
             )
 
     def framed(self, anchor: Anchor) -> Array:

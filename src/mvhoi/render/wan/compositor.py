@@ -1,4 +1,4 @@
-"""What to ask the video model for a segment, and how its answer goes back into a frame."""
+"""Building the video model's request for a segment, and blending its output back into each frame."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,10 @@ from mvhoi.vision.image import blur, mix, ramp, to_bytes, to_float
 from mvhoi.vision.masks import bounds, distance_transform, grow
 
 DETAIL = 0.03  # Of the product's half height: print that is finer than this is restored.
+# Of 255: the alpha above which a pixel counts as the new product's, or the old object's. Low, to mask soft edges too.
+NEW_ALPHA, OLD_ALPHA = 64, 16
+HAND_FEATHER = 0.6  # Sigma of the real hand's edge, in generated pixels.
+OPAQUE_FROM = 0.8  # The alpha from which the composite underneath no longer shows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +39,14 @@ def _padded(values: Array) -> Array:
 
 
 class WanCompositor:
-    def __init__(self, model: WanModel, track: Track, product: Product, anchors: TargetPoses) -> None:
-        self._model, self._track, self._poses = model, track, anchors.poses
-        self._composite, self._height = Compositor(track, product, anchors), product.extent[1]
+    def __init__(self, model: WanModel, track: Track, product: Product, target: TargetPoses) -> None:
+        self._model, self._track, self._poses = model, track, target.poses
+        self._composite, self._height = Compositor(track, product, target), product.extent[1]
         self.windows = [Box(0, 0, *track.size)] * len(track.seen)
         hull = np.where(CUBE > 0, product.vertices.max(0), product.vertices.min(0))
         for first, last in stretches(track.seen & (not model.options.full_frame)):
             frames = slice(first, last + 1)
-            points = np.hstack([track.poses[frames].project(CUBE * track.extent), anchors.poses[frames].project(hull)])
+            points = np.hstack([track.poses[frames].project(CUBE * track.extent), target.poses[frames].project(hull)])
             corners = np.stack([points.min(1), points.max(1)], 1)[..., :2]
             self.windows[frames] = steady_windows(corners, track.size)
 
@@ -61,10 +65,10 @@ class WanCompositor:
             window, layers = self.windows[frame.index], self._track.layers[frame.index]
             source, anchor = to_bytes(frame.read(window, size)), placed(anchor, box, window, size)
             old, hand, front = (self._layer(frame.index, it) for it in (layers.hole, layers.hand, layers.front))
-            new = anchor[..., 3] > 64
+            new = anchor[..., 3] > NEW_ALPHA
             kept = ((front > 127) | (hand > 127) & ~grow(new, 1)) & (old < 128)
             start = self._composited(frame, source) if self._model.schedule.noise < 1 else source
-            rows.append((source, anchor, (old > 16) | new, kept, start))
+            rows.append((source, anchor, (old > OLD_ALPHA) | new, kept, start))
         sources, anchors, objects, hands, starts = map(np.stack, zip(*rows, strict=True))
         hoi = hoi_masks(objects)
         masks, context = hoi & ~hands, sources.copy()
@@ -78,21 +82,21 @@ class WanCompositor:
         return Draft(Request(stream, masks, references, weights, starts, seed), context, hoi, hands)
 
     def finished(self, draft: Draft, generated: Array) -> Array:
-        """uint8 (T, H, W, 4): the segment in the footage's colours, and how much of each pixel is taken from it."""
+        """uint8 (T, H, W, 4): the segment in the footage's colours, and the alpha with which it is blended in."""
         count, feather, pictures = len(draft.source), max(min(self._model.size) / 48, 1.5), []
         matched = colour_matched(generated[:count], draft.source, draft.request.masks[:count])
         for picture, source, hoi, kept in zip(matched, draft.source, draft.hoi, draft.kept, strict=True):
-            share = ramp(distance_transform(hoi), 0, feather) * (1 - blur(kept, 0.6))
-            pictures.append(np.dstack([to_bytes(mix(to_float(source), to_float(picture), share)), to_bytes(share)]))
+            alpha = ramp(distance_transform(hoi), 0, feather) * (1 - blur(kept, HAND_FEATHER))
+            pictures.append(np.dstack([to_bytes(mix(to_float(source), to_float(picture), alpha)), to_bytes(alpha)]))
         return np.stack(pictures)
 
-    def _box(self, frame: Frame, share: Array, patch: Patch) -> Box:
+    def _box(self, frame: Frame, alpha: Array, patch: Patch) -> Box:
         """Whole pixels round both renderers' edits."""
-        window, (centre, size) = self.windows[frame.index], bounds(share > 0)
+        window, (centre, size) = self.windows[frame.index], bounds(alpha > 0)
         zoom = np.array([window.width, window.height]) / self._model.size
         points = (centre + 0.5 + np.outer((-0.5, 0.5), size + 2)) * zoom + (window.x, window.y)
         corner = np.array([patch.box.x, patch.box.y])
-        points = np.vstack([points[: 2 * share.any()], corner, corner + np.array(patch.after.shape[1::-1])])
+        points = np.vstack([points[: 2 * alpha.any()], corner, corner + np.array(patch.after.shape[1::-1])])
         low, high = np.floor(points.min(0)).clip(0), np.minimum(np.ceil(points.max(0)), frame.size)
         return Box(*low, *(high - low))
 
@@ -105,13 +109,13 @@ class WanCompositor:
         under = before + recrop(patch.after - patch.before, patch.box, box, size, outside=0)
         picture = to_float(recrop(np.ascontiguousarray(generated[..., :3]), window, box, size, cubic=True))
         front = recrop(self._track.layers[frame.index].front, self._track.window(frame.index), box, size, outside=0)
-        share = to_float(recrop(np.ascontiguousarray(generated[..., 3]), window, box, size, outside=0))
+        alpha = to_float(recrop(np.ascontiguousarray(generated[..., 3]), window, box, size, outside=0))
         if self._model.options.restore:
             sigma = max(DETAIL * self._height * self._poses.scale[frame.index], window.width / self._model.size[0], 1)
             picture = with_detail(picture, under, sigma)
-        share = ramp(share, 0, 0.8) * (1 - to_float(front))
-        after = np.clip(mix(under, picture, share), 0, 1)
-        replaced = 1 - (1 - share) * (1 - recrop(patch.replaced, patch.box, box, size, outside=0))
+        alpha = ramp(alpha, 0, OPAQUE_FROM) * (1 - to_float(front))
+        after = np.clip(mix(under, picture, alpha), 0, 1)
+        replaced = 1 - (1 - alpha) * (1 - recrop(patch.replaced, patch.box, box, size, outside=0))
         assert patch.product is not None
         outline = recrop(patch.product, patch.box, box, size, outside=0)[..., 3]
         return Patch(box, before, after, replaced, np.dstack([to_bytes(after), outline]))

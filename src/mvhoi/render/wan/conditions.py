@@ -1,4 +1,4 @@
-"""What the video model is told, built the same way in training and in use."""
+"""The video model's conditioning, built the same way in training and in use."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,17 +15,17 @@ from mvhoi.vision.image import to_bytes, to_float
 from mvhoi.vision.masks import convex_mask, grow, outline
 
 GREY = 128  # VACE's preprocessing greys what is to be generated. diffusers does not, and the old object would leak.
-ROOM = 0.07  # Round the objects, as a share of their size.
-STEADY = 2  # Frames either side whose masks are joined.
+MASK_MARGIN = 0.07  # Of the objects' size: room for the fingers to be redrawn.
+MASK_RADIUS = 2  # Frames either side whose masks are joined, so that the HOI mask does not flicker.
 
 
 def hoi_masks(objects: Array) -> Array:
-    """(T, H, W) bool from the old and new objects' pixels: room for both and for the fingers, in neither's outline."""
+    """(T, H, W) bool: the dilated convex hull of the old and new objects' pixels, which leaks neither's silhouette."""
     masks = []
     for time in range(len(objects)):
-        points = outline(objects[max(time - STEADY, 0) : time + STEADY + 1].max(0))
+        points = outline(objects[max(time - MASK_RADIUS, 0) : time + MASK_RADIUS + 1].max(0))
         size = np.ptp(points, axis=0).max() if len(points) else 0
-        masks.append(grow(convex_mask(points, objects.shape[1:]), 2 + ROOM * size))
+        masks.append(grow(convex_mask(points, objects.shape[1:]), 2 + MASK_MARGIN * size))
     return np.stack(masks)
 
 
@@ -39,7 +39,7 @@ def masked_stream(pictures: Array, masks: Array, anchors: Array | None) -> Array
 
 
 def placed(anchor: Array, at: Box, window: Box, size: tuple[int, int]) -> Array:
-    """An anchor, uint8 RGBA on white, that covers a box of the frame, as a window shows it."""
+    """Resample an anchor, uint8 RGBA on white, from the box of the frame that it covers into a window."""
     zoom = len(anchor) / at.width
     within = Box((window.x - at.x) * zoom, (window.y - at.y) * zoom, window.width * zoom, window.height * zoom)
     return crop(anchor ^ BLANK, within, size, outside=0) ^ BLANK
@@ -65,7 +65,7 @@ class Codec:
     def __init__(self, vae: Any) -> None:
         self.vae, config = vae, vae.config
         self.space, self.time = 2 ** len(config.temperal_downsample), 2 ** sum(config.temperal_downsample)
-        self._mean, self._spread = (
+        self._mean, self._std = (
             torch.tensor(values).view(-1, 1, 1, 1) for values in (config.latents_mean, config.latents_std)
         )
 
@@ -74,11 +74,11 @@ class Codec:
         """(B, 3, T, H, W) in -1..1 to float32 latents."""
         with torch.autocast(self.vae.device.type, enabled=False):
             latents = self.vae.encode(video.to(self.vae.device, self.vae.dtype)).latent_dist.mode().float()
-        return (latents - self._mean.to(latents)) / self._spread.to(latents)
+        return (latents - self._mean.to(latents)) / self._std.to(latents)
 
     @torch.no_grad()
     def decode(self, latents: Tensor) -> Tensor:
-        latents = latents * self._spread.to(latents) + self._mean.to(latents)
+        latents = latents * self._std.to(latents) + self._mean.to(latents)
         with torch.autocast(self.vae.device.type, enabled=False):
             return self.vae.decode(latents.to(self.vae.dtype)).sample.float()
 

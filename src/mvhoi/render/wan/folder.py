@@ -28,8 +28,10 @@ from mvhoi.render.wan.options import DEFAULTS_FILE, ModelDefaults
 
 INDEX = "model_index.json"
 EXPERTS = "transformer", "transformer_2"  # Wan 2.2 has the second for low noise.
-WEIGHED = "vae", "text_encoder", *EXPERTS
-LOADED = ".safetensors", ".json", ".model"
+PARTS_WITH_WEIGHTS = "vae", "text_encoder", *EXPERTS
+LOADED_SUFFIXES = ".safetensors", ".json", ".model"
+LARGE_WIDTH = 4000  # Channels, between the 1.3B model's 1,536 and the 14B's 5,120.
+HEADROOM = 1.2  # Times its weights, the GPU memory that the text encoder needs with its activations.
 
 
 @contextmanager
@@ -64,8 +66,8 @@ def _lacking(path: Path, parts: tuple[str, ...] | None) -> str | None:
     named = [part for part, kind in _json(path / INDEX).items() if isinstance(kind, list) and kind[0]]
     for part in parts or named:
         shards = [name for index in (path / part).glob("*.index.json") for name in _json(index)["weight_map"].values()]
-        if not any((path / part).glob("*.safetensors" if part in WEIGHED else "*.json")):
-            return f"{part}/*.safetensors" if part in WEIGHED else part
+        if not any((path / part).glob("*.safetensors" if part in PARTS_WITH_WEIGHTS else "*.json")):
+            return f"{part}/*.safetensors" if part in PARTS_WITH_WEIGHTS else part
         if missing := [name for name in shards if not (path / part / name).is_file()]:
             return f"{part}/{missing[0]}"
     return None
@@ -119,7 +121,7 @@ class Folder:
     @property
     def is_large(self) -> bool:
         """Whether it is of the size that was trained on 720p."""
-        return bool(self.config["num_attention_heads"] * self.config["attention_head_dim"] > 4000)
+        return bool(self.config["num_attention_heads"] * self.config["attention_head_dim"] > LARGE_WIDTH)
 
     @property
     def usual_size(self) -> int:
@@ -130,7 +132,9 @@ class Folder:
 
     def fingerprint(self, *parts: str) -> str:
         """Of the content of these parts: weights, configs and vocabularies."""
-        files = sorted(file for part in parts for file in (self.path / part).glob("[!.]*") if file.suffix in LOADED)
+        files = sorted(
+            file for part in parts for file in (self.path / part).glob("[!.]*") if file.suffix in LOADED_SUFFIXES
+        )
         return cache_key([], [(file.relative_to(self.path).as_posix(), weights_digest(file)) for file in files])
 
     def vae_fingerprint(self) -> str:
@@ -144,7 +148,7 @@ class Folder:
         return digest.hexdigest()
 
     @_quiet()
-    def _whole(self, kind: Any, part: str, **options: Any) -> Any:
+    def _load_strictly(self, kind: Any, part: str, **options: Any) -> Any:
         """The libraries would fill in missing weights with random ones."""
         try:
             network, report = kind.from_pretrained(
@@ -158,10 +162,10 @@ class Folder:
 
     def codec(self, device: torch.device) -> Codec:
         """In float32 on every device, as Wan runs it."""
-        return Codec(self._whole(diffusers.AutoencoderKLWan, "vae", torch_dtype=torch.float32).to(device))
+        return Codec(self._load_strictly(diffusers.AutoencoderKLWan, "vae", torch_dtype=torch.float32).to(device))
 
     def transformer(self, part: str, dtype: torch.dtype) -> Any:
-        return self._whole(diffusers.WanVACETransformer3DModel, part, torch_dtype=dtype)
+        return self._load_strictly(diffusers.WanVACETransformer3DModel, part, torch_dtype=dtype)
 
     @_quiet()
     def scheduler(self) -> Any:
@@ -171,7 +175,7 @@ class Folder:
         return getattr(diffusers, name).from_pretrained(self.path / "scheduler")
 
     def text_states(self, texts: list[str], tokens: int, device: torch.device) -> Tensor:
-        """(len(texts), tokens, width). The public encoder takes a while to load, so its answers are kept."""
+        """(len(texts), tokens, width). The public encoder takes a while to load, so its outputs are cached."""
         key = cache_key([], self.fingerprint("text_encoder", "tokenizer"), texts, tokens)
         try:
             path = cached_assets_path("mvhoi", "prompts") / key
@@ -187,10 +191,11 @@ class Folder:
     @_quiet()
     @torch.no_grad()
     def _encoded(self, texts: list[str], tokens: int, device: torch.device) -> Tensor:
-        fits = device.type == "cuda" and torch.cuda.mem_get_info(device)[0] > 1.2 * self.weights_bytes("text_encoder")
-        # In float32 the public encoder would take 23 GB.
-        dtype = torch.bfloat16 if self.weights_bytes("text_encoder") > 2**30 else torch.float32
-        encoder = self._whole(transformers.UMT5EncoderModel, "text_encoder", dtype=dtype).to(device if fits else "cpu")
+        size = self.weights_bytes("text_encoder")
+        fits = device.type == "cuda" and torch.cuda.mem_get_info(device)[0] > HEADROOM * size
+        dtype = torch.bfloat16 if size > 2**30 else torch.float32  # In float32 the public encoder would take 23 GB.
+        encoder = self._load_strictly(transformers.UMT5EncoderModel, "text_encoder", dtype=dtype)
+        encoder = encoder.to(device if fits else "cpu")
         tokenizer = transformers.AutoTokenizer.from_pretrained(self.path / "tokenizer")
         cleaned = list(map(prompt_clean, texts))
         words = tokenizer(cleaned, padding=True, max_length=tokens, truncation=True, return_tensors="pt").to(

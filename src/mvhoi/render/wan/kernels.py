@@ -1,4 +1,4 @@
-"""PyTorch's attention kernels, called directly since its public function drops what is needed to join two answers."""
+"""PyTorch's attention kernels, called directly since its public function drops the log-sum-exp that merges outputs."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,22 +7,24 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend
 
-# From q, k and v (B, heads, tokens, d): the attended values, and then the log of each query's summed weights.
+# From q, k and v (B, heads, tokens, d): the attended values, and then each query's log-sum-exp.
 Kernel = Callable[[Tensor, Tensor, Tensor], Sequence[Tensor]]
 
-_aten, _SUMMED = torch.ops.aten, {"attn_bias": None, "compute_log_sumexp": True}
+QUERY_CHUNK = 256
+
+_aten, _WITH_LOGSUMEXP = torch.ops.aten, {"attn_bias": None, "compute_log_sumexp": True}
 ON_CUDA: dict[SDPBackend, Kernel] = {
     SDPBackend.FLASH_ATTENTION: _aten._scaled_dot_product_flash_attention,
-    SDPBackend.CUDNN_ATTENTION: partial(_aten._scaled_dot_product_cudnn_attention, **_SUMMED),
-    SDPBackend.EFFICIENT_ATTENTION: partial(_aten._scaled_dot_product_efficient_attention, **_SUMMED),
+    SDPBackend.CUDNN_ATTENTION: partial(_aten._scaled_dot_product_cudnn_attention, **_WITH_LOGSUMEXP),
+    SDPBackend.EFFICIENT_ATTENTION: partial(_aten._scaled_dot_product_efficient_attention, **_WITH_LOGSUMEXP),
 }
 
 
 def unfused(q: Tensor, k: Tensor, v: Tensor) -> list[Tensor]:
     """A few queries at a time, which bounds memory."""
-    logits = ((rows @ k.mT).float() * q.shape[-1] ** -0.5 for rows in q.split(256, 2))
-    answers = [(its.softmax(-1).to(v.dtype) @ v, its.logsumexp(-1)) for its in logits]
-    return [torch.cat(parts, 2) for parts in zip(*answers, strict=True)]
+    logits = ((rows @ k.mT).float() * q.shape[-1] ** -0.5 for rows in q.split(QUERY_CHUNK, 2))
+    outputs = [(its.softmax(-1).to(v.dtype) @ v, its.logsumexp(-1)) for its in logits]
+    return [torch.cat(parts, 2) for parts in zip(*outputs, strict=True)]
 
 
 def kernel_for(example: Tensor) -> Kernel:

@@ -28,9 +28,9 @@ from mvhoi.render.wan.speed import TextAttention, to_fp8
 
 FOUR_STEP = "lightx2v/Wan2.1-Distill-Loras/wan2.1_t2v_14b_lora_rank64_lightx2v_4step.safetensors"
 DISTILLED = re.compile(r"4.?step|distill|self.?forcing|dmd|lightx2v|causvid", re.IGNORECASE)
-FEW_STEPS = 8
+FEW_STEPS = 8  # With no more steps than this, a third party's LoRA is taken to be distilled.
 FULL_FRAME_PIXELS = {False: 480 * 832, True: 720 * 1280}  # by whether the model is large
-VAE_BYTES = 3 * 2**30  # What it needs when it works in tiles.
+VAE_BYTES = 3 * 2**30  # The GPU memory that the VAE needs with tiling.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Request:
 
 
 def needs_offloading(free: int, weights: int, tokens: int, width: int, hints: int) -> bool:
-    """Whether a transformer's blocks must visit the GPU one at a time. Sizes are in bytes, at two for a value."""
+    """Whether a transformer's blocks must be streamed to the GPU. Sizes are in bytes, at two for a value."""
     # The context branch's hints are all held at once, beside about 24 tensors of a block's own.
     return weights + max(2 * tokens * width * (hints + 24), VAE_BYTES) > free
 
@@ -68,9 +68,9 @@ class WanModel:
         loras = [(weights_digest(file), self._merge(file, log)) for file in files]
         own = {file: defaults_in(file) for file in files}
         self.defaults = defaults = next(filter(None, reversed(own.values())), folder.defaults)
-        foreign = [file.name for file, its in own.items() if its is None]
-        steps = int(options.steps or (4 if any(map(DISTILLED.search, foreign)) else defaults.steps))
-        scheduler, distilled = folder.scheduler(), bool(foreign) and steps <= FEW_STEPS
+        third_party = [file.name for file, its in own.items() if its is None]
+        steps = int(options.steps or (4 if any(map(DISTILLED.search, third_party)) else defaults.steps))
+        scheduler, distilled = folder.scheduler(), bool(third_party) and steps <= FEW_STEPS
         ours = any(own.values()) or (folder.path / DEFAULTS_FILE).exists()
         shift = options.shift or (DISTILLED_SHIFT if distilled else shift_of(scheduler) if ours else VACE_SHIFT)
         self.schedule = Schedule(scheduler, steps, options.noise, float(shift), distilled)
@@ -97,7 +97,7 @@ class WanModel:
             log.note("the wan renderer is running on a CPU, where the public models take hours for a few seconds")
 
     def _merge(self, file: Path, log: Progress) -> str | None:
-        """Add a LoRA to every transformer, or to the one of Wan 2.2's whose noise level it names and is returned."""
+        """Merge a LoRA into every transformer, or into the Wan 2.2 expert that its name says. Returns that level."""
         experts, level, tensors = self._experts, None, read_tensors(file)
         if len(experts) > 1:
             level = noise_level(file)
@@ -145,22 +145,25 @@ class WanModel:
                 expert.compile_repeated_blocks()
 
     def fingerprint(self, request: Request) -> str:
-        """The same for two requests only if this model would answer them alike."""
+        """The same for two requests only if this model would generate the same video for both."""
         digest = hashlib.sha256(self._identity + repr((request.seed, request.stream.shape)).encode())
         for array in (request.stream, request.masks, request.references, request.weights.round(2), request.start):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]
 
-    def told(self, prompt: int, control: Tensor, latents: Tensor, timestep: Tensor) -> Tensor:
+    def predict_velocity(self, prompt: int, control: Tensor, latents: Tensor, timestep: Tensor) -> Tensor:
         """One pass of the transformer, with the prompt (0) or the negative one (1)."""
         expert: Any = self._experts[-1 if timestep < self._boundary else 0]
         text, self._text_attention.prompt = self._texts[prompt], torch.tensor([prompt], device=self._device)
         inputs = latents.to(text.dtype), timestep[None], text[None]
         return expert(*inputs, control_hidden_states=control.to(text.dtype)).sample.float()
 
-    def _velocity(self, *given: Tensor) -> Tensor:
-        told = self.told(0, *given)
-        return told if self.guidance <= 1 else torch.lerp(self.told(1, *given), told, float(self.guidance))
+    def _guided_velocity(self, *given: Tensor) -> Tensor:
+        """Classifier-free guidance, away from the negative prompt."""
+        positive = self.predict_velocity(0, *given)
+        if self.guidance <= 1:
+            return positive
+        return torch.lerp(self.predict_velocity(1, *given), positive, float(self.guidance))
 
     @torch.no_grad()
     def generate(self, request: Request, advance: Callable[[float], None] = lambda _: None) -> Array:
@@ -175,7 +178,7 @@ class WanModel:
                 clean = torch.cat([references, codec.encode(signed(start))], 2)
             weights = codec.by_latent_frame(torch.from_numpy(request.weights).to(clean))
             self.attention.bias = view_bias(weights, alpha) if alpha else None
-            latents = self.schedule.run(lambda *at: self._velocity(control, *at), clean, request.seed, advance)
+            latents = self.schedule.run(lambda *at: self._guided_velocity(control, *at), clean, request.seed, advance)
             video = codec.decode(latents[:, :, len(request.references) :])
         except torch.OutOfMemoryError as error:
             raise MvhoiError("the GPU ran out of memory; try a smaller --size") from error

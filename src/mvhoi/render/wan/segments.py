@@ -1,4 +1,4 @@
-"""Cross-iterative inference: the two stages take turns, a segment at a time, through a clip of any length.
+"""Cross-iterative inference: the two stages alternate, a segment at a time, through a clip of any length.
 
 Each segment starts on the last frames of the one before, and MDOP starts from the product cut out of them. Finished
 segments wait on disk under the fingerprint of what they were made from, so memory stays flat and a killed run resumes.
@@ -38,7 +38,7 @@ def spans(first: int, last: int, length: int, overlap: int) -> Iterator[range]:
 
 
 class _Segments:
-    """One swap's segments."""
+    """Generates one swap's segments, and renders frames from them."""
 
     def __init__(self, model: WanModel, prior: Prior, job: SwapJob, target: TargetPoses, folder: Path) -> None:
         self._model, self._prior, self._job, self._target, self._folder = model, prior, job, target, folder
@@ -54,7 +54,7 @@ class _Segments:
         return Segment(frames, [anchor.picture for anchor in anchors], boxes, weights / weights.sum(1, keepdims=True))
 
     def _cut_out(self, segment: Segment, time: int, state: Anchor, generated: Array) -> Anchor:
-        """A state with the generated product's pixels, wherever that shows."""
+        """An anchor whose colours are the generated frame's, wherever the product is visible there."""
         window, side = self._compositor.windows[segment.frames[time]], len(state.picture)
         seen, drawn = to_float(recrop(generated, window, segment.boxes[time], side, outside=0)), to_float(state.picture)
         colour = mix(drawn[..., :3], seen[..., :3], seen[..., 3] * drawn[..., 3] ** 4)
@@ -69,10 +69,8 @@ class _Segments:
                 known, state = list[Array](), None
                 for frames in stretch:
                     anchors = self._prior.anchors(job, self._target, frames, state, side)
-                    segment, decoded = (
-                        self._segment(frames, anchors),
-                        islice(job.clip.frames(frames.start), len(frames)),
-                    )
+                    segment = self._segment(frames, anchors)
+                    decoded = islice(job.clip.frames(frames.start), len(frames))
                     draft = self._compositor.draft(segment, decoded, self._references, known)
                     path = self._folder / (model.fingerprint(draft.request) + SUFFIX)
                     if (pictures := _read(path)) is None:

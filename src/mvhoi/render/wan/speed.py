@@ -53,7 +53,7 @@ class Fp8Linear(nn.Module):
 
 
 def to_fp8(transformer: Any) -> None:
-    """The large products of every block. The text's are left, as they are computed only once."""
+    """Convert every block's large linear layers. The text's are left, as they are computed only once."""
     for block in blocks_of(transformer):
         for name, module in list(block.named_modules()):
             if isinstance(module, nn.Linear) and name.startswith(("attn1.", "ffn.", "attn2.to_q", "attn2.to_out")):

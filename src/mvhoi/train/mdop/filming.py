@@ -1,4 +1,4 @@
-"""Made-up motion, and an object in it as a tracker would cut it out of real footage."""
+"""Random motion, and an object in it, augmented to look as a tracker would cut it out of real footage."""
 
 import cv2
 import numpy as np
@@ -14,20 +14,26 @@ from mvhoi.vision.masks import bounds
 from mvhoi.vision.rotations import rotvec_between
 
 FILMED_SIDE = 160
+TUMBLED_SHARE = 0.15  # Of first poses, far from upright.
+CHANGE_CHANCE = 0.25  # That a trajectory takes a new axis and speed at an anchor.
+SPIN_SHARE = 0.65  # Of those axes, the object's own up axis.
+HELD_SHARE = 0.8  # Of objects, with fingers over them.
+LEAK_SHARE = 0.12  # Of masks, which wrongly include those fingers.
+LEAST_VISIBLE = 0.3  # Of the object's area; a smaller mask is replaced by the whole silhouette.
 
 
 def random_pose(rng: Generator) -> Rotation:
     """Mostly about upright, facing any way."""
     upright = Rotation.from_euler("yxz", [rng.uniform(0, 2 * np.pi), rng.normal(0.1, 0.3), rng.normal(0, 0.3)])
-    return Rotation.from_rotvec(rng.normal(0, 1.3, 3) * (rng.random() < 0.15)) * upright
+    return Rotation.from_rotvec(rng.normal(0, 1.3, 3) * (rng.random() < TUMBLED_SHARE)) * upright
 
 
-def random_course(rng: Generator, first: Rotation, steps: int) -> Rotation:
+def random_trajectory(rng: Generator, first: Rotation, steps: int) -> Rotation:
     """Poses one anchor apart. Like a hand, it mostly spins the object about its own axis, and keeps going."""
     poses = [first]
     for step in range(steps):
-        if step == 0 or rng.random() < 0.25:
-            spinning, wobble = rng.random() < 0.65, rng.normal(0, 1, 3)
+        if step == 0 or rng.random() < CHANGE_CHANCE:
+            spinning, wobble = rng.random() < SPIN_SHARE, rng.normal(0, 1, 3)
             speed = rng.choice([-1, 1]) * rng.random() * rng.choice([0, 0.3, 0.85, 1.25], p=[0.05, 0.3, 0.45, 0.2])
         axis = poses[-1].apply(UP) + 0.1 * wobble if spinning else wobble
         poses.append(Rotation.from_rotvec(axis / np.linalg.norm(axis) * speed * rng.uniform(0.8, 1.1)) * poses[-1])
@@ -50,7 +56,7 @@ def _fingers(rng: Generator, mask: Array) -> Array:
     tips = centre + np.outer(1 - reach * rng.uniform(0.7, 1.1, len(offsets)), edge * out) + np.outer(offsets, across)
     tips = np.vstack([tips, centre - edge * out * rng.uniform(0.6, 1.3) + across * rng.normal(0, 0.2 * size.max())])
     roots = tips + np.outer([*np.ones(len(offsets)), -1], size.max() * out)
-    return np.c_[tips, roots, np.full(len(tips), thickness)][: len(tips) * (rng.random() < 0.8)]
+    return np.c_[tips, roots, np.full(len(tips), thickness)][: len(tips) * (rng.random() < HELD_SHARE)]
 
 
 def _covered(fingers: Array, size: int) -> Array:
@@ -66,14 +72,14 @@ def filmed(rng: Generator, subject: Subject, rotations: Array, stride: int, size
     skin = (LIGHT_SKIN + (DARK_SKIN - LIGHT_SKIN) * rng.random()).astype(np.float32)
     glow = resize(rng.normal(rng.uniform(0.65, 1.1), 0.08, (4, 4)).astype(np.float32), size)
     haze, softness, noise, shutter = rng.uniform(0, (0.12, 1.5, 0.03, 0.6))
-    swallowed, fidget, roughness = rng.random() < 0.12, rng.choice([0.3, 1, 4]), rng.uniform(0.5, 2.5)
-    spin = rotvec_between(rotations[:-1], rotations[1:]) / stride
+    leaks, jitter, roughness = rng.random() < LEAK_SHARE, rng.choice([0.3, 1, 4]), rng.uniform(0.5, 2.5)
+    rotvecs = rotvec_between(rotations[:-1], rotations[1:]) / stride
     cutouts = []
-    for rotation, turn in zip(rotations, [spin[0], *spin], strict=True):
+    for rotation, rotvec in zip(rotations, [rotvecs[0], *rotvecs], strict=True):
         layer = subject.draw(rotation, distance, light, size)[0]
         fingers = _fingers(rng, layer[..., 3] > 0) if fingers is None else fingers
-        fingers[:, :4] += rng.normal(0, fidget * np.sqrt(stride / ANCHOR_STRIDE), (len(fingers), 4))
-        width, height = 1 + (np.abs(turn[1::-1]) * shutter * 0.25 * size).astype(int)
+        fingers[:, :4] += rng.normal(0, jitter * np.sqrt(stride / ANCHOR_STRIDE), (len(fingers), 4))
+        width, height = 1 + (np.abs(rotvec[1::-1]) * shutter * 0.25 * size).astype(int)
         cover, alpha = _covered(fingers, size), layer[..., 3]
         colour = cv2.blur(layer[..., :3] + (1 - layer[..., 3:]) * skin[::-1], (width, height))
         colour = mix(times(colour, 1 - 0.4 * blur(cover, 3)), np.broadcast_to(skin, colour.shape), cover)
@@ -81,6 +87,6 @@ def filmed(rng: Generator, subject: Subject, rotations: Array, stride: int, size
             colour.shape, np.float32
         )
         ragged = resize(rng.normal(0, 0.1, (9, 9)).astype(np.float32), size)
-        mask = blur(alpha * (1 - cover * (not swallowed)), roughness) + ragged > 0.5
-        cutouts.append(Cutout(to_bytes(colour), mask if mask.sum() > 0.3 * alpha.sum() else alpha > 0))
+        mask = blur(alpha * (1 - cover * (not leaks)), roughness) + ragged > 0.5
+        cutouts.append(Cutout(to_bytes(colour), mask if mask.sum() > LEAST_VISIBLE * alpha.sum() else alpha > 0))
     return cutouts

@@ -20,7 +20,7 @@ class MdopSettings(LoopSettings, frozen=True):
     clips: Path | None = None  # a table in the authors' layout, of weight 1
     designs: int = Field(4000, ge=1)  # of generated objects, each varied anew whenever it is drawn
     references: tuple[int, int] = (1, MAX_REFERENCES)  # the least and the most photos; half of all batches have four
-    rollout: int = Field(4, ge=1)  # anchors in each sample, each drawn from the one before, and each one update
+    rollout: int = Field(4, ge=1)  # anchors in each sample, each predicted from the one before in one update
 
     l2: float = Field(8, ge=0)  # Eq. 5's three weights
     lpips: float = Field(0.3, ge=0)

@@ -20,16 +20,18 @@ from mvhoi.models.weights import MDOP_FILE, MOTION_FILE
 from mvhoi.models.weights.tensors import save_halved, within
 from mvhoi.priors.mdop.steering import poses_of, steered
 from mvhoi.train.loop import Outcome, Task
-from mvhoi.train.mdop.episodes import Batch, Driving, Following
+from mvhoi.train.mdop.episodes import Batch, SourceBatch, TargetBatch
 from mvhoi.train.mdop.settings import MdopSettings
 from mvhoi.vision.rotations import rotvec_between
 
-TOLD = 0.4  # The share of steps that are given their exact turn in place of the encoder's latent.
+FORCED_SHARE = 0.4  # Of steps, given their true rotation in place of the encoder's latent, so that steering is learnt.
+ROTATION_WEIGHT, UP_WEIGHT, YAW_WEIGHT = 2, 0.4, 0.15  # Of the motion encoder's three losses.
+VIEW_SHARPNESS = 3  # Times the cosine between views, the logit of Eq. 3's target weights.
 Figures = dict[str, Tensor]
 
 
 @dataclass(frozen=True, eq=False)
-class Progression:
+class RolloutState:
     """How far a batch's rollout has come."""
 
     step: int
@@ -53,17 +55,19 @@ def _motion_loss(
 ) -> tuple[Tensor, Figures]:
     """Given the features (2B, ...) of pairs with these rotations (B, 2, 3, 3), and their latents."""
     truth = latents.new_tensor(rotvec_between(*rotations.cpu().numpy().swapaxes(0, 1)), dtype=torch.float32)
-    miss = ((encoder.turn_of(latents).float() - truth).square().sum(1) + 1e-5).sqrt()
+    rotation_error = ((encoder.turn_of(latents).float() - truth).square().sum(1) + 1e-5).sqrt()
     rotations = rotations.flatten(0, 1).float()
+    # A box looks alike every quarter turn, so the yaw is regressed modulo 90 degrees.
     yaw = 4 * torch.atan2(rotations[:, 2, :1], rotations[:, 2, 2:])
     off = encoder.stands(features).float() - torch.cat([rotations[..., 1], yaw.cos(), yaw.sin()], 1)
-    lean = (off[:, :3].square().sum(1) + 1e-4).sqrt()
-    loss = 2 * miss.mean() + 0.4 * lean.mean() + 0.15 * off[:, 3:].square().mean()
-    return loss, {"turn_error": miss.mean().rad2deg(), "lean_error": lean.mean().rad2deg()}
+    up_error = (off[:, :3].square().sum(1) + 1e-4).sqrt()
+    yaw_error = off[:, 3:].square()
+    loss = ROTATION_WEIGHT * rotation_error.mean() + UP_WEIGHT * up_error.mean() + YAW_WEIGHT * yaw_error.mean()
+    return loss, {"turn_error": rotation_error.mean().rad2deg(), "lean_error": up_error.mean().rad2deg()}
 
 
 class MdopTask(Task):
-    """Each anchor is drawn from the network's own last one, as in use, so it learns to undo its own faults."""
+    """Each anchor is predicted from the network's own last one, as in use, which avoids exposure bias."""
 
     def __init__(self, settings: MdopSettings, networks: Networks) -> None:
         super().__init__()
@@ -83,7 +87,7 @@ class MdopTask(Task):
             with whole_file(folder / MOTION_FILE, overwrite=True) as partial:
                 save_halved(self.encoder.state_dict() | within(trained, "encoder."), partial)
 
-    def _learnt_motion(self, source: Driving, step: int) -> tuple[Tensor, Tensor, Figures]:
+    def _learnt_motion(self, source: SourceBatch, step: int) -> tuple[Tensor, Tensor, Figures]:
         assert isinstance(self.encoder, MotionEncoder)
         features = self.encoder.features(source.crops[:, step : step + 2].flatten(0, 1))
         latents = self.encoder.latent(features[::2], features[1::2])
@@ -91,7 +95,7 @@ class MdopTask(Task):
             return latents.detach(), latents.new_zeros(()), {}
         return latents.detach(), *_motion_loss(self.encoder, features, latents, source.rotations[:, step : step + 2])
 
-    def _extra_losses(self, prediction: Prediction, target: Following, step: int) -> tuple[Tensor, Figures]:
+    def _extra_losses(self, prediction: Prediction, target: TargetBatch, step: int) -> tuple[Tensor, Figures]:
         settings, alpha, figures = self._settings, target.truth[:, step, 3:], {}
         loss = alpha.new_zeros(())
         if prediction.alpha is not None:
@@ -102,31 +106,32 @@ class MdopTask(Task):
             loss = loss + settings.coordinates * figures["coordinate_error"]
         if target.facing.numel():
             facing = target.facing[:, step]
-            loss = loss + settings.views * functional.cross_entropy(prediction.weights.log(), (3 * facing).softmax(1))
+            wanted = (VIEW_SHARPNESS * facing).softmax(1)
+            loss = loss + settings.views * functional.cross_entropy(prediction.weights.log(), wanted)
             figures["nearest_photo"] = (prediction.weights.argmax(1) == facing.argmax(1)).float().mean()
         return loss, figures
 
-    def forward(self, batch: Batch, carry: Progression | None) -> Outcome:
+    def forward(self, batch: Batch, carry: RolloutState | None) -> Outcome:
         source, target = batch
         if carry is None:
             frozen = None if "motion" in self._settings.learn else self.encoder(source.crops)
             poses = target.rotations[:, 0].cpu().numpy() if target and target.rotations.numel() else None
-            carry = Progression(0, target.first if target else None, poses, frozen)
+            carry = RolloutState(0, target.first if target else None, poses, frozen)
         step, more = carry.step, carry.step + 1 < self._settings.rollout
         if carry.latents is None:
             latents, loss, figures = self._learnt_motion(source, step)
         else:
             latents, loss, figures = carry.latents[:, step], carry.latents.new_zeros(()), {}
         if target is None or carry.state is None:
-            return Outcome(loss, figures, None, Progression(step + 1, None, None, None) if more else None)
+            return Outcome(loss, figures, None, RolloutState(step + 1, None, None, None) if more else None)
 
         goal = None
         if carry.poses is not None and isinstance(self.mdop.adapter, LightAdapter):
-            # A misread turn would otherwise teach the network to blur.
+            # A misread rotation would otherwise teach the network to blur.
             assert isinstance(self.encoder, MotionEncoder)
-            goal, told = target.rotations[:, step + 1].cpu().numpy(), torch.rand(len(latents)).numpy() < TOLD
+            goal, forced = target.rotations[:, step + 1].cpu().numpy(), torch.rand(len(latents)).numpy() < FORCED_SHARE
             read = self.encoder.turn_of(latents).detach().double().cpu().numpy()
-            latents = steered(self.mdop.adapter, latents, read, rotvec_between(carry.poses, goal), np.asarray(told))
+            latents = steered(self.mdop.adapter, latents, read, rotvec_between(carry.poses, goal), np.asarray(forced))
         prediction = self.mdop(carry.state, self.mdop.references(target.photos, target.azimuths[0]), latents)
         truth = target.truth[:, step, :3]
         for part, its in (
@@ -138,5 +143,5 @@ class MdopTask(Task):
         pictures = torch.cat([target.photos, torch.stack([target.first, carry.state, state, truth], 1)], 1)[:8]
         poses = None if goal is None else poses_of(prediction, goal)
         return Outcome(
-            loss, figures, lambda: pictures, Progression(step + 1, state, poses, carry.latents) if more else None
+            loss, figures, lambda: pictures, RolloutState(step + 1, state, poses, carry.latents) if more else None
         )

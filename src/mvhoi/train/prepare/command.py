@@ -31,11 +31,12 @@ from mvhoi.vision.crops import tight_box, tight_on_white
 from mvhoi.vision.masks import bounds
 
 STATE, UNFINISHED, LOCK = "source.txt", ".unfinished", ".lock"
-MDOP_SIZE = 384
+MDOP_SIZE, MDOP_FRAMES = 384, 17  # Of a take, where no video model sets them.
+CONTINUED_SHARE = 0.5  # Of samples, whose first frames are unmasked, as in every segment but the first.
 
 
 def _with_another_object(rng: Generator, objects: Array) -> Array:
-    """In use the mask also holds an old object of another shape, so here it must not fit the new one either."""
+    """Add a random box to each mask. In use the mask also covers the old object, so it must not reveal the shape."""
     stretch, shift, both = rng.uniform(0.6, 1.4, 2), rng.normal(0, 0.08, 2), objects.astype(np.uint8)
     for mask in both:
         centre, size = bounds(mask)
@@ -46,7 +47,7 @@ def _with_another_object(rng: Generator, objects: Array) -> Array:
 def make_sample(rng: Generator, take: Take, references: torch.Tensor, codec: Codec, overlap: int) -> Sample:
     hoi = hoi_masks(_with_another_object(rng, take.objects))
     masks = hoi & ~(take.hands & ~take.objects)
-    masks[: overlap * (rng.random() < 0.5)] = False
+    masks[: overlap * (rng.random() < CONTINUED_SHARE)] = False
     pictures = torch.from_numpy(take.pictures)[None]
     latents = codec.encode(signed(pictures)), codec.outside(pictures, torch.from_numpy(masks)[None]), references
     return Sample(take.pictures, take.objects, hoi, masks, *(each[0].half().cpu().numpy() for each in latents))
@@ -131,7 +132,7 @@ def prepare(
         raise InputError("give a folder of videos, or --generated N")
     log = Progress(progress)
     processor, codec, size = pick_device(device, log.note), None, WanOptions(size=size).size
-    prepared = Prepared(size or MDOP_SIZE, 17, None)
+    prepared = Prepared(size or MDOP_SIZE, MDOP_FRAMES, None)
     if not mdop_only:
         folder = Folder.find(model or DEFAULT_MODEL, ("vae",))
         codec, defaults = folder.codec(torch.device(processor)), folder.defaults

@@ -14,6 +14,8 @@ from mvhoi.train.samples import Sample
 from mvhoi.train.video.proxies import proxy_anchors
 from mvhoi.train.video.settings import VideoSettings
 
+ALL_REFERENCES_SHARE = 0.7  # Of batches. The rest get fewer, as users may give.
+
 
 class Batch(NamedTuple):
     """The fields of a Sample, and its masked stream."""
@@ -34,15 +36,12 @@ class Batches:
     def __call__(self, rng: Generator) -> Batch:
         samples = [Sample.load(self.files[i]) for i in rng.integers(len(self.files), size=self.settings.batch)]
         most, rows = max(sample.references.shape[1] for sample in samples), []
-        count = most if rng.random() < 0.7 else rng.integers(1, most + 1)
+        count = most if rng.random() < ALL_REFERENCES_SHARE else rng.integers(1, most + 1)
         for sample in samples:
             anchors = None
             if self.settings.proxy != "none":
-                hidden, spoilt = (
-                    sample.hoi & ~sample.masks & sample.masks.any((1, 2), keepdims=True),
-                    self.settings.proxy == "degraded",
-                )
-                anchors = proxy_anchors(rng, sample.pictures, sample.objects, hidden, spoilt)
+                hidden = sample.hoi & ~sample.masks & sample.masks.any((1, 2), keepdims=True)
+                anchors = proxy_anchors(rng, sample.pictures, sample.objects, hidden, self.settings.proxy == "degraded")
             views = np.resize(rng.permutation(sample.references.shape[1]), count)
             latents = (it.astype(np.float32) for it in (sample.latents, sample.outside, sample.references[:, views]))
             rows.append((masked_stream(sample.pictures, sample.masks, anchors), sample.masks, sample.hoi, *latents))

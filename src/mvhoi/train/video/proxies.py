@@ -21,13 +21,13 @@ def _completed(picture: Array, mask: Array, hidden: Array) -> tuple[Array, Box]:
 
 
 def degraded(rng: Generator, layer: Array, strength: float, tint: Array) -> Array:
-    """Premultiplied RGBA, turned and bent, recoloured by `tint` (3, 4), blurred and made noisy."""
+    """Premultiplied RGBA, rotated and warped, recoloured by `tint` (3, 4), blurred and made noisy."""
     side = len(layer)
-    turn = cv2.getRotationMatrix2D(
+    similarity = cv2.getRotationMatrix2D(
         ((side - 1) / 2,) * 2, rng.normal(0, 4 * strength), np.exp(rng.normal(0, 0.05 * strength))
     )
-    bend = resize(rng.normal(0, 0.018 * strength * side, (4, 4, 2)).astype(np.float32), side)
-    layer = sample(layer, cv2.transform(pixel_grid(side), turn) + bend, outside=0)
+    warp = resize(rng.normal(0, 0.018 * strength * side, (4, 4, 2)).astype(np.float32), side)
+    layer = sample(layer, cv2.transform(pixel_grid(side), similarity) + warp, outside=0)
     colour, alpha = (
         blur(layer, side * (0.008 + 0.025 * strength)),
         blur(layer[..., 3], side * (0.005 + 0.012 * strength)),
@@ -37,7 +37,7 @@ def degraded(rng: Generator, layer: Array, strength: float, tint: Array) -> Arra
     return np.dstack([times(colour.clip(0, 1), alpha), alpha])
 
 
-def proxy_anchors(rng: Generator, pictures: Array, objects: Array, hidden: Array, spoilt: bool) -> Array:
+def proxy_anchors(rng: Generator, pictures: Array, objects: Array, hidden: Array, degrade: bool) -> Array:
     """uint8 RGBA (T, H, W, 4). As in use, each frame holds its nearest anchor, moved to where the object is."""
     size, anchors = (pictures.shape[2], pictures.shape[1]), np.broadcast_to(BLANK, (*objects.shape, 4)).copy()
     strength, grey = rng.uniform(0.1, 1.2), rng.normal(0, 0.12)
@@ -49,7 +49,7 @@ def proxy_anchors(rng: Generator, pictures: Array, objects: Array, hidden: Array
     for key in np.unique(nearest):
         if objects[key].any():
             layer, box = _completed(pictures[key], objects[key], hidden[key])
-            anchor = layer_on_white(degraded(rng, layer, strength, tint) if spoilt else layer)
+            anchor = layer_on_white(degraded(rng, layer, strength, tint) if degrade else layer)
             for time in np.flatnonzero((nearest == key) & objects.any((1, 2))):
                 at = Box.square(box.centre + bounds(objects[time])[0] - bounds(objects[key])[0], box.width)
                 anchors[time] = placed(anchor, at, Box(0, 0, *size), size)

@@ -44,7 +44,7 @@ class VideoTask(Task):
         super().__init__()
         if len(folder.experts) > 1:
             raise InputError(f"{settings.model} has two transformers, and only a model with one can be trained")
-        self._settings, self._folder, self._habits = settings, folder, defaults
+        self._settings, self._folder, self._defaults = settings, folder, defaults
         self._codec, self._text = (
             folder.codec(device),
             folder.text_states([defaults.text], defaults.text_tokens, device),
@@ -68,27 +68,28 @@ class VideoTask(Task):
     def export(self, trained: Mapping[str, Tensor], folder: Path) -> None:
         """A file for `--lora` or, if everything is trained, a folder for `--model`."""
         tensors = {name.replace(".default.", "."): value.contiguous() for name, value in trained.items()}
-        path, metadata = folder / FINE_TUNE_FILE, {"mvhoi": self._habits.dumps()}
+        path, metadata = folder / FINE_TUNE_FILE, {"mvhoi": self._defaults.dumps()}
         if self._settings.learn == "all":
             model, part = folder / MODEL_FOLDER, self._folder.experts[0]
             for name in ("vae", "text_encoder", "tokenizer", "scheduler") * (not (model / INDEX).exists()):
                 shutil.copytree(self._folder.path / name, model / name, dirs_exist_ok=True)
             self.transformer.save_config(model / part)
-            (model / DEFAULTS_FILE).write_text(replace(self._habits, random=False).dumps(), encoding="utf-8")
+            (model / DEFAULTS_FILE).write_text(replace(self._defaults, random=False).dumps(), encoding="utf-8")
             shutil.copyfile(self._folder.path / INDEX, model / INDEX)
             path, tensors = model / part / "diffusion_pytorch_model.safetensors", within(tensors, "transformer.")
         with whole_file(path, overwrite=True) as partial:
             partial.write_bytes(save(tensors, metadata))
 
-    def _sheet(self, batch: Batch, guess: Tensor) -> Tensor:
+    def _sheet(self, batch: Batch, denoised: Tensor) -> Tensor:
         """A sample's stream, what the model would make of it in one step, and the truth."""
-        rows = signed(batch.stream), *map(self._codec.decode, (guess, batch.latents))
+        rows = signed(batch.stream), *map(self._codec.decode, (denoised, batch.latents))
         return torch.cat(rows).transpose(1, 2)[:, :: batch.stream.shape[1] // 9 + 1] / 2 + 0.5
 
     def forward(self, batch: Batch, carry: None) -> Outcome:
         codec, shift, views = self._codec, self._settings.shift, batch.references.shape[2]
         control = codec.control(batch.stream, batch.masks, batch.references, batch.outside)
         clean = torch.cat([batch.references, batch.latents], 2)
+        # Stratified noise levels, which steady the loss of a small batch.
         even = (torch.arange(len(clean)) + torch.rand(())).to(clean) / len(clean)
         sigma, noise = (shift * even / (1 + (shift - 1) * even)).view(-1, 1, 1, 1, 1), torch.randn_like(clean)
         latents, text = noised(clean, noise, sigma), self._text.expand(len(clean), -1, -1)
@@ -96,6 +97,6 @@ class VideoTask(Task):
         hoi = functional.avg_pool2d(codec.by_latent_frame(batch.hoi.transpose(0, 1).float()), codec.space)
         weights = hoi_weights((hoi.transpose(0, 1)[:, None] > 0.5).float(), self._settings.eta)
         loss = video_loss(velocity, noise - clean, functional.pad(weights, (0, 0, 0, 0, views, 0), value=1))
-        guess = (latents - sigma * velocity.detach())[:, :, views:]
+        denoised = (latents - sigma * velocity.detach())[:, :, views:]
         figures = {"unweighted": functional.mse_loss(velocity.detach().float(), noise - clean)}
-        return Outcome(loss, figures, lambda: self._sheet(Batch(*(it[-1:] for it in batch)), guess[-1:]))
+        return Outcome(loss, figures, lambda: self._sheet(Batch(*(it[-1:] for it in batch)), denoised[-1:]))

@@ -1,4 +1,4 @@
-"""Finding the held object in a video that any method made, and noting how it looks and moves."""
+"""Segmenting the held object in any method's result, and recording its crops and its motion."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -8,7 +8,8 @@ import numpy as np
 
 from mvhoi.core.types import ANCHOR_STRIDE, WINDOW, Array, Box, Cutout, Track
 from mvhoi.evaluate.metrics.movement import flicker, object_step
-from mvhoi.evaluate.metrics.networks import SIDE, Features, cosines
+from mvhoi.evaluate.metrics.networks import SIDE
+from mvhoi.evaluate.photos import ProductPhotos
 from mvhoi.evaluate.region import Region
 from mvhoi.media.frame import Frame
 from mvhoi.models.sam import Sam
@@ -20,28 +21,31 @@ from mvhoi.vision.crops import recrop, tight_on_white
 from mvhoi.vision.image import resize
 from mvhoi.vision.masks import bounds, grow
 
+CLICK_LEVELS = 0, 0.25, -0.25  # Below the old object's centre, as shares of its height.
+CLICK_INSET = 0.1  # Of its shorter side; clicks keep this far inside its mask.
+FLICKER_REACH = 8  # Pixels at HALF size round both objects, so that flicker at their edges counts.
+
 
 @dataclass(eq=False)
-class Watched:
+class Observations:
     """All by frame, for every fourth in which the source shows its object."""
 
     crops: dict[int, Array | None] = field(default_factory=dict)  # the object on white, or None if there is none
-    steps: dict[int, Array] = field(default_factory=dict)  # from four frames before: shift (2,) and turn (3,)
+    steps: dict[int, Array] = field(default_factory=dict)  # from four frames before: shift (2,) and rotation (3,)
     flicker: dict[int, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
-class Watcher:
+class ResultTracker:
     sam: Sam
     track: Track
-    dino: Features
-    photos: Array | None  # DINOv2's features of the product's
+    photos: ProductPhotos | None  # if the case has any
 
-    def _found(self, frame: Frame, region: Region) -> Prompt | None:
-        """A product may be shorter than the old object, so several places are tried, and the likest is taken."""
+    def _prompt(self, frame: Frame, region: Region) -> Prompt | None:
+        """A prompt for the new product. It may be shorter than the old object, so the click likest the photos wins."""
         (centre, size), found = bounds(region.old), list[tuple[Array, Box, Cutout]]()
-        inside = np.argwhere(grow(region.old, -0.1 * size.min()))[:, ::-1]
-        for level in (0, 0.25, -0.25)[: 1 if self.photos is None else 3] if len(inside) else ():
+        inside = np.argwhere(grow(region.old, -CLICK_INSET * size.min()))[:, ::-1]
+        for level in (CLICK_LEVELS if self.photos else CLICK_LEVELS[:1]) if len(inside) else ():
             point = inside[np.linalg.norm(inside - centre - (0, level * size[1]), axis=1).argmin()]
             click = region.box.from_crop(point)[None]
             if any(mask[point[1], point[0]] for mask, *_ in found):
@@ -51,22 +55,19 @@ class Watcher:
                 found.append((mask, one.view.box, Cutout(one.view.picture, one.mask)))
         if not found:
             return None
-        crops, best = np.stack([tight_on_white(cutout, SIDE)[..., :3] for *_, cutout in found]), 0
-        if self.photos is not None:
-            best = int(cosines(self.dino(crops), self.photos).max(1).argmax())
-        _, box, cutout = found[best]
+        _, box, cutout = found[self.photos.likest([cutout for *_, cutout in found]) if self.photos else 0]
         return Prompt(mask=recrop(cutout.mask.astype(np.float32), box, frame.whole, frame.size, outside=0) > 0.5)
 
     def _mask(self, segmenter: Segmenter, frame: Frame, region: Region) -> Array | None:
         if not segmenter.size:
-            if (prompt := self._found(frame, region)) is None:
+            if (prompt := self._prompt(frame, region)) is None:
                 return None
             segmenter.prompted(frame, prompt)
         tracked = segmenter.segment(TrackedFrame.of(frame, region.box))
         return tracked.mask if tracked and tracked.mask.any() else None
 
-    def watch(self, frames: Iterable[Frame], is_source: bool = False) -> Watched:
-        segmenter, watched, recent = Segmenter(self.sam), Watched(), deque[Frame](maxlen=ANCHOR_STRIDE + 1)
+    def observe(self, frames: Iterable[Frame], is_source: bool = False) -> Observations:
+        segmenter, observed, recent = Segmenter(self.sam), Observations(), deque[Frame](maxlen=ANCHOR_STRIDE + 1)
         earlier: tuple[Array, Box] | None = None
         for frame in frames:
             recent.append(frame)
@@ -78,7 +79,7 @@ class Watcher:
             region = Region(self.track, frame.index)
             mask = (region.old if region.old.any() else None) if is_source else self._mask(segmenter, frame, region)
             cutout = None if mask is None else Cutout(frame.window(region.box), mask)
-            watched.crops[frame.index] = tight_on_white(cutout, SIDE)[..., :3] if cutout else None
+            observed.crops[frame.index] = tight_on_white(cutout, SIDE)[..., :3] if cutout else None
             if earlier and mask is not None:
                 pictures, last = (
                     [resize(one.window(region.box), HALF) for one in recent],
@@ -88,8 +89,8 @@ class Watcher:
                 if first.any() and last.any():
                     step = object_step(pictures, first, last)
                     step[:2] *= region.box.width / HALF / self.track.poses.scale[frame.index]
-                    watched.steps[frame.index] = step
-                    near = grow(last | (resize(region.old.astype(np.float32), HALF) > 0.5), 8)
-                    watched.flicker[frame.index] = flicker(pictures[-3], pictures[-2], pictures[-1], near)
+                    observed.steps[frame.index] = step
+                    near = grow(last | (resize(region.old.astype(np.float32), HALF) > 0.5), FLICKER_REACH)
+                    observed.flicker[frame.index] = flicker(pictures[-3], pictures[-2], pictures[-1], near)
             earlier = None if mask is None else (mask, region.box)
-        return watched
+        return observed
