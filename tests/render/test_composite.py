@@ -43,8 +43,8 @@ def test_fingers_stay_in_front(frames):
 def test_nothing_is_left_of_the_old_object(frames):
     left = total = 0
     for before, after, old, new in frames:
-        telling = old.product & changed(before, new.picture)
-        left, total = left + (telling & (cv2.absdiff(before, after).max(-1) < 8)).sum(), total + telling.sum()
+        distinct = old.product & changed(before, new.picture)
+        left, total = left + (distinct & (cv2.absdiff(before, after).max(-1) < 8)).sum(), total + distinct.sum()
     assert left < 0.02 * total
 
 
@@ -68,7 +68,7 @@ def detail(picture):
     return np.square(cv2.Laplacian(picture, -1)).mean()
 
 
-def test_the_product_takes_on_the_cameras_look(job):
+def test_the_product_takes_on_the_lighting_and_camera_response(job):
     plain = render(job, white=1, blur=0, grain=0)
     assert render(job, white=0.6, blur=0, grain=0).mean() < plain.mean() - 0.03
     assert detail(render(job, white=1, blur=2, grain=0)) < 0.7 * detail(plain)

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 WINDOW = 384  # Side, in pixels, at which the square round the object is analysed.
-GRIP_BANDS = 10
-CLEAR = 0.625  # Within a cut-out's outline, alpha runs from this for clear glass to 1 for what is opaque.
+GRIP_BANDS = 10  # Bins, along an object's height, of the histogram of hand contact.
+CLEAR = 0.625  # Within a cut-out's silhouette, alpha runs from this for clear glass to 1 for what is opaque.
 ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
 UP = np.array([0.0, 1, 0])
 CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
-Y_UP = np.array([1.0, -1.0])  # Turns a step in pixels into one in space, and back.
+Y_UP = np.array([1.0, -1.0])  # Converts a step in pixels to one in space, and back.
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class Box:
 
 @dataclass(frozen=True, eq=False)
 class Poses:
-    """How an object lies in each of N pictures, as seen along the line of sight to its centre.
+    """An object's pose in each of N pictures, for a virtual pinhole camera that looks straight at its centre.
 
-    Measuring along that line keeps a pose independent of the lens, which is not known.
+    The rotation is thus allocentric, which keeps it independent of the focal length. That is not known.
     """
 
     rotation: Array  # (N, 3, 3), from the object's axes to the viewer's
@@ -81,7 +81,7 @@ class Poses:
         return seen
 
     def lift(self, pixels: Array, z: Array) -> Array:
-        """The inverse of `project`: pixels (N, M, 2) at depths z (N, M) to points of the object."""
+        """Back-projection: pixels (N, M, 2) at depths z (N, M) to points of the object."""
         zoom = self.scale[:, None] / (1 - self.perspective[:, None] * z)
         return (
             np.concatenate([(pixels - self.centre[:, None]) * Y_UP / zoom[..., None], z[..., None]], -1) @ self.rotation
@@ -126,25 +126,25 @@ class Cutout:
 
 @dataclass(frozen=True, eq=False)
 class Layers:
-    """One frame's window, taken apart. All are uint8, (WINDOW, WINDOW); 255 is fully covered."""
+    """One frame's window, decomposed into layers. All are uint8, (WINDOW, WINDOW); 255 is fully covered."""
 
-    mask: Array  # the old object's visible pixels
+    mask: Array  # the old object's visible (modal) mask
     hand: Array  # the hands that touch it
-    front: Array  # whatever is nearer than the object, and so covers its replacement too
+    front: Array  # the occluders: whatever is nearer than the object, and so covers its replacement too
     hole: Array  # what `fill` replaces: the object and its blurred edge
-    fill: Array  # (WINDOW, WINDOW, 3), the scene without the object; black away from the hole
+    fill: Array  # (WINDOW, WINDOW, 3), the clean plate, with the hands over it; black away from the hole
 
 
 @dataclass(frozen=True, eq=False)
 class Lighting:
-    """How the camera and the light render things, in each of T frames."""
+    """The illumination and the camera's response, in each of T frames."""
 
-    white: Array  # (T, 3), the colour of white paper held there; above 1 it is burnt out
-    black: Array  # (T, 3) in 0..1, the colour of black ink
-    light: Array  # (T, 3), the gain in log brightness per unit of surface normal
-    blur: Array  # (T,) sigma of the lens's blur, in pixels
+    white: Array  # (T, 3), the white level: the colour of albedo 1 at the object; above 1 it is clipped
+    black: Array  # (T, 3) in 0..1, the black level: the colour of albedo 0
+    light: Array  # (T, 3), first-order shading: the gain in log brightness per unit of surface normal
+    blur: Array  # (T,) sigma of the lens's Gaussian point spread function, in pixels
     shutter: Array  # (T,) share of the time between frames for which the shutter is open
-    grain: Array  # (T,) sigma of the noise, in 0..1
+    grain: Array  # (T,) sigma of the sensor noise, in 0..1
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +162,7 @@ class Track:
     grip_side: Array  # (T,) where that contact is, from -1 (all on its left in the picture) to 1
     look: Lighting
     layers: Mapping[int, Layers]  # by frame, read from disk when asked for
-    misfit: Array  # (T,) the share of its outline that a rigid object does not explain; 0 where that is not known
+    misfit: Array  # (T,) the share of its silhouette that a rigid object does not explain; 0 where that is not known
     closeup_frames: Array = field(default_factory=lambda: np.empty(0, int))  # (K,)
     closeups: Array = field(default_factory=lambda: np.empty((0, 32, 32, 3), np.uint8))  # of those frames' windows
 
@@ -171,19 +171,33 @@ class Track:
 
 
 @dataclass(frozen=True, eq=False)
+class Mesh:
+    """A triangle mesh."""
+
+    vertices: Array  # (V, 3)
+    normals: Array  # unit vectors: (V, 3) at the vertices for smooth shading, or (F, 3) of the faces for flat
+    faces: Array  # (F, 3) int32, anticlockwise from the side that is drawn
+
+
+@dataclass(frozen=True, eq=False)
 class Product:
-    """A closed surface of V vertices, painted from N photos. Its body is centred on the origin."""
+    """A closed mesh of V vertices, textured by projecting N photos onto it. Its body is centred on the origin."""
 
     names: tuple[str, ...]  # of the photos' files
-    photos: Array  # (N, S, S, 4) uint8 cut-outs; the colour carries on beyond the outline
-    views: Poses  # the product's pose in each of M >= N views; those past N lend a photo to a side that has none
+    photos: Array  # (N, S, S, 4) uint8 cut-outs with straight alpha; the colour is padded beyond the silhouette
+    views: Poses  # the product's pose in each of M >= N views; those past N reuse a photo for a side that has none
     view_photo: Array  # (M,) the photo that each view shows
     vertices: Array  # (V, 3) float32
     normals: Array  # (V, 3) float32
     faces: Array  # (F, 3) int32, anticlockwise from outside
-    weights: Array  # (V, M) float32, each view's share of a vertex's colour
-    plain: Array  # (V, 3) float32 in 0..1, the colour of the share that no view gives
+    weights: Array  # (V, M) float32 texture weights: each view's share of a vertex's colour
+    plain: Array  # (V, 3) float32 in 0..1, the inpainted colour, which takes the share that no view gives
     extent: Array  # (3,) half its width, height and depth, without a handle or a tail
+
+    @property
+    def radius(self) -> np.floating:
+        """Of its bounding ball about the origin."""
+        return np.linalg.norm(self.vertices, axis=1).max()
 
     @property
     def cutouts(self) -> list[Cutout]:

@@ -1,4 +1,4 @@
-"""Take the old object out, draw the new one as this camera would see it, and put the fingers back."""
+"""Alpha compositing, back to front: the clean plate, the product as this camera would see it, and its occluders."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -16,107 +16,139 @@ from mvhoi.vision.image import LUMA, blur, mix, ramp, resize, times, to_bytes, t
 from mvhoi.vision.masks import bounds
 from mvhoi.vision.shader import Shader
 
-SHADOW = 0.33  # How dark the product is right beside a finger.
+# The box that is edited
+BOUNDING_VERTICES = 2000  # About as many are projected to find it.
+HOLE_PADDING = 4  # Pixels of the window, added to the hole's width and height.
+PIXEL_MARGIN, BLUR_MARGIN, SIZE_MARGIN = 3, 3, 0.1  # Round the product: pixels, sigmas of lens blur, and product units.
+
+# Motion blur. Translation is a convolution, and rotation is a mean over moments of the exposure.
+LARGEST_ROTATION = 1.2  # Radians between a frame's neighbours. More is taken for a jump, and is not blurred.
 MOST_MOMENTS = 5
-OUTLINE_BLUR = 0.65
-LENS = 0.75  # Of the measured blur. Cameras sharpen print, and encoding will soften it again.
+MOMENT_PIXELS, MOMENT_SIGMAS = 1.5, 2  # The surface's motion per moment: pixels or sigmas of lens blur, the larger.
+LEAST_STREAK = 1  # Pixels of translation, up to which there is no convolution.
+STREAK_SAMPLES = 8  # Along the kernel's line, per pixel of its radius.
+
+# Lens blur and antialiasing. Blurs are sigmas in pixels.
+LENS_SHARE = 0.75  # Of the measured blur. Cameras sharpen texture, and encoding will soften it again.
 PHOTO_BLUR = 0.9  # In a photo's own pixels, resampling included.
+SUPERSAMPLED_SCALE = 350  # Pixels per product unit. Above it, the lens's blur hides aliasing without supersampling.
+LEAST_BLUR, LEAST_SUPERSAMPLED_BLUR = 0.6, 0.3
+SILHOUETTE_BLUR = 0.65  # The least at the silhouette, which the photos' own blur does not antialias.
+SILHOUETTE_ALPHA = 1, 0.9  # The alphas over which that fades in.
+
+# The contact shadow is the occluders' mask, blurred and shifted away from the light.
+SHADOW_SIDE = WINDOW // 4  # Pixels, at which it is worked out.
+SHADOW = 0.33  # The share of light that its core takes.
+SHADOW_REACH = 0.06  # Its sigma and its greatest shift, in the old object's units.
+PENUMBRA, PENUMBRA_REACH = 0.3, 2.5  # A second, wider blur's strength and sigma, over the core's.
+LIGHT_FROM_ABOVE = 0.05  # Added to the light's y, so that a frontal light casts the shadow downwards.
+WEAK_LIGHT = 0.1  # Added to the light's sideways strength, so that a weak one shifts the shadow less.
+
+# Camera response
+MONOCHROME = 2.5 / 255  # The largest spread between a pixel's channels in black-and-white footage.
+MONOCHROME_STRIDE, MONOCHROME_SIDE = 4, 256  # Pixels: between those tested, and of the whole frame when it is.
+PLATE_NOISE = 0.5  # The share of the camera's noise that is added to the clean plate.
+LEAST_ALPHA = 1e-3  # Under this, a pixel is not the product's.
 
 
-def _streak(step: Array) -> Array:
-    """The kernel that smears a picture along a step in pixels."""
-    reach = int(np.abs(step).max() / 2) + 1
-    x, y = (np.outer(step, np.linspace(-0.5, 0.5, 8 * reach)) + reach)[:, :, None]
-    cells = np.arange(2 * reach + 1)
+def _motion_blur_kernel(shift: Array) -> Array:
+    """An antialiased line along a shift in pixels."""
+    radius = int(np.abs(shift).max() / 2) + 1
+    x, y = (np.outer(shift, np.linspace(-0.5, 0.5, STREAK_SAMPLES * radius)) + radius)[:, :, None]
+    cells = np.arange(2 * radius + 1)
     kernel = np.maximum(1 - np.abs(y - cells), 0).T @ np.maximum(1 - np.abs(x - cells), 0)
     return (kernel / kernel.sum()).astype(np.float32)
 
 
-def _lacks_colour(picture: Array) -> bool:
-    return bool(np.ptp(picture[::4, ::4], axis=-1).max() < 2.5 / 255)
+def _is_monochrome(picture: Array) -> bool:
+    return bool(np.ptp(picture[::MONOCHROME_STRIDE, ::MONOCHROME_STRIDE], axis=-1).max() < MONOCHROME)
 
 
 class Compositor:
     def __init__(self, track: Track, product: Product, target: TargetPoses) -> None:
         self._track, self._poses, self._shader = track, target.poses, Shader(product, see_through=True)
         self._photo_scale = product.views.scale.max()
-        self._extremes = product.vertices[:: max(1, len(product.vertices) // 2000)]
+        self._bounding_vertices = product.vertices[:: max(1, len(product.vertices) // BOUNDING_VERTICES)]
 
     def _motion(self, index: int) -> tuple[Array, Array]:
-        """The product's shift in pixels and its turn while the shutter is open."""
+        """The product's shift in pixels and its rotation vector while the shutter is open."""
         seen, poses = self._track.seen, self._poses
         near = [i for i in (index - 1, index + 1) if 0 <= i < len(seen) and seen[i]]
-        # A jump of its own size is a cut, not motion.
+        # A jump of half the product's length is a cut, not motion.
         near = [i for i in near if np.abs(poses.centre[i] - poses.centre[index]).max() < poses.scale[index]]
         first, last = min([index, *near]), max([index, *near])
-        share = self._track.look.shutter[index] / max(last - first, 1)
-        turn = Rotation.from_matrix(poses.rotation[last] @ poses.rotation[first].T).as_rotvec()
-        return (poses.centre[last] - poses.centre[first]) * share, turn * share * (np.linalg.norm(turn) < 1.2)
+        exposure = self._track.look.shutter[index] / max(last - first, 1)
+        rotvec = Rotation.from_matrix(poses.rotation[last] @ poses.rotation[first].T).as_rotvec()
+        shift = poses.centre[last] - poses.centre[first]
+        return shift * exposure, rotvec * exposure * (np.linalg.norm(rotvec) < LARGEST_ROTATION)
 
-    def _box(self, frame: Frame, hole: Array, margin: float) -> Box:
-        centre, size = bounds(hole > 0)
-        old = self._track.window(frame.index).from_crop(centre + np.outer((-0.5, 0.5), size + 4))
-        new = self._poses[frame.index].project(self._extremes)[0, :, :2]
+    def _box(self, frame: Frame, hole: Array, shift: Array) -> Box:
+        """The part of the frame that holds the hole and the blurred product."""
+        index, (centre, size) = frame.index, bounds(hole > 0)
+        lens, scale = self._track.look.blur[index], self._poses.scale[index]
+        margin = PIXEL_MARGIN + BLUR_MARGIN * lens + np.abs(shift).max() + SIZE_MARGIN * scale
+        old = self._track.window(index).from_crop(centre + np.outer((-0.5, 0.5), size + HOLE_PADDING))
+        new = self._poses[index].project(self._bounding_vertices)[0, :, :2]
         points = np.vstack([old, new.min(0) - margin, new.max(0) + margin])
         low = np.clip(np.floor(points.min(0)), 0, np.array(frame.size) - 1)
         return Box(*low, *(np.clip(np.ceil(points.max(0)), low + 1, frame.size) - low))
 
-    def _product(self, index: int, box: Box, shift: Array, turn: Array) -> Array:
-        """Premultiplied RGBA, with the lens's blur and the motion's."""
-        pose, look = self._poses[index], self._track.look
-        moments = int(np.clip(np.linalg.norm(turn) * pose.scale[0] / max(1.5, 2 * look.blur[index]), 1, MOST_MOMENTS))
-        turns = Rotation.from_rotvec(np.outer((np.arange(moments) + 0.5) / moments - 0.5, turn)).as_matrix()
-        samples = 2 if pose.scale[0] < 350 else 1  # At that size the lens's blur hides the steps.
-        drawn = [
-            self._shader.draw(replace(pose, rotation=one @ pose.rotation), box, look.light[index], samples)
-            for one in turns
-        ]
-        # The photos bring a blur of their own, which counts towards the lens's.
-        missing = max((LENS * look.blur[index]) ** 2 - (PHOTO_BLUR * pose.scale[0] / self._photo_scale) ** 2, 0) ** 0.5
-        sharp = np.mean(drawn, 0)
-        layer = blur(sharp, max(missing, 0.3 if samples > 1 else 0.6))
-        if missing < OUTLINE_BLUR:  # The outline has no such blur, and would show its steps.
-            soft = blur(sharp, OUTLINE_BLUR)
-            layer = mix(layer, soft, ramp(soft[..., 3], 1, 0.9))
-        return cv2.filter2D(layer, -1, _streak(shift)) if np.abs(shift).max() > 1 else layer
+    def _product(self, index: int, box: Box, shift: Array, rotvec: Array) -> Array:
+        """Premultiplied RGBA, with lens blur and motion blur."""
+        pose, light, lens = self._poses[index], self._track.look.light[index], self._track.look.blur[index]
+        travel = np.linalg.norm(rotvec) * pose.scale[0]
+        moments = int(np.clip(travel / max(MOMENT_PIXELS, MOMENT_SIGMAS * lens), 1, MOST_MOMENTS))
+        rotations = Rotation.from_rotvec(np.outer((np.arange(moments) + 0.5) / moments - 0.5, rotvec)).as_matrix()
+        samples = 2 if pose.scale[0] < SUPERSAMPLED_SCALE else 1
+        poses = [replace(pose, rotation=rotation @ pose.rotation) for rotation in rotations]
+        sharp = np.mean([self._shader.draw(one, box, light, samples) for one in poses], 0)
+        # The photos bring a blur of their own, and the variances add.
+        missing = max((LENS_SHARE * lens) ** 2 - (PHOTO_BLUR * pose.scale[0] / self._photo_scale) ** 2, 0) ** 0.5
+        layer = blur(sharp, max(missing, LEAST_SUPERSAMPLED_BLUR if samples > 1 else LEAST_BLUR))
+        if missing < SILHOUETTE_BLUR:
+            soft = blur(sharp, SILHOUETTE_BLUR)
+            layer = mix(layer, soft, ramp(soft[..., 3], *SILHOUETTE_ALPHA))
+        return cv2.filter2D(layer, -1, _motion_blur_kernel(shift)) if np.abs(shift).max() > LEAST_STREAK else layer
 
-    def _shadow(self, index: int, layers: Layers) -> Array:
-        """(WINDOW / 4, WINDOW / 4): how much light the hand keeps from the product."""
-        size = WINDOW // 4
-        reach = 0.06 * self._track.poses.scale[index] * size / self._track.window(index).width
+    def _contact_shadow(self, index: int, layers: Layers) -> Array:
+        """(SHADOW_SIDE, SHADOW_SIDE): the share of light that the occluders keep from the product."""
+        reach = SHADOW_REACH * self._track.poses.scale[index] * SHADOW_SIDE / self._track.window(index).width
         light = self._track.look.light[index]
-        away = np.array([-light[0], light[1] + 0.05]) / (np.linalg.norm(light[:2]) + 0.1) * reach
-        cast = cv2.warpAffine(resize(to_float(layers.front), size), np.c_[np.eye(2), away], (size, size))
-        return SHADOW * (blur(cast, reach) + 0.3 * blur(cast, 2.5 * reach))
+        away = np.array([-light[0], light[1] + LIGHT_FROM_ABOVE]) / (np.linalg.norm(light[:2]) + WEAK_LIGHT) * reach
+        cast = cv2.warpAffine(resize(to_float(layers.front), SHADOW_SIDE), np.c_[np.eye(2), away], (SHADOW_SIDE,) * 2)
+        return SHADOW * (blur(cast, reach) + PENUMBRA * blur(cast, PENUMBRA_REACH * reach))
+
+    def _graded(self, frame: Frame, before: Array, colour: Array, alpha: Array) -> Array:
+        """Premultiplied colour, mapped to the footage's black and white levels. It is grey if the footage is."""
+        # Skin shows that the footage lacks colour. Without a hand, this may be a grey scene that was filmed in colour.
+        has_hand = self._track.grip.any()
+        if has_hand and _is_monochrome(before) and _is_monochrome(frame.read(frame.whole, MONOCHROME_SIDE)):
+            colour = cv2.transform(colour, np.tile(LUMA, (3, 1)))
+        white, black = self._track.look.white[frame.index], self._track.look.black[frame.index]
+        return cv2.transform(cv2.merge([*cv2.split(colour), alpha]), np.c_[np.diag(white - black), black])
 
     def render(self, frame: Frame) -> Patch:
-        index, look = frame.index, self._track.look
+        index = frame.index
         layers, window = self._track.layers[index], self._track.window(index)
-        shift, turn = self._motion(index)
-        box = self._box(
-            frame, layers.hole, 3 + 3 * look.blur[index] + np.abs(shift).max() + 0.1 * self._poses.scale[index]
-        )
+        shift, rotvec = self._motion(index)
+        box = self._box(frame, layers.hole, shift)
         size = int(box.width), int(box.height)
         hole, front = (to_float(recrop(layer, window, box, size, outside=0)) for layer in (layers.hole, layers.front))
         before = frame.read(box, size)
-        empty = mix(before, to_float(recrop(layers.fill, window, box, size, cubic=True)), hole)
+        plate = mix(before, to_float(recrop(layers.fill, window, box, size, cubic=True)), hole)
 
-        layer = self._product(index, box, shift, turn)
-        alpha, ink = layer[..., 3] * (layer[..., 3] > 1e-3), np.ascontiguousarray(layer[..., :3])
-        ink = times(ink, 1 - recrop(self._shadow(index, layers), window, box, size, outside=0))
-        # Without a hand, this may be a grey thing on a grey set, filmed in colour.
-        if _lacks_colour(before) and self._track.grip.any() and _lacks_colour(frame.read(frame.whole, 256)):
-            ink = cv2.transform(ink, np.tile(LUMA, (3, 1)))
-        toned = cv2.transform(
-            cv2.merge([*cv2.split(ink), alpha]),
-            np.c_[np.diag(look.white[index] - look.black[index]), look.black[index]],
-        )
-        shown = alpha * (1 - front)
-        after = times(empty, 1 - shown) + times(toned, (1 - front) * (alpha > 0))
-        grain = np.random.default_rng(index).standard_normal(shown.shape, np.float32) * look.grain[index]
-        after += times(np.ones_like(after), grain * np.maximum(shown, 0.5 * hole))
-        alone = to_bytes(cv2.merge([*cv2.split(times(toned, 1 / np.maximum(alpha, 1e-3))), shown]))
-        return Patch(box, before, np.clip(after, 0, 1), 1 - (1 - hole) * (1 - shown), alone)
+        layer = self._product(index, box, shift, rotvec)
+        alpha, colour = layer[..., 3] * (layer[..., 3] > LEAST_ALPHA), np.ascontiguousarray(layer[..., :3])
+        shadow = recrop(self._contact_shadow(index, layers), window, box, size, outside=0)
+        colour = self._graded(frame, before, times(colour, 1 - shadow), alpha)
+
+        # The occluders are already in the plate, so they hold the product out and are not drawn again.
+        visible = alpha * (1 - front)
+        after = times(plate, 1 - visible) + times(colour, (1 - front) * (alpha > 0))
+        noise = np.random.default_rng(index).standard_normal(visible.shape, np.float32) * self._track.look.grain[index]
+        after += times(np.ones_like(after), noise * np.maximum(visible, PLATE_NOISE * hole))
+        straight = to_bytes(cv2.merge([*cv2.split(times(colour, 1 / np.maximum(alpha, LEAST_ALPHA))), visible]))
+        return Patch(box, before, np.clip(after, 0, 1), 1 - (1 - hole) * (1 - visible), straight)
 
 
 class CompositeRenderer:

@@ -1,13 +1,19 @@
-"""Where each photo was taken from, and the simple solid that explains them all."""
+"""Bundle adjustment of the photos' cameras and a generalised cylinder, against silhouettes and patch matches.
+
+A few photos share too little for structure from motion to start from matches. So ours starts from the sides that their
+names give, fits both a box and a round solid, and keeps the likelier.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mvhoi.core.types import Array, Box, Poses
 from mvhoi.product.cameras.overlap import CONVINCING, Strip, refine_azimuths
+from mvhoi.product.cameras.sides import is_side_view
 from mvhoi.product.delighting import baked_light
 from mvhoi.product.silhouettes import bulges, is_irregular, row_ends
 from mvhoi.vision.fitting import cylinder as cylinders
@@ -16,175 +22,244 @@ from mvhoi.vision.fitting.matching import MatchView, match, on_cylinder, pick_po
 from mvhoi.vision.fitting.solver import TURN, Fit, Residuals, Term, pose_columns, solve
 from mvhoi.vision.fitting.terms import DIRECTIONS, OnSurface, Silhouettes, lens_prior, shape_priors
 from mvhoi.vision.masks import bounds
+from mvhoi.vision.rotations import yaw
 
-USUAL_ELEVATION, USUAL_PERSPECTIVE = np.radians(6), 0.13
-OVERLAP_SLACK = np.radians(50)
-BOX, TOY = 0.07, 0.85  # Roundness
-STRAIGHT_ENDS, STRAIGHT_WALLS = 0.05, 0.06
-CURVED = 0.1  # A flat face does not darken this much towards both its edges in every photo.
+# Roundness runs from 0 for a square cross-section to 1 for an ellipse.
+BOX, IRREGULAR = 0.07, 0.85  # The roundness that a box, and a toy or the like, is given.
+ROUND = 0.5  # Above this, a solid counts as round.
+STEEP = 0.8  # Sine of the elevation above which a fitted camera sees an end and not a side.
+
+# Initialisation
+BOX_DEPTH, ROUND_DEPTH_GAIN = 0.4, 0.6  # The usual depth over width: that of a box, and its rise per unit of roundness.
+DEPTH_WEIGHT = 0.05  # Of that guess, where one photo's width has 1.
+INITIAL_FILL = 0.95  # The share of a silhouette's height that the solid starts with.
+
+# Priors on the cameras
+USUAL_ELEVATION = np.radians(6)  # Of a photo that is meant to be level.
+LEVEL_SIGMA, TILTED_SIGMA = np.radians(10), 0.1  # Radians of elevation: for such a photo, and for any other.
+SHARED_ELEVATION_SIGMA = np.radians(3)  # Of the level photos' elevations about their mean.
+ROLL_SIGMA = np.radians(4)
+NAMED_SIGMA, UNNAMED_SIGMA = 7, 15  # Degrees of azimuth: for a photo whose name gives its side, and for any other.
+ROUND_SLACK, MATCHED_SLACK = 0.3, 0.5  # Factors on those: in a round solid's silhouette fit, and with patch matches.
+USUAL_PERSPECTIVE, PERSPECTIVE_SIGMA = 0.13, 0.2  # One over the camera's distance, and the sigma of its log.
+IRREGULAR_PERSPECTIVE = USUAL_PERSPECTIVE / 2  # Assumed where nothing is solved for.
+OVERLAP_SLACK = np.radians(50)  # How far from the expected angle two photos' overlap is sought.
+
+# The solver
+SILHOUETTE_SIGMA = 2  # Pixels of a match view. It is generous, since errors in neighbouring directions are correlated.
+SILHOUETTE_TOLERANCE = 3  # Sigmas: the scale of the robust loss.
+SURFACE_SIGMA = 0.01  # Product units: of a matched point's distance from the solid.
+ROUND_SHAPE_WEIGHT, BOX_SHAPE_WEIGHT = 0.5, 4  # Of the priors on the shape, such as straight walls.
+ROUND_ITERATIONS, BOX_ITERATIONS = 25, 12  # Of Levenberg-Marquardt.
+MATCHING_ROUNDS = 2  # Of matching patches and solving again.
+FIXED_ROUNDNESS = np.r_[cylinders.DEFINED, cylinders.ROUNDNESS]  # The unknowns that a silhouette fit holds.
+
+# Restarts of a box's fit, which has local minima
+BOX_ELEVATIONS = 0, 0.25  # Radians added to every side view.
+BOX_MISFIT = 0.3  # Mean silhouette residual, in sigmas, above which a photo's azimuth is restarted.
+BOX_RESTARTS, BOX_RESTART_AZIMUTH = 4, 0.17  # The most such photos, and the radians tried to either side.
+CORNER_AZIMUTH = 0.5  # Radians tried to either side with one or two photos, which often show two faces each.
+CORNER_COST = 8  # Per radian of that, so that a view square on wins a tie.
+
+# Choosing the kind of solid
+IRREGULAR_SHARE = 0.3  # Of the side views, that must look irregular for the product to be.
+MIRRORED_MARGIN = 0.12  # Correlation by which the overlaps must improve for left and right to be exchanged.
+BOX_COST_RATIO = 0.6  # A box wins outright under this share of the round solid's cost.
+FLAT = 0.85  # Short over long side of the cross-section, under which it is more often a box than not.
+STRAIGHT_ENDS, STRAIGHT_WALLS = 0.05, 0.06  # The largest `bulges` of a box.
+FLAT_ALLOWANCE = 0.6  # The share by which the ends of a flat solid may bulge more.
+CURVED = 0.1  # Log brightness. A flat face does not darken this much towards both its edges in every photo.
+
+_cost = itemgetter(1)
 
 
 def camera_rotations(angles: Array) -> Array:
-    """(N, 3, 3) from azimuth, elevation and roll (N, 3)."""
+    """(N, 3, 3) from azimuth, elevation and roll (N, 3), in radians."""
     return Rotation.from_euler("yxz", angles * (-1, 1, 1)).as_matrix()
 
 
 def camera_angles(rotations: Array) -> Array:
-    return np.c_[
-        np.arctan2(rotations[:, 2, 0], rotations[:, 2, 2]),
-        np.arcsin(rotations[:, 2, 1].clip(-1, 1)),
-        np.arctan2(-rotations[:, 0, 1], rotations[:, 1, 1]),
-    ]
+    """The inverse of `camera_rotations`."""
+    elevations = np.arcsin(rotations[:, 2, 1].clip(-1, 1))
+    return np.c_[yaw(rotations), elevations, np.arctan2(-rotations[:, 0, 1], rotations[:, 1, 1])]
 
 
-def _aimed(angles: Array, sigma: Array) -> Term:
-    """Each photo was taken from about these angles (N, 2), and level ones from about the same height."""
-    count, level = len(angles), angles[:, 1] == 0
-    wanted = camera_rotations(np.c_[angles[:, 0], angles[:, 1] + USUAL_ELEVATION * level, np.zeros(count)])
-    # Rows weigh a turn about each camera's x (elevation), y (azimuth) and z (roll).
-    own = np.diag(1 / np.c_[np.where(level, np.radians(10), 0.1), sigma, np.full(count, np.radians(4))].ravel())
+def _expected_rotations(angles: Array) -> Array:
+    """(N, 3, 3) of cameras that were aimed from these azimuths and elevations (N, 2)."""
+    elevations = angles[:, 1] + USUAL_ELEVATION * (angles[:, 1] == 0)
+    return camera_rotations(np.c_[angles[:, 0], elevations, np.zeros(len(angles))])
+
+
+def _rotation_prior(angles: Array, azimuth_sigma: Array) -> Term:
+    """Each photo was taken from about these angles (N, 2), and level ones from about the same elevation."""
+    count, level, expected = len(angles), angles[:, 1] == 0, _expected_rotations(angles)
+    # Of a rotation about each camera's x (elevation), y (azimuth) and z (roll).
+    sigmas = np.c_[np.where(level, LEVEL_SIGMA, TILTED_SIGMA), azimuth_sigma, np.full(count, ROLL_SIGMA)]
     elevations = np.eye(3 * count)[::3][level]
-    rows = np.vstack([own, (elevations - elevations.mean(0)) / np.radians(3)])
+    jacobian = np.vstack([np.diag(1 / sigmas.ravel()), (elevations - elevations.mean(0)) / SHARED_ELEVATION_SIGMA])
+    columns = pose_columns(np.arange(count))[:, TURN].ravel()
 
     def term(fit: Fit) -> Residuals:
-        off = Rotation.from_matrix(fit.poses.rotation @ wanted.mT).as_rotvec()
-        off[level] = ((camera_angles(fit.poses.rotation) - camera_angles(wanted) + np.pi) % (2 * np.pi) - np.pi)[level][
-            :, [1, 0, 2]
-        ] * (1, -1, 1)
-        return Residuals(
-            (rows @ off.ravel())[:, None], lambda: [(pose_columns(np.arange(count))[:, TURN].ravel(), rows[:, None])]
-        )
+        errors = Rotation.from_matrix(fit.poses.rotation @ expected.mT).as_rotvec()
+        wrapped = (camera_angles(fit.poses.rotation) - camera_angles(expected) + np.pi) % (2 * np.pi) - np.pi
+        errors[level] = wrapped[level][:, [1, 0, 2]] * (1, -1, 1)
+        return Residuals((jacobian @ errors.ravel())[:, None], lambda: [(columns, jacobian[:, None])])
 
     return term
+
+
+def _bounding_boxes(masks: Sequence[Array]) -> tuple[Array, Array]:
+    """Their centres (N, 2) and sizes (N, 2)."""
+    centres, sizes = zip(*map(bounds, masks), strict=True)
+    return np.array(centres), np.array(sizes)
 
 
 @dataclass(frozen=True, eq=False)
 class Cameras:
     fit: Fit
-    irregular: bool  # a toy or the like, which the loft fits only loosely
+    irregular: bool  # a toy or the like, which a generalised cylinder fits only loosely
     mirrored: bool  # the photos go round the other way from what their names or order said
+
+    @property
+    def is_round(self) -> bool:
+        return self.fit.cylinder.roundness > ROUND
+
+    @property
+    def side_views(self) -> list[int]:
+        """The photos that show a side and not an end."""
+        return np.flatnonzero(np.abs(self.fit.poses.rotation[:, 2, 1]) < STEEP).tolist()
 
 
 class _Fitter:
+    """The fits that can be made of one set of photos. `angles` are always azimuths and elevations (N, 2)."""
+
     def __init__(self, photos: Array, bodies: Sequence[Array], named: Array) -> None:
-        self.photos, self._bodies, self._named = photos, bodies, named
+        self._photos, self._bodies, self._named = photos, bodies, named
         box = Box(0, 0, *photos.shape[1:3])
         self._match_views = [
             MatchView.of(np.ascontiguousarray(photo[..., :3]), body, box)
             for photo, body in zip(photos, bodies, strict=True)
         ]
 
-    def start(self, angles: Array, roundness: float, heights: Array | None = None) -> Fit:
-        centres, sizes = (np.array(part) for part in zip(*map(bounds, self._bodies), strict=True))
+    def _initial(self, angles: Array, roundness: float, heights: Array | None = None) -> Fit:
+        """A straight-walled solid that fills the bodies' bounding boxes, or has these heights in pixels."""
+        centres, sizes = _bounding_boxes(self._bodies)
         sizes[:, 1] = sizes[:, 1] if heights is None else heights
-        level = np.abs(angles[:, 1]) < 1
-        widths = (sizes[:, 0] / sizes[:, 1])[level]
-        (width, depth), _ = cylinders.cross_section(widths, angles[level, 0], roundness, 0.4 + 0.6 * roundness, 0.05)
+        sides = is_side_view(angles)
+        aspects, usual_depth = (sizes[:, 0] / sizes[:, 1])[sides], BOX_DEPTH + ROUND_DEPTH_GAIN * roundness
+        (width, depth), _ = cylinders.cross_section(aspects, angles[sides, 0], roundness, usual_depth, DEPTH_WEIGHT)
         unit = max(width, depth, 1)
-        rotations = camera_rotations(
-            np.c_[angles[:, 0], angles[:, 1] + USUAL_ELEVATION * (angles[:, 1] == 0), 0 * angles[:, 0]]
-        )
-        scale = np.where(level, sizes[:, 1], sizes[:, 0] / width) * unit / 2 * 0.95
-        poses = Poses(rotations, centres, scale, np.full(len(angles), USUAL_PERSPECTIVE))
+        scale = np.where(sides, sizes[:, 1], sizes[:, 0] / width) * unit / 2 * INITIAL_FILL
+        poses = Poses(_expected_rotations(angles), centres, scale, np.full(len(angles), USUAL_PERSPECTIVE))
         return Fit(poses, GeneralisedCylinder.plain(width / unit, 1 / unit, depth / unit, roundness), np.empty(0))
 
-    def _terms(self, fit: Fit, angles: Array, loose: float) -> list[Term]:
-        sigma = np.radians(np.where(self._named, 7, 15) * loose)
+    def _terms(self, fit: Fit, angles: Array, slack: float) -> list[Term]:
+        """The silhouettes' term, and then the priors. `slack` scales the azimuths' sigma."""
         pixel = np.array([match_view.pixel for match_view in self._match_views])
         reach = np.stack([match_view.reach for match_view in self._match_views])
+        weights = np.ones((len(reach), len(DIRECTIONS)))
         return [
-            # Neighbouring ways err together, so each counts for less than its own error would say.
-            Silhouettes(reach, 2 * pixel, np.ones((len(reach), len(DIRECTIONS))), 3, 3),
-            _aimed(angles, sigma),
-            lens_prior(USUAL_PERSPECTIVE, 0.2),
-            *shape_priors(fit.cylinder, 0.5 if fit.cylinder.roundness > 0.5 else 4),
+            Silhouettes(reach, SILHOUETTE_SIGMA * pixel, weights, SILHOUETTE_TOLERANCE, SILHOUETTE_TOLERANCE),
+            _rotation_prior(angles, np.radians(np.where(self._named, NAMED_SIGMA, UNNAMED_SIGMA) * slack)),
+            lens_prior(USUAL_PERSPECTIVE, PERSPECTIVE_SIGMA),
+            *shape_priors(fit.cylinder, ROUND_SHAPE_WEIGHT if fit.cylinder.roundness > ROUND else BOX_SHAPE_WEIGHT),
         ]
 
-    def by_outlines(self, angles: Array, roundness: float, loose: float = 1) -> tuple[Fit, float]:
-        start = self.start(angles, roundness)
-        return solve(start, self._terms(start, angles, loose), np.r_[cylinders.DEFINED, cylinders.ROUNDNESS], 25)
+    def as_round(self, angles: Array, slack: float = 1) -> tuple[Fit, float]:
+        """A round solid fitted to the silhouettes, and its cost."""
+        start = self._initial(angles, 1)
+        return solve(start, self._terms(start, angles, slack), FIXED_ROUNDNESS, ROUND_ITERATIONS)
 
     def as_box(self, angles: Array) -> tuple[Fit, float]:
-        """A box's outline widens whichever way it turns from square on, so each way is tried."""
-        start = self.start(angles, BOX)
-        terms, held = self._terms(start, angles, 1), np.r_[cylinders.DEFINED, cylinders.ROUNDNESS]
+        """Likewise a box. Its silhouette widens whichever way it rotates from square on, so both ways are tried."""
+        start = self._initial(angles, BOX)
+        terms = self._terms(start, angles, 1)
 
-        def turned(fit: Fit, which: Array | int, azimuth: float, elevation: float = 0) -> tuple[Fit, float]:
-            aims = camera_angles(fit.poses.rotation)
-            aims[which, :2] += azimuth, elevation
-            rotation = np.where((np.abs(angles[:, 1]) < 1)[:, None, None], camera_rotations(aims), fit.poses.rotation)
-            return solve(replace(fit, poses=replace(fit.poses, rotation=rotation)), terms, held, 12)
+        def restarted(fit: Fit, photos: Array | int, azimuth: float, elevation: float = 0) -> tuple[Fit, float]:
+            moved = camera_angles(fit.poses.rotation)
+            moved[photos, :2] += azimuth, elevation
+            rotation = np.where(is_side_view(angles)[:, None, None], camera_rotations(moved), fit.poses.rotation)
+            fit = replace(fit, poses=replace(fit.poses, rotation=rotation))
+            return solve(fit, terms, FIXED_ROUNDNESS, BOX_ITERATIONS)
 
-        best = min((turned(start, np.arange(len(angles)), 0, rise) for rise in (0, 0.25)), key=lambda pair: pair[1])
+        best = min((restarted(start, np.arange(len(angles)), 0, elevation) for elevation in BOX_ELEVATIONS), key=_cost)
         misfit = np.abs(terms[0](best[0]).values).reshape(len(angles), -1).mean(1)
-        for photo in np.flatnonzero(misfit > 0.3)[:4]:
-            best = min(best, turned(best[0], photo, -0.17), turned(best[0], photo, 0.17), key=lambda pair: pair[1])
+        for photo in np.flatnonzero(misfit > BOX_MISFIT)[:BOX_RESTARTS]:
+            best = min(best, *[restarted(best[0], photo, sign * BOX_RESTART_AZIMUTH) for sign in (-1, 1)], key=_cost)
         return best
 
-    def by_heights(self, angles: Array) -> Fit:
-        """For a shape that no loft fits: trust the angles, and line the photos up by height and by middle."""
-        centres, sizes = (
-            np.array(part) for part in zip(*(bounds(photo[..., 3] > 127) for photo in self.photos), strict=True)
-        )
-        start = self.start(angles, TOY, sizes[:, 1])
+    def as_irregular(self, angles: Array) -> Fit:
+        """With no solving: the angles are trusted, and the photos are aligned by height and by median centre line."""
+        centres, sizes = _bounding_boxes([photo[..., 3] > 127 for photo in self._photos])
+        start = self._initial(angles, IRREGULAR, sizes[:, 1])
         centres[:, 0] = [np.median(np.mean(row_ends(body)[1:], 0)) for body in self._bodies]
-        scale = np.where(np.abs(angles[:, 1]) < 1, sizes[:, 1] / 2 / start.cylinder.extent[1], start.poses.scale)
+        scale = np.where(is_side_view(angles), sizes[:, 1] / 2 / start.cylinder.extent[1], start.poses.scale)
         rotations = camera_rotations(np.c_[angles, 0 * scale])
-        return Fit(Poses(rotations, centres, scale, start.poses.perspective / 2), start.cylinder, start.depths)
+        return replace(start, poses=Poses(rotations, centres, scale, np.full(len(angles), IRREGULAR_PERSPECTIVE)))
 
     def by_overlaps(self, fit: Fit, angles: Array) -> tuple[Array, float]:
-        level = np.flatnonzero(np.abs(angles[:, 1]) < 1)
-        strips = [Strip.of(self.photos[i], fit.poses[i], angles[i, 0], fit.cylinder) for i in level]
+        """The angles at which neighbouring photos' unrolled walls correlate best, and the mean correlation."""
+        sides = np.flatnonzero(is_side_view(angles))
+        strips = [Strip.of(self._photos[i], fit.poses[i], angles[i, 0], fit.cylinder) for i in sides]
         angles = angles.copy()
-        angles[level, 0], score = refine_azimuths(strips, angles[level, 0], OVERLAP_SLACK)
-        return angles, score
+        angles[sides, 0], correlation = refine_azimuths(strips, angles[sides, 0], OVERLAP_SLACK)
+        return angles, correlation
 
-    def by_print(self, fit: Fit, angles: Array) -> Fit:
+    def by_matches(self, fit: Fit, angles: Array) -> Fit:
+        """Bundle adjustment with patch matches between every pair of photos."""
         points = pick_points(self._match_views, list(range(len(angles))))
-        for _ in range(2):
+        for _ in range(MATCHING_ROUNDS):
             fit = on_cylinder(fit, points, self._match_views)
             matches = match(fit, points, self._match_views, ~np.eye(len(angles), dtype=bool), far=False)
-            fit = solve(fit, [*self._terms(fit, angles, 0.5), matches, OnSurface(points, 0.01)], cylinders.DEFINED)[0]
+            terms = [*self._terms(fit, angles, MATCHED_SLACK), matches, OnSurface(points, SURFACE_SIGMA)]
+            fit = solve(fit, terms, cylinders.DEFINED)[0]
         return fit
+
+
+def _best_box(fitter: _Fitter, angles: Array) -> tuple[Fit, float]:
+    sides, boxes = is_side_view(angles), []
+    for azimuth in (0,) if sides.sum() > 2 else (0, -CORNER_AZIMUTH, CORNER_AZIMUTH):
+        box, cost = fitter.as_box(angles + np.outer(sides, (azimuth, 0)))
+        boxes.append((box, cost + CORNER_COST * abs(azimuth)))
+    return min(boxes, key=_cost)
+
+
+def _looks_like_a_box(photos: Array, bodies: Sequence[Array], correlation: float, flat: bool) -> bool:
+    """From side views: straight edges, no shading of a curved wall, and no texture that neighbouring photos share."""
+    ends, walls = np.median([bulges(body) for body in bodies], 0)
+    shaded = min(baked_light(photo, body)[1] for photo, body in zip(photos, bodies, strict=True)) > CURVED
+    straight = ends < STRAIGHT_ENDS * (1 + FLAT_ALLOWANCE * flat) and walls < STRAIGHT_WALLS
+    return bool(straight and not shaded and correlation < CONVINCING)
+
+
+def _refined_round(fitter: _Fitter, fit: Fit, angles: Array) -> Fit:
+    """With the elevations and the distance known from matches, a second search finds overlaps that the first missed."""
+    fit, angles, sides = fitter.by_matches(fit, angles), angles.copy(), is_side_view(angles)
+    angles[sides, 0] = camera_angles(fit.poses.rotation)[sides, 0]
+    refined = fitter.by_overlaps(fit, angles)[0]
+    correction = camera_rotations(np.outer((refined - angles)[:, 0], (1, 0, 0)))
+    return fitter.by_matches(replace(fit, poses=replace(fit.poses, rotation=fit.poses.rotation @ correction)), refined)
 
 
 def fit_cameras(photos: Array, bodies: Sequence[Array], angles: Array, named: Array) -> Cameras:
     """Fit cut-outs (N, S, S, 4) and their bodies' masks, starting from each one's azimuth and elevation."""
-    fitter = _Fitter(photos, bodies, named)
-    level = np.abs(angles[:, 1]) < 1
-    sides = [body for body, from_side in zip(bodies, level, strict=True) if from_side]
-    irregular = bool(np.mean([is_irregular(body) for body in sides]) >= 0.3)
+    fitter, sides = _Fitter(photos, bodies, named), is_side_view(angles)
+    side_bodies = [bodies[i] for i in np.flatnonzero(sides).tolist()]
+    irregular = bool(np.mean([is_irregular(body) for body in side_bodies]) >= IRREGULAR_SHARE)
 
-    def unrolled(way: Array) -> tuple[Array, float]:
-        return fitter.by_overlaps(fitter.by_heights(way) if irregular else fitter.by_outlines(way, 1)[0], way)
+    def overlapped(angles: Array) -> tuple[Array, float]:
+        return fitter.by_overlaps(fitter.as_irregular(angles) if irregular else fitter.as_round(angles)[0], angles)
 
-    (refined, agreement), other_way = unrolled(angles), unrolled(angles * (-1, 1))
-    mirrored = other_way[1] > max(agreement + 0.12, CONVINCING)
+    (refined, correlation), exchanged = overlapped(angles), overlapped(angles * (-1, 1))
+    mirrored = exchanged[1] > max(correlation + MIRRORED_MARGIN, CONVINCING)
     if mirrored:
-        angles, (refined, agreement) = angles * (-1, 1), other_way
+        angles, (refined, correlation) = angles * (-1, 1), exchanged
     if irregular:
-        return Cameras(fitter.by_heights(angles), True, mirrored)
-    rounded, cost = fitter.by_outlines(refined, 1, loose=0.3)
-    turns = (0,) if len(sides) > 2 else (0, -0.5, 0.5)  # A lone photo of a box often shows two faces.
-    boxes = [fitter.as_box(angles + np.outer(level, (turn, 0))) for turn in turns]
-    box, box_cost = min(
-        ((fit, its + 8 * abs(turn)) for (fit, its), turn in zip(boxes, turns, strict=True)), key=lambda pair: pair[1]
-    )
-    ends, walls = np.median([bulges(body) for body in sides], 0)
-    # Print that carries on from photo to photo is on a curved wall: a box's faces have none in common.
-    flat = rounded.cylinder.extent[::2].min() < 0.85 * rounded.cylinder.extent[::2].max()  # More often a box than not.
-    shaded = min(baked_light(photo, body)[1] for photo, body in zip(photos[level], sides, strict=True)) > CURVED
-    if box_cost < 0.6 * cost or (
-        not shaded and agreement < CONVINCING and ends < STRAIGHT_ENDS * (1 + 0.6 * flat) and walls < STRAIGHT_WALLS
-    ):
+        return Cameras(fitter.as_irregular(angles), True, mirrored)
+    (rounded, round_cost), (box, box_cost) = fitter.as_round(refined, ROUND_SLACK), _best_box(fitter, angles)
+    flat = rounded.cylinder.extent[::2].min() < FLAT * rounded.cylinder.extent[::2].max()
+    if box_cost < BOX_COST_RATIO * round_cost or _looks_like_a_box(photos[sides], side_bodies, correlation, flat):
         return Cameras(box, False, mirrored)
-    if flat:  # Its print bunches up at the narrow sides, so overlaps do not tell the angles.
-        return Cameras(fitter.by_print(fitter.by_outlines(angles, 1, loose=0.3)[0], angles), False, mirrored)
-    # With the cameras' heights and distance known better, overlaps that were missed come out.
-    rounded = fitter.by_print(rounded, refined)
-    refined[level, 0] = camera_angles(rounded.poses.rotation)[level, 0]
-    again = fitter.by_overlaps(rounded, refined)[0]
-    turned = replace(
-        rounded.poses, rotation=rounded.poses.rotation @ camera_rotations(np.outer((again - refined)[:, 0], (1, 0, 0)))
-    )
-    return Cameras(fitter.by_print(replace(rounded, poses=turned), again), False, mirrored)
+    if flat:  # Its texture is foreshortened at the narrow sides, so the overlaps do not tell the angles.
+        return Cameras(fitter.by_matches(fitter.as_round(angles, ROUND_SLACK)[0], angles), False, mirrored)
+    return Cameras(_refined_round(fitter, rounded, refined), False, mirrored)

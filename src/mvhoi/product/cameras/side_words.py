@@ -8,6 +8,7 @@ from functools import reduce
 from operator import and_
 
 SIDE = "side"  # One of left and right, without saying which.
+LEAST_AFFIX = 3  # Bytes of UTF-8: the shortest part of a product's name that a side's word may be joined to.
 _WORDS = {
     "front": "front frontal vorn vorne vorder face avant devant frente delante delantera delantero fronte frontale "
     "davanti anteriore dianteira voor przod przodu спереди перед 正 前 表 おもて 앞 정면 전면",
@@ -24,7 +25,7 @@ _WORDS = {
     "spod снизу низ 底 下 아래 밑 하단",
     SIDE: "side profile seite seiten seitlich cote profil lado lateral perfil lato laterale zij kant bok сбоку бок "
     "侧 側 横 옆 측",
-    # What is often joined to those.
+    # Words that name no side but are often joined to one, as in "frontview".
     "": "view shot photo pic img image face ansicht bild foto vue vista aanzicht 面 图 圖 図 视 視 片 写真 면 쪽",
 }
 
@@ -56,7 +57,7 @@ def _meanings(token: str, stems: Sequence[str]) -> Iterator[str]:
     """The sides in a token that is all such words, but for a part of the product's name: "frontview", "milkfront"."""
 
     def in_every_name(rest: str) -> bool:
-        return not rest or (len(rest.encode()) >= 3 and all(rest in stem for stem in stems))
+        return not rest or (len(rest.encode()) >= LEAST_AFFIX and all(rest in stem for stem in stems))
 
     for run in _RUN.finditer(token):
         if in_every_name(token[: run.start()]) and in_every_name(token[run.end() :]):
@@ -69,9 +70,10 @@ def sides_named(names: Sequence[str]) -> list[list[str]]:
     stems = [" ".join(its) for its in tokens]
     named = [[side for token in its for side in _meanings(token, stems)] for its in tokens]
     shared = reduce(and_, map(Counter, named))
-    if any(len(its) != shared.total() for its in named):  # "Vorderseite" does not stop "Seite" from being a side.
+    if any(len(its) != shared.total() for its in named):
+        # "Side" is in every name of "Vorderseite" and "Seite", yet it is what tells the second.
         del shared[SIDE]
-    # "front", "front-left" and "front-right" do all show the front.
+    # In "front", "front-left" and "front-right", the shared word is a side and not the product's name.
     corners = [bool(_CORNER.search(stem)) for stem in stems]
     if (
         len(names) > 1

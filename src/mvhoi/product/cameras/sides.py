@@ -1,4 +1,4 @@
-"""Which side each photo shows, as far as its name, its place in the list and its outline tell."""
+"""Which side each photo shows, as far as its name, its place in the list and its silhouette tell."""
 
 from collections.abc import Sequence
 from itertools import permutations
@@ -20,14 +20,26 @@ SIDES = {
 AROUND = "front", "front-right", "right", "back-right", "back", "back-left", "left", "front-left"
 UNSEEN = np.radians(70)  # A side further than this from every photo has none.
 QUARTERS = np.arange(4) * np.pi / 2
-ASPECT_SLACK = 0.3  # In log width over height: how far opposite sides' outlines differ for a careless aim.
+END_ELEVATION = 1  # Radians, from which a photo shows the top or the bottom.
+NOT_FRONT = 0.5  # Cosine of the azimuth, under which a named photo cannot stand for the front.
+
+# Checking the sides against the silhouettes
+COLLINEAR = 0.1  # Sine of the angle between two cameras, under which they lie on one line through the product.
+ASPECT_SLACK = 0.3  # In log width over height: how far such cameras' silhouettes differ for a careless aim.
+SAME_SIDE = 0.99  # Cosine of the angle between two azimuths, above which they are the same.
+NAMED_COST, FRONT_COST = 3, 3  # Factors on the cost of changing the side of a named photo, and of the front.
+
+
+def is_side_view(angles: Array) -> Array:
+    """(N,) bool, from azimuths and elevations (N, 2)."""
+    return np.abs(angles[:, 1]) < END_ELEVATION
 
 
 def _directions(names: Sequence[str]) -> tuple[Array, Array]:
     """(N, 3) towards each camera, zero where the name does not tell, and (N,) whether it says only "side"."""
     words = sides_named(names)
-    ways = np.array([np.sum([SIDES[word] for word in its if word != SIDE] or [(0, 0, 0)], 0) for its in words])
-    return ways, np.array([its == [SIDE] for its in words])
+    directions = np.array([np.sum([SIDES[word] for word in its if word != SIDE] or [(0, 0, 0)], 0) for its in words])
+    return directions, np.array([its == [SIDE] for its in words])
 
 
 def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
@@ -35,41 +47,41 @@ def guess_angles(names: Sequence[str]) -> tuple[Array, Array]:
 
     Photos that name no side are taken to go round the product in the order given, in even steps.
     """
-    ways, sideways = _directions(names)
+    directions, sideways = _directions(names)
     for photo in np.flatnonzero(sideways):
-        free = [way for way in (SIDES["right"], SIDES["left"]) if not (ways == way).all(1).any()]
-        ways[photo] = free[0] if free else 0
-    named = np.abs(ways).sum(1) > 0
-    angles = np.c_[np.arctan2(ways[:, 0], ways[:, 2]), np.arctan2(ways[:, 1], np.hypot(ways[:, 0], ways[:, 2]))]
-    level = np.abs(angles[:, 1]) < 1
+        free = [side for side in (SIDES["right"], SIDES["left"]) if not (directions == side).all(1).any()]
+        directions[photo] = free[0] if free else 0
+    named = np.abs(directions).sum(1) > 0
+    x, y, z = directions.T
+    angles = np.c_[np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))]
+    level = is_side_view(angles)
     if not level.any():  # With no side view there is no up, so the first photo is taken for the front.
         return guess_angles([""] * len(names))
     steps = list(np.arange(level.sum()) * 2 * np.pi / level.sum())
     for azimuth in angles[named & level, 0]:
-        # The front's step is kept for a photo that names no side, as in "main" beside "left".
-        kept = [step == 0 and np.cos(azimuth) < 0.5 for step in steps]
+        # A named photo takes the nearest step. The front's is kept for an unnamed one, as in "main" beside "left".
+        kept = [step == 0 and np.cos(azimuth) < NOT_FRONT for step in steps]
         steps.pop(int(np.argmax(np.cos(np.array(steps) - azimuth) - 2 * np.array(kept))))
     angles[~named, 0] = steps
     return angles, named
 
 
 def _contradictions(azimuths: Array, aspects: Array) -> int:
-    """The pairs of photos that lie on one line through the product and yet show outlines of other proportions."""
-    in_line = np.abs(np.sin(azimuths[:, None] - azimuths)) < 0.1
+    """The pairs of photos that lie on one line through the product and yet have different aspect ratios."""
+    in_line = np.abs(np.sin(azimuths[:, None] - azimuths)) < COLLINEAR
     return int((in_line & (np.abs(np.log(aspects[:, None] / aspects)) > ASPECT_SLACK)).sum())
 
 
 def checked_angles(angles: Array, named: Array, aspects: Array) -> Array:
-    """Angles that the photos' widths over heights (N,) bear out. A back is as wide as its front."""
-    angles, level = angles.copy(), np.flatnonzero(np.abs(angles[:, 1]) < 1)
+    """The cheapest sides that the photos' widths over heights (N,) allow: a back is as wide as its front."""
+    angles, level = angles.copy(), np.flatnonzero(is_side_view(angles))
     azimuths, aspects = angles[level, 0], aspects[level]
     if len(level) > len(QUARTERS) or not _contradictions(azimuths, aspects):
         return angles
-    # A name counts for more than a place in the list, and the front for more than another side.
-    weights = (1 + 2 * named[level]) * (1 + 2 * (np.cos(azimuths) > 0.99))
+    costs = np.where(named[level], NAMED_COST, 1) * np.where(np.cos(azimuths) > SAME_SIDE, FRONT_COST, 1)
     choices = (np.array(choice) for choice in permutations(QUARTERS, len(level)))
     sound = [choice for choice in choices if not _contradictions(choice, aspects)]
-    angles[level, 0] = min(sound, key=lambda choice: weights @ (np.cos(choice - azimuths) < 0.99), default=azimuths)
+    angles[level, 0] = min(sound, key=lambda choice: costs @ (np.cos(choice - azimuths) < SAME_SIDE), default=azimuths)
     return angles
 
 
@@ -80,4 +92,4 @@ def side_name(azimuth: float, count: int = 4) -> str:
 
 def view_name(azimuth: float, elevation: float) -> str:
     """One of eight sides, or an end."""
-    return side_name(azimuth, 8) if abs(elevation) < 1 else "top" if elevation > 0 else "bottom"
+    return side_name(azimuth, 8) if abs(elevation) < END_ELEVATION else "top" if elevation > 0 else "bottom"

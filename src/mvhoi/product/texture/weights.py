@@ -1,25 +1,50 @@
-"""Which photo paints which part of the surface. Seams are chosen, not averaged, so that no text is doubled."""
+"""Multi-view texturing: visibility, exposure compensation, and view selection by diffusion over the mesh.
+
+Each vertex takes nearly all its colour from one view, since blending views that are not quite aligned doubles text.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from mvhoi.core.types import Array, Poses
-from mvhoi.product.mesh import VOXEL, Mesh
+from mvhoi.core.types import Array, Mesh, Poses
+from mvhoi.product.mesh.volume import VOXEL
 from mvhoi.product.texture.unseen import unseen_colours
 from mvhoi.vision.image import blur, ramp, sample_points, to_float
 from mvhoi.vision.masks import signed_distance
 from mvhoi.vision.raster import rasterise
 
-GRAZING = 0.1, 0.3  # Cosines between which a photo becomes fit to paint with.
+# Visibility. Lengths are in product units.
+FAR_DEPTH = np.float32(-3)  # Of the z-buffer's background, behind any product.
+DEPTH_BIAS, BIAS_COSINE = 2 * VOXEL, 0.3  # The z-test's slope-scaled bias, and the least cosine that it is divided by.
+OUTSIDE = -0.06, -0.02  # Signed distances from the silhouette over which a view's quality rises from 0.
+RIM_QUALITY = 0.7  # The factor that it has reached at the silhouette.
+INTERIOR_GAIN, RIM = 0.3, (0, 0.05)  # What that factor gains further in, and over which signed distances.
+GRAZING = 0.1, 0.3  # Qualities between which a view becomes fit to texture with.
+
+# Exposure compensation
+LOG_OFFSET = 0.05  # Added to brightness in 0..1, so that noise in the blacks does not rule its log.
+OVERLAP_QUALITY = 0.5  # Two views overlap where both have this quality.
+LEAST_OVERLAP = 0.02  # The share of vertices that an overlap needs in order to count.
+GAIN_PRIOR = 0.2  # The weight that holds each gain at 1, where an overlap has 1.
+LARGEST_LOG_GAIN = 0.3
+
+# View selection
+LEAST_AFFINITY = 0.05  # Between neighbouring vertices where the views agree. Their colour difference is added to it.
+DIFFUSION_ROUNDS = 60
+SMOOTHNESS, FIDELITY = 0.97, 0.03  # The shares, in each round, of the neighbours' scores and the vertex's own quality.
+SHARPNESS = 80  # Inverse temperature of the softmax over the views' scores.
+LEAST_WEIGHT = 0.02  # Smaller weights become 0, so that the shader skips those views.
+SOURCE_QUALITY = 0.45  # From which a vertex's colour is a source for inpainting.
+FULLY_SEEN = 0.999  # Sum of texture weights, under which a vertex needs an inpainted colour.
 
 
 @dataclass(frozen=True, eq=False)
 class Visibility:
     """What M views show of V vertices."""
 
-    quality: Array  # (V, M), about the cosine of the viewing angle, and 0 where hidden
+    quality: Array  # (V, M), about the cosine of the viewing angle, and 0 where occluded
     colour: Array  # (V, M, 3) in 0..1
 
     @classmethod
@@ -29,57 +54,59 @@ class Visibility:
             pose = poses[i]
             at = pose.project(mesh.vertices)[0]
             raster = rasterise(mesh.vertices, mesh.faces, pose, photo.shape[1::-1])
-            nearest = np.where(raster.covered, raster.interpolate(at[:, 2:])[..., 0], np.float32(-3))
+            z_buffer = np.where(raster.covered, raster.interpolate(at[:, 2:])[..., 0], FAR_DEPTH)
             to_camera = pose.rotation[0, 2] - mesh.vertices * pose.perspective[0]
-            facing = (mesh.normals * to_camera).sum(1) / np.linalg.norm(to_camera, axis=1)
-            visible = sample_points(nearest, at[:, :2]) - at[:, 2] < 2 * VOXEL / np.maximum(facing, 0.3)
+            cosine = (mesh.normals * to_camera).sum(1) / np.linalg.norm(to_camera, axis=1)
+            visible = sample_points(z_buffer, at[:, :2]) - at[:, 2] < DEPTH_BIAS / np.maximum(cosine, BIAS_COSINE)
             inside = sample_points(signed_distance(photo[..., 3] > 127), at[:, :2], -1e3) / pose.scale[0]
-            quality.append(
-                np.maximum(facing, 0) * visible * ramp(inside, -0.06, -0.02) * (0.7 + 0.3 * ramp(inside, 0, 0.05))
-            )
+            interior = RIM_QUALITY + INTERIOR_GAIN * ramp(inside, *RIM)
+            quality.append(np.maximum(cosine, 0) * visible * ramp(inside, *OUTSIDE) * interior)
+            # Vertices are a voxel apart, so the photo is prefiltered over about as much.
             colour.append(sample_points(blur(to_float(photo[..., :3]), VOXEL * pose.scale[0] / 3), at[:, :2]))
         return cls(np.stack(quality, 1), np.stack(colour, 1))
 
-    def exposures(self) -> Array:
-        """(M,) the gain that brings each view to the same brightness as the others where they overlap."""
-        count, brightness = self.quality.shape[1], np.log(self.colour.mean(-1) + 0.05)
-        rows, wanted = [0.2 * np.eye(count)], [np.zeros(count)]
+    def exposure_gains(self) -> Array:
+        """(M,) the gains that equalise the views' brightness where they overlap, by least squares on their logs."""
+        count, brightness = self.quality.shape[1], np.log(self.colour.mean(-1) + LOG_OFFSET)
+        rows, wanted = [GAIN_PRIOR * np.eye(count)], [np.zeros(count)]
         for first, second in zip(*np.triu_indices(count, 1), strict=True):
-            both = self.quality[:, [first, second]].min(1) > 0.5
-            if both.mean() > 0.02:
+            both = self.quality[:, [first, second]].min(1) > OVERLAP_QUALITY
+            if both.mean() > LEAST_OVERLAP:
                 rows.append(np.eye(count)[[first]] - np.eye(count)[second])
                 wanted.append(np.median(brightness[both, second] - brightness[both, first], keepdims=True))
-        return np.exp(np.linalg.lstsq(np.vstack(rows), np.concatenate(wanted))[0].clip(-0.3, 0.3))
+        log_gains = np.linalg.lstsq(np.vstack(rows), np.concatenate(wanted))[0]
+        return np.exp(log_gains.clip(-LARGEST_LOG_GAIN, LARGEST_LOG_GAIN))
 
 
-def _averaging(mesh: Mesh, ties: Array) -> sparse.csr_array:
-    """The matrix that replaces each vertex by the mean of its neighbours, weighted by their `ties`."""
+def _averaging(mesh: Mesh, affinity: Array) -> sparse.csr_array:
+    """The matrix that replaces each vertex by the mean of itself and its neighbours, weighted by `affinity` (V,)."""
     first, second = mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel()
-    edges = sparse.csr_array((ties[second], (first, second)), (len(ties),) * 2) + sparse.diags_array(ties)
+    edges = sparse.csr_array((affinity[second], (first, second)), (len(affinity),) * 2) + sparse.diags_array(affinity)
     return (sparse.diags_array(1 / edges.sum(1)) @ edges).tocsr()
 
 
-def texture_weights(mesh: Mesh, sight: Visibility, package: bool) -> tuple[Array, Array]:
-    """Each view's share of each vertex (V, M), and the plain colour (V, 3) of the share that is left."""
-    quality, every = sight.quality, np.arange(len(mesh.vertices))
-    ranked = np.argsort(-quality, axis=1)
-    best, runner_up = ranked[:, 0], ranked[:, min(1, quality.shape[1] - 1)]
-    # Where the two best views disagree, neighbours are tied tightly, which pushes the seam to where they agree.
-    discord = np.abs(sight.colour[every, best] - sight.colour[every, runner_up]).sum(1) * (
-        quality[every, runner_up] > 0.3
-    )
-    evenly = _averaging(mesh, np.ones(len(every)))
-    along_discord = _averaging(mesh, 0.05 + evenly @ (evenly @ discord))
-    votes = quality
-    for _ in range(60):
-        votes = 0.97 * (along_discord @ votes) + 0.03 * quality
-    votes = votes * ramp(quality, 0, GRAZING[1])
-    shares = np.exp(80 * (votes - votes.max(1, keepdims=True)))
-    shares = evenly @ (shares / shares.sum(1, keepdims=True))
-    shares *= shares > 0.02
-    seen = evenly @ (evenly @ ramp(quality.max(1), *GRAZING))
-    weights = shares / shares.sum(1, keepdims=True) * seen[:, None]
+def _view_scores(mesh: Mesh, quality: Array, disagreement: Array) -> Array:
+    """(V, M): quality, diffused fastest where the views disagree (V,), which pushes the seams to where they agree."""
+    diffusion, scores = _averaging(mesh, LEAST_AFFINITY + disagreement), quality
+    for _ in range(DIFFUSION_ROUNDS):
+        scores = SMOOTHNESS * (diffusion @ scores) + FIDELITY * quality
+    return scores * ramp(quality, 0, GRAZING[1])
 
-    shown = quality.max(1) >= min(0.45, quality.max())
-    plain = unseen_colours(mesh, sight.colour[every, best], shown, seen < 0.999, evenly, package)
-    return weights.astype(np.float32), plain.astype(np.float32)
+
+def texture_weights(mesh: Mesh, visibility: Visibility, package: bool) -> tuple[Array, Array]:
+    """Each view's weight at each vertex (V, M), and the inpainted colour (V, 3) that takes the weight left over."""
+    quality, colour, every = visibility.quality, visibility.colour, np.arange(len(mesh.vertices))
+    ranked = np.argsort(-quality, axis=1)
+    best, second = ranked[:, 0], ranked[:, min(1, quality.shape[1] - 1)]
+    disagreement = np.abs(colour[every, best] - colour[every, second]).sum(1) * (quality[every, second] > GRAZING[1])
+    averaging = _averaging(mesh, np.ones(len(every)))
+    scores = _view_scores(mesh, quality, averaging @ (averaging @ disagreement))
+    weights = np.exp(SHARPNESS * (scores - scores.max(1, keepdims=True)))
+    weights = averaging @ (weights / weights.sum(1, keepdims=True))
+    weights *= weights > LEAST_WEIGHT
+    seen = averaging @ (averaging @ ramp(quality.max(1), *GRAZING))
+    weights = weights / weights.sum(1, keepdims=True) * seen[:, None]
+
+    sources = quality.max(1) >= min(SOURCE_QUALITY, quality.max())
+    inpainted = unseen_colours(mesh, colour[every, best], sources, seen < FULLY_SEEN, averaging, package)
+    return weights.astype(np.float32), inpainted.astype(np.float32)

@@ -9,10 +9,10 @@ import numpy as np
 import trimesh
 
 from mvhoi.core.errors import InputError
-from mvhoi.core.types import Array, Poses
+from mvhoi.core.types import Array, Mesh
 from mvhoi.data.products import Model
 from mvhoi.data.raycast import Light, draw, moved
-from mvhoi.priors.states import HALF_SIDE
+from mvhoi.priors.states import HALF_SIDE, ball_pose
 from mvhoi.vision.image import sample, times, to_float
 from mvhoi.vision.raster import rasterise
 
@@ -40,23 +40,21 @@ class Generated:
 
 
 @dataclass(frozen=True, eq=False)
-class Mesh:
-    vertices: Array
-    faces: Array  # each both ways round, since users' meshes are seldom wound consistently
-    normals: Array  # of the faces
-    paint: Array  # at each vertex, its colour (V, 3) or its pixel in the texture (V, 2)
+class MeshSubject:
+    """A user's mesh, with flat Lambertian shading."""
+
+    mesh: Mesh  # with face normals, and each face in both windings, since users' meshes are seldom consistent
+    attributes: Array  # at each vertex, its albedo (V, 3) or its pixel in the texture (V, 2)
     texture: Array | None
 
     def draw(self, rotation: Array, distance: float, light: Light, size: int) -> tuple[Array, Array]:
-        middle, scale = np.full((1, 2), (size - 1) / 2), np.array([size / 2 / HALF_SIDE])
-        pose = Poses(rotation[None], middle, scale, np.array([1 / distance]))
-        raster = rasterise(self.vertices, self.faces, pose, (size, size))
-        paint = raster.interpolate(self.paint)
-        colour = paint if self.texture is None else to_float(sample(self.texture, paint % self.texture.shape[1::-1]))
-        facing = np.maximum(self.normals @ (light.direction @ rotation), 0)[raster.face]
+        raster = rasterise(self.mesh.vertices, self.mesh.faces, ball_pose(rotation, size, distance), (size, size))
+        values = raster.interpolate(self.attributes)
+        albedo = values if self.texture is None else to_float(sample(self.texture, values % self.texture.shape[1::-1]))
+        facing = np.maximum(self.mesh.normals @ (light.direction @ rotation), 0)[raster.face]
         shade = (light.ambient + (1 - light.ambient) * facing) * raster.covered
-        picture = np.dstack([times(colour, shade) * light.colour, raster.covered]).astype(np.float32)
-        return picture, raster.interpolate(self.vertices)
+        picture = np.dstack([times(albedo, shade) * light.colour, raster.covered]).astype(np.float32)
+        return picture, raster.interpolate(self.mesh.vertices)
 
 
 def find_meshes(folder: Path) -> list[Path]:
@@ -67,7 +65,7 @@ def find_meshes(folder: Path) -> list[Path]:
 
 
 @lru_cache(64)
-def load_mesh(path: Path) -> Mesh:
+def load_mesh(path: Path) -> MeshSubject:
     """It is taken to stand along +y and to face +z, as in glTF."""
     try:
         mesh = trimesh.load_mesh(path, process=False)
@@ -82,9 +80,9 @@ def load_mesh(path: Path) -> Mesh:
     image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
     if image is not None and visual.uv is not None:
         texture = np.asarray(image.convert("RGB"))
-        paint = (visual.uv * (1, -1) + (0, 1)) * image.size * (1 - 1e-6)
+        attributes = (visual.uv * (1, -1) + (0, 1)) * image.size * (1 - 1e-6)
     else:
         colours = visual.vertex_colors if material is None else material.main_color
-        paint = np.broadcast_to(colours[..., :3] / 255, vertices.shape)
+        attributes = np.broadcast_to(colours[..., :3] / 255, vertices.shape)
     normals = np.vstack([mesh.face_normals, -mesh.face_normals])
-    return Mesh(np.asarray(vertices / radius), faces.astype(np.int32), normals, paint, texture)
+    return MeshSubject(Mesh(np.asarray(vertices / radius), normals, faces.astype(np.int32)), attributes, texture)

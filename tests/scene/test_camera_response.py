@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mvhoi.core.types import WINDOW, Box
-from mvhoi.scene.lighting import _blur_and_shutter, _edge_widths
+from mvhoi.scene.camera_response import blur_and_shutter, edge_spreads
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.vision.crops import crop
 from mvhoi.vision.image import blur, resize, to_bytes
@@ -16,5 +16,5 @@ def test_a_lens_blur_is_measured_at_any_size(side, sigma):
     frame = np.dstack([resize(blur(0.15 + 0.7 * disc, 4 * sigma), side)] * 3)
     window, mask = to_bytes(crop(frame, box, WINDOW, cubic=True)), resize(disc, WINDOW) > 0.5
     tracked = TrackedFrame(0, box, window, window, np.ones_like(mask), mask).with_mask(mask)
-    measured = _blur_and_shutter(_edge_widths(tracked, np.zeros(2)))[0]
+    measured = blur_and_shutter(edge_spreads(tracked, np.zeros(2)))[0]
     assert measured == pytest.approx(sigma, abs=0.2 * max(side / WINDOW, 1))  # A fifth of the coarser pixel.
