@@ -21,21 +21,21 @@ def seen(azimuth, roll=0):
     return Cutout(photo[..., :3], photo[..., 3] > 127)
 
 
-def test_the_shipped_encoder_reads_a_turn_and_a_lean():
+def test_the_shipped_encoder_reads_a_relative_rotation_and_the_up_axis():
     encoder = load_encoder(CPU)
-    orientations, turns, _ = encoder.reader().read(
+    orientations, rotvecs, _ = encoder.reader().read(
         encoder.crops([seen(10), seen(35), seen(10, 20)]), np.array([[0, 1]])
     )
-    np.testing.assert_allclose(np.degrees(turns[0]), (0, -25, -4), atol=6)
+    np.testing.assert_allclose(np.degrees(rotvecs[0]), (0, -25, -4), atol=6)
     np.testing.assert_allclose(orientations.up[2, :2], (-np.sin(0.35), np.cos(0.35)), atol=0.08)
 
 
 @pytest.mark.parametrize(("frames", "latents"), [(1, 0), (2, 1), (5, 1), (6, 2), (38, 10)])
-def test_a_drive_has_a_latent_for_every_four_frames_and_follows_the_turn(frames, latents):
+def test_a_drive_has_a_latent_for_every_four_frames_and_follows_the_rotation(frames, latents):
     drive = read_drive(encoder := load_encoder(CPU), encoder.reader(), (seen(5 * frame) for frame in range(frames)))
     assert (drive.latents.shape, len(drive.course)) == ((latents, 128), 4 * latents + 1)
-    lean = Rotation.from_euler("x", 10, degrees=True)
-    true = lean * Rotation.from_euler("y", -5 * (frames - 1), degrees=True) * lean.inv()
+    tilt = Rotation.from_euler("x", 10, degrees=True)
+    true = tilt * Rotation.from_euler("y", -5 * (frames - 1), degrees=True) * tilt.inv()
     assert np.degrees((Rotation.from_matrix(drive.course[-1]) * true.inv()).magnitude()) < 15
 
 
@@ -45,9 +45,9 @@ def test_weights_that_do_not_fit_are_refused_by_name_and_shape(tmp_path):
         load_encoder(CPU, tmp_path / "other.safetensors")
 
 
-def test_views_that_come_round_again_stop_the_course_from_drifting():
+def test_loop_closure_stops_the_rotations_from_drifting():
     can, encoder = make_model(np.random.default_rng(1), "can"), load_encoder(CPU)
-    # Out slowly and back fast, which the encoder reads short, so that every lap adds to the error.
+    # Out slowly and back fast, which the encoder underestimates, so that every lap adds to the error.
     photos = [photograph(can, azimuth, 10, size=96) for azimuth in (*range(0, 48, 3), *range(48, 0, -12))]
     lap = [Cutout(photo[..., :3], photo[..., 3] > 127) for photo in photos]
     drive = read_drive(encoder, load_reader("cpu"), lap * 6 + lap[:1])

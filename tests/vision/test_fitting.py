@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from mvhoi.core.types import Poses
-from mvhoi.scene.pose.terms import turn_between
 from mvhoi.vision.fitting import cylinder as cylinders
 from mvhoi.vision.fitting.cylinder import FACES, GeneralisedCylinder
 from mvhoi.vision.fitting.solver import Fit, solve
 from mvhoi.vision.fitting.terms import DIRECTIONS, Matches, OnSurface, Points, Silhouettes, up_axes
 from mvhoi.vision.raster import rasterise
+from mvhoi.vision.rotations import rotvec_between
 
 
 def some_poses(rng, count):
@@ -24,13 +24,13 @@ def problem():
     """A true fit, and the terms that it satisfies exactly."""
     rng = np.random.default_rng(0)
     poses, cylinder = some_poses(rng, 4), GeneralisedCylinder.plain(0.7, 1, 0.4, 0.5)
-    spots = (cylinder.vertices[:, None] * (1, 0.83, 1))[rng.choice(np.arange(48, 380), 30), 0]
-    seen = poses.project(spots)
+    keypoints = (cylinder.vertices[:, None] * (1, 0.83, 1))[rng.choice(np.arange(48, 380), 30), 0]
+    seen = poses.project(keypoints)
     points = Points(np.zeros(30, int), seen[0, :, :2])
     point, picture = np.tile(np.arange(30), 3), np.repeat([1, 2, 3], 30)
     reach = (poses.project(cylinder.vertices)[..., :2] @ DIRECTIONS.T).max(1)
     terms = {
-        "outlines": Silhouettes(reach, np.ones(4), np.ones(reach.shape), np.inf, np.inf),
+        "silhouettes": Silhouettes(reach, np.ones(4), np.ones(reach.shape), np.inf, np.inf),
         "matches": Matches(points, point, picture, seen[picture, point, :2], np.tile(np.eye(2), (90, 1, 1))),
         "surface": OnSurface(points, 0.05),
         "up": up_axes(np.arange(4), poses.rotation[:, :, 1], np.full((4, 3), 0.1)),
@@ -46,15 +46,15 @@ def test_lifting_undoes_projecting(seed):
     np.testing.assert_allclose(poses.lift(seen[..., :2], seen[..., 2]), points, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["outlines", "matches", "surface", "up"])
-def test_slopes_equal_finite_differences(name):
+@pytest.mark.parametrize("name", ["silhouettes", "matches", "surface", "up"])
+def test_jacobians_equal_finite_differences(name):
     fit, terms = problem()
     unknowns = fit.first_depth + len(fit.depths)
     step = np.random.default_rng(1).normal(0, 1e-6, unknowns)
-    step[cylinders.TURN] *= name != "up"  # That term takes the loft's own turn as fixed.
-    errors = replace(terms[name](fit), tolerance=np.inf)
-    expected = (terms[name](fit.changed(step)).values - errors.values).ravel()
-    found = sum((slope * step[columns][..., None, :]).sum(-1) for columns, slope in errors.jacobians()).ravel()
+    step[cylinders.ROTVEC] *= name != "up"  # That term takes the cylinder's own rotation as fixed.
+    residuals = replace(terms[name](fit), tolerance=np.inf)
+    expected = (terms[name](fit.changed(step)).values - residuals.values).ravel()
+    found = sum((block * step[columns][..., None, :]).sum(-1) for columns, block in residuals.jacobians()).ravel()
     assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
 
 
@@ -65,9 +65,9 @@ def test_the_solver_recovers_poses_despite_wrong_matches():
     step = rng.normal(0, 0.06, truth.first_depth + 30)
     step[: cylinders.COUNT + 1] = 0
     fit, _ = solve(
-        truth.changed(step), [terms[name] for name in ("outlines", "matches", "surface")], range(cylinders.COUNT), 30
+        truth.changed(step), [terms[name] for name in ("silhouettes", "matches", "surface")], range(cylinders.COUNT), 30
     )
-    assert np.degrees(np.abs(turn_between(fit.poses.rotation, truth.poses.rotation))).max() < 0.3
+    assert np.degrees(np.abs(rotvec_between(fit.poses.rotation, truth.poses.rotation))).max() < 0.3
 
 
 def test_the_raster_shows_the_near_surface_at_the_right_pixels():

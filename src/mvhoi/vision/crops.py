@@ -1,4 +1,4 @@
-"""Cutting boxes out of pictures, and moving pictures between boxes."""
+"""Cropping and resampling boxes of pictures, and the window that follows an object."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,11 @@ from mvhoi.vision.image import to_bytes
 from mvhoi.vision.masks import bounds
 
 MARGIN = 1.8  # A window's side over its object's: room for the hand, and for a larger product.
-LEAST_SIDE = 48
+LEAST_SIDE = 48  # Of a window, in pixels of the source.
+KEEP_WINDOW = 0.75, 1.12  # A window keeps its size while the ideal side is within these multiples of it.
+WINDOW_STEP = 4  # Pixels of the window. While it keeps its size, it moves by whole multiples of this.
+TIGHT_MARGIN = 1.1  # A tight crop's side over its object's.
+MAX_UNFILTERED_STEP = 1.4  # Source pixels per output pixel, beyond which bilinear sampling would alias.
 BLANK = np.array([255, 255, 255, 0], np.uint8)  # An empty pixel of RGBA on white; XOR with it makes that 0.
 
 
@@ -18,8 +22,8 @@ def crop(
     """Resample a box of a picture to a square, or to (width, height). Beyond the edge is `outside`, or the edge."""
     size = (size, size) if isinstance(size, int) else size
     origin, step = np.array([box.x, box.y]), np.array([box.width, box.height]) / size
-    if step.min() > 1.4:
-        # Warping reads only four pixels, so average first, and only where the box lies.
+    if step.min() > MAX_UNFILTERED_STEP:
+        # Prefilter by area averaging, only where the box lies.
         low = np.clip(np.floor(origin - step), 0, np.array(picture.shape[1::-1]) - 1).astype(int)
         high = np.clip(np.ceil(origin + step * size + step), low + 1, picture.shape[1::-1]).astype(int)
         smaller = np.maximum(np.round((high - low) / step), 1).astype(int)
@@ -46,8 +50,9 @@ def recrop(
 
 def on_white(cutout: Cutout, box: Box, size: int) -> Array:
     """uint8 RGBA of a box round an object, with everything else made white."""
-    ink = cv2.merge([*cv2.split(255 - cutout.picture), np.full(cutout.mask.shape, 255, np.uint8)])
-    small = crop(cv2.copyTo(ink, cutout.mask.astype(np.uint8)), box, size, outside=0)
+    # Inverted, so that the zeros outside the mask and the picture become white.
+    inverted = cv2.merge([*cv2.split(255 - cutout.picture), np.full(cutout.mask.shape, 255, np.uint8)])
+    small = crop(cv2.copyTo(inverted, cutout.mask.astype(np.uint8)), box, size, outside=0)
     return small ^ BLANK
 
 
@@ -59,7 +64,7 @@ def layer_on_white(layer: Array) -> Array:
 def tight_box(mask: Array) -> Box:
     """The square that the paper crops round an object."""
     centre, size = bounds(mask)
-    return Box.square(centre, 1.1 * size.max())
+    return Box.square(centre, TIGHT_MARGIN * size.max())
 
 
 def tight_on_white(cutout: Cutout, size: int) -> Array:
@@ -74,9 +79,9 @@ def window_round(mask: Array, box: Box, previous: Box | None = None, least: floa
     centre, size = bounds(mask)
     centre = box.from_crop(centre, mask.shape[1])
     side = max(MARGIN * size.max() * box.width / mask.shape[1], least)
-    if previous is None or not 0.75 < side / previous.width < 1.12:
+    if previous is None or not KEEP_WINDOW[0] < side / previous.width < KEEP_WINDOW[1]:
         return Box.square(centre, side)
-    step = 4 * previous.width / WINDOW
+    step = WINDOW_STEP * previous.width / WINDOW
     return Box.square(previous.centre + np.round((centre - previous.centre) / step) * step, previous.width)
 
 

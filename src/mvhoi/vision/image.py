@@ -7,7 +7,8 @@ import numpy as np
 
 from mvhoi.core.types import Array
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # Rec. 601
+MOSTLY_KNOWN = 0.9  # The share of a downsampled pixel that must be known for it to count as known.
 
 
 def to_float(picture: Array) -> Array:
@@ -41,34 +42,36 @@ def times(picture: Array, weight: Array) -> Array:
 
 
 def mix(under: Array, over: Array, alpha: Array) -> Array:
+    """Alpha blending."""
     return under + times(over - under, alpha)
 
 
 def push_pull(values: Array, known: Array) -> Array:
-    """Carry float32 values smoothly from where they are known (weight 1) to where they are not (weight 0)."""
+    """Push-pull interpolation: fill float32 values smoothly from where they are known (weight 1) to the rest (0)."""
     known = np.asarray(known, np.float32)
-    return _spread(times(values, known), known)
+    return _fill_level(times(values, known), known)
 
 
 def coarse_push_pull(values: Array, known: Array) -> Array:
-    """`spread` from a mask, at half the size."""
+    """`push_pull` from a boolean mask, computed at half size."""
     height, width = known.shape
     half = width // 2, height // 2
     small = resize(values, half).astype(np.float32)
-    return resize(push_pull(small, resize(known.astype(np.float32), half) > 0.9), (width, height))
+    return resize(push_pull(small, resize(known.astype(np.float32), half) > MOSTLY_KNOWN), (width, height))
 
 
-def _spread(weighted: Array, known: Array) -> Array:
+def _fill_level(weighted: Array, known: Array) -> Array:
+    """One level of the pyramid, on values premultiplied by their weights."""
     if max(known.shape) <= 2:
         return np.ones_like(weighted) * (weighted.sum((0, 1)) / max(known.sum(), 1e-12))
     smaller, share = cv2.pyrDown(weighted), cv2.pyrDown(known)
-    gain = np.minimum(4, 1 / np.maximum(share, 1e-12))
-    coarse = _spread(times(smaller, gain), share * gain)
+    gain = np.minimum(4, 1 / np.maximum(share, 1e-12))  # A coarse pixel sums four weights, and saturates at 1.
+    coarse = _fill_level(times(smaller, gain), share * gain)
     return weighted + times(cv2.pyrUp(coarse, dstsize=known.shape[::-1]), 1 - known)
 
 
 def masked_blur(values: Array, known: Array, sigma: float) -> Array:
-    """The blur of the known values alone."""
+    """Normalised convolution: the Gaussian blur of the known values alone."""
     return times(blur(times(values, known), sigma), 1 / (blur(known, sigma) + 1e-6))
 
 

@@ -1,4 +1,4 @@
-"""Making up a missing part of a picture from patches of the rest, coarse to fine (PatchMatch)."""
+"""Exemplar-based inpainting: PatchMatch and patch voting, coarse to fine, starting from a push-pull fill."""
 
 import cv2
 import numpy as np
@@ -7,16 +7,24 @@ from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
 from mvhoi.vision.image import push_pull, resize
 
-RADIUS = 3
+RADIUS = 3  # Of a patch, in pixels.
 SMALL_HOLE = 5  # Up to this many pixels deep, a smooth fill does not show.
-NEARNESS = 3.0  # The cost of each pixel of distance, which keeps a shirt from being patched with a face.
+# Nearby patches are preferred, as they more likely show the same surface. The cost is in squared 8-bit levels for each
+# pixel of a patch and each pixel of distance, in a picture of REFERENCE_SIDE.
+DISTANCE_COST, REFERENCE_SIDE = 3.0, 96
+CANDIDATES = 8  # For each patch in each iteration: two by propagation, and the rest by random search.
+VOTE_FLOOR = 500  # Added to a patch's cost before it is inverted into a vote, so that an exact match does not dominate.
+SCHEDULE = (4, 6, 32), (2, 3, 4), (1, 2, 4)  # For each level: downscaling, iterations, and search radius in pixels.
+FULLY_KNOWN = 0.99  # The share of a downsampled pixel that must be known for it to be copied from.
+_UNMATCHED = 1e30  # Above any patch's cost.
 
 
 @kernel(fastmath=True)
 def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: float) -> float:
+    """The sum of squared differences of two patches, plus the cost of their distance. It stops early above `limit`."""
     if not (0 <= v < usable.shape[0] and 0 <= u < usable.shape[1] and usable[v, u]):
         return np.inf
-    total = NEARNESS * np.hypot(v - y, u - x) * (2 * RADIUS + 1) ** 2 * 96 / usable.shape[0]
+    total = DISTANCE_COST * np.hypot(v - y, u - x) * (2 * RADIUS + 1) ** 2 * REFERENCE_SIDE / usable.shape[0]
     for dy in range(-RADIUS, RADIUS + 1):
         for dx in range(-RADIUS, RADIUS + 1):
             for c in range(3):
@@ -27,31 +35,31 @@ def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: 
 
 
 @kernel(fastmath=True)
-def _improve(
-    picture: Array, wanted: Array, usable: Array, targets: Array, source: Array, rounds: int, reach: int
+def _patch_match(
+    picture: Array, wanted: Array, usable: Array, targets: Array, source: Array, iterations: int, reach: int
 ) -> None:
-    """Alternate between finding each target's best patch and repainting the hole from those patches."""
+    """Alternate between updating the nearest-neighbour field `source` and repainting the hole by voting."""
     np.random.seed(0)  # Numba's own generator, not NumPy's.
-    for turn in range(rounds):
-        total, step = np.zeros((*wanted.shape, 4), np.float32), 1 if turn % 2 else -1
+    for iteration in range(iterations):
+        total, step = np.zeros((*wanted.shape, 4), np.float32), 1 if iteration % 2 else -1
         for y, x in targets[::step]:
             v, u = source[y, x]
-            best, spread_ = _cost(picture, usable, y, x, v, u, 1e30), reach
-            for attempt in range(8):
-                if attempt < 2:  # The neighbour's patch, shifted along.
+            best, search = _cost(picture, usable, y, x, v, u, _UNMATCHED), reach
+            for attempt in range(CANDIDATES):
+                if attempt < 2:  # Propagation from the two neighbours already visited.
                     dy, dx = step * attempt, step * (1 - attempt)
                     tv, tu = source[y - dy, x - dx, 0] + dy, source[y - dy, x - dx, 1] + dx
                 else:
-                    tv, tu = v + np.random.randint(-spread_, spread_ + 1), u + np.random.randint(-spread_, spread_ + 1)
-                    spread_ = max(1, spread_ // 2)
+                    tv, tu = v + np.random.randint(-search, search + 1), u + np.random.randint(-search, search + 1)
+                    search = max(1, search // 2)
                 cost = _cost(picture, usable, y, x, tv, tu, best)
                 if cost < best:
                     best, v, u = cost, tv, tu
             source[y, x, 0], source[y, x, 1] = v, u
-            if best < 1e30:
+            if best < _UNMATCHED:
                 for dy in range(-RADIUS, RADIUS + 1):
                     for dx in range(-RADIUS, RADIUS + 1):
-                        weight = 1 / (best + 500) / (1 + dy * dy + dx * dx)
+                        weight = 1 / (best + VOTE_FLOOR) / (1 + dy * dy + dx * dx)
                         total[y + dy, x + dx, 3] += weight
                         for c in range(3):
                             total[y + dy, x + dx, c] += weight * picture[v + dy, u + dx, c]
@@ -66,11 +74,11 @@ def inpaint(picture: Array, known: Array, wanted: Array) -> Array:
     smooth, side = push_pull(picture.astype(np.float32), known), len(picture)
     painted, source, patch = smooth, None, np.ones((2 * RADIUS + 1,) * 2, np.uint8)
     if cv2.distanceTransform(wanted.astype(np.uint8), cv2.DIST_L2, 3).max() > SMALL_HOLE:
-        for size, rounds in ((side // 4, 6), (side // 2, 3), (side, 2)):
+        for downscale, iterations, reach in SCHEDULE:
+            size = side // downscale
             hole = resize(wanted.astype(np.float32), size) > 0
-            usable = (
-                cv2.erode((resize(known.astype(np.float32), size) > 0.99).astype(np.uint8), patch, borderValue=0) > 0
-            )
+            intact = resize(known.astype(np.float32), size) > FULLY_KNOWN
+            usable = cv2.erode(intact.astype(np.uint8), patch, borderValue=0) > 0
             if not usable.any():
                 break
             if source is None:
@@ -82,7 +90,5 @@ def inpaint(picture: Array, known: Array, wanted: Array) -> Array:
                 source = 2 * source.repeat(2, 0).repeat(2, 1) + np.indices((size, size)).transpose(1, 2, 0) % 2
             painted = np.where(hole[..., None], resize(painted, size), resize(smooth, size))
             targets = np.argwhere(cv2.dilate(hole.astype(np.uint8), patch)[RADIUS:-RADIUS, RADIUS:-RADIUS]) + RADIUS
-            _improve(
-                painted, hole, usable, targets, np.ascontiguousarray(source), rounds, 32 if size < side // 2 else 4
-            )
+            _patch_match(painted, hole, usable, targets, np.ascontiguousarray(source), iterations, reach)
     return np.where(wanted[..., None], cv2.convertScaleAbs(resize(painted, side)), picture)

@@ -8,11 +8,14 @@ import numpy as np
 from mvhoi.core.types import Array
 from mvhoi.vision.image import blur, ramp
 
+DISC_SLACK = 0.42  # Pixels added to a structuring element's radius. Just over sqrt(2) - 1, so radius 1 is 3 by 3.
+FEATHER, FEATHER_RAMP = 1.1, (0.03, 0.68)  # A soft edge's sigma in pixels, and the blurred values at alpha 0 and 1.
+
 
 @cache
 def _disc(radius: int) -> Array:
     x, y = np.meshgrid(*[np.arange(-radius, radius + 1)] * 2)
-    return (np.hypot(x, y) <= radius + 0.42).astype(np.uint8)
+    return (np.hypot(x, y) <= radius + DISC_SLACK).astype(np.uint8)
 
 
 def _as_bytes(mask: Array) -> Array:
@@ -27,14 +30,14 @@ def slices_round(mask: Array, margin: int = 0) -> tuple[slice, slice]:
 
 
 def grow(mask: Array, radius: float) -> Array:
-    """A boolean mask widened by a disc; a negative radius narrows it."""
+    """Dilation by a disc, or erosion if the radius is negative."""
     change = cv2.dilate if radius > 0 else cv2.erode
     return change(_as_bytes(mask), _disc(round(abs(radius)))).view(bool)
 
 
 def soft_edged(mask: Array) -> Array:
-    """The alpha of something in front. It errs by half a pixel on the generous side."""
-    return ramp(blur(mask, 1.1), 0.03, 0.68)
+    """A feathered alpha for an occluder's mask, about half a pixel wider than the mask."""
+    return ramp(blur(mask, FEATHER), *FEATHER_RAMP)
 
 
 def distance_transform(mask: Array) -> Array:
@@ -56,7 +59,7 @@ def bounds(mask: Array) -> tuple[Array, Array]:
 
 
 def outline(mask: Array) -> Array:
-    """The pixels (M, 2) on a mask's outer edges."""
+    """The pixels (M, 2) on a mask's outer contours."""
     contours = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     return np.concatenate(contours)[:, 0] if contours else np.empty((0, 2), np.int32)
 
@@ -79,36 +82,36 @@ def solidity(mask: Array) -> float:
 
 
 def components(mask: Array) -> tuple[Array, Array]:
-    """The number of each pixel's connected piece, and each number's area. 0 is outside the mask and has area 0."""
+    """Each pixel's connected component label, and each label's area. 0 is outside the mask and has area 0."""
     labels, part = np.zeros(mask.shape, np.int32), slices_round(mask, 1)
     count, labels[part] = cv2.connectedComponents(_as_bytes(mask[part]))
     return labels, np.bincount(labels[part][mask[part] > 0], minlength=count)
 
 
 def _chosen(mask: Array, labels: Array, wanted: Array) -> Array:
-    """The pieces of a mask whose numbers are wanted."""
+    """The components of a mask whose labels are wanted."""
     kept, part = np.zeros(mask.shape, bool), slices_round(mask)
     kept[part] = mask[part] if wanted[1:].all() else wanted.take(labels[part])
     return kept
 
 
 def without_specks(mask: Array, share: float) -> Array:
-    """Drop the pieces smaller than a share of the largest."""
+    """Drop the components smaller than a share of the largest."""
     labels, areas = components(mask)
     return _chosen(mask, labels, areas >= max(1, share * areas.max()))
 
 
 def touching(mask: Array, seeds: Array) -> Array:
-    """The pieces of a mask that hold a seed."""
+    """The components of a mask that hold a seed."""
     labels, areas = components(mask)
     return _chosen(mask, labels, (np.bincount(labels[seeds], minlength=len(areas)) > 0) & (areas > 0))
 
 
 def opening(mask: Array, radius: float) -> Array:
-    """Without the parts that a disc does not fit in."""
+    """Erosion, then dilation: removes the parts that a disc does not fit in."""
     return grow(grow(mask, -radius), radius)
 
 
 def closing(mask: Array, radius: float) -> Array:
-    """With the gaps filled that a disc does not fit in."""
+    """Dilation, then erosion: fills the gaps that a disc does not fit in."""
     return grow(grow(mask, radius), -radius)

@@ -1,4 +1,4 @@
-"""Drawing triangles: which is nearest at each pixel, and what value it has there."""
+"""A z-buffer rasteriser with back-face culling and perspective-correct barycentric interpolation."""
 
 from dataclasses import dataclass
 
@@ -7,16 +7,18 @@ import numpy as np
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array, Poses
 
+MIN_PERSPECTIVE = 1e-3  # Inverse camera distance. At 0, which is orthographic, all inverse depths would be equal.
+
 
 @kernel()
-def _nearest(points: Array, nearness: Array, faces: Array, width: int, height: int) -> tuple[Array, Array]:
+def _z_buffer(points: Array, inverse_depth: Array, faces: Array, width: int, height: int) -> tuple[Array, Array]:
     face, barycentrics = np.full((height, width), -1, np.int32), np.zeros((height, width, 3), np.float32)
-    best = np.zeros((height, width), np.float64)
+    nearest = np.zeros((height, width), np.float64)
     for f in range(len(faces)):
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
         ax, ay, bx, by, cx, cy = points[a, 0], points[a, 1], points[b, 0], points[b, 1], points[c, 0], points[c, 1]
         area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
-        if area > -1e-12:  # It faces away; y runs down here, which flips the sign.
+        if area > -1e-12:  # A back face; y runs down here, which flips the sign.
             continue
         for y in range(max(int(np.ceil(min(ay, by, cy))), 0), min(int(np.floor(max(ay, by, cy))) + 1, height)):
             for x in range(max(int(np.ceil(min(ax, bx, cx))), 0), min(int(np.floor(max(ax, bx, cx))) + 1, width)):
@@ -24,10 +26,10 @@ def _nearest(points: Array, nearness: Array, faces: Array, width: int, height: i
                 v = ((cx - x) * (ay - y) - (cy - y) * (ax - x)) / area
                 if min(u, v, 1 - u - v) < -1e-9:
                     continue
-                u, v, w = u * nearness[a], v * nearness[b], (1 - u - v) * nearness[c]
+                u, v, w = u * inverse_depth[a], v * inverse_depth[b], (1 - u - v) * inverse_depth[c]
                 near = u + v + w
-                if near > best[y, x]:
-                    best[y, x], face[y, x] = near, f
+                if near > nearest[y, x]:
+                    nearest[y, x], face[y, x] = near, f
                     barycentrics[y, x, 0], barycentrics[y, x, 1], barycentrics[y, x, 2] = u / near, v / near, w / near
     return face, barycentrics
 
@@ -40,18 +42,18 @@ def _interpolate(face: Array, barycentrics: Array, faces: Array, values: Array) 
             f = face[y, x]
             if f >= 0:
                 for corner in range(3):
-                    vertex, share = faces[f, corner], barycentrics[y, x, corner]
+                    vertex, weight = faces[f, corner], barycentrics[y, x, corner]
                     for channel in range(values.shape[1]):
-                        out[y, x, channel] += share * values[vertex, channel]
+                        out[y, x, channel] += weight * values[vertex, channel]
     return out
 
 
 @dataclass(frozen=True, eq=False)
 class Raster:
-    """A mesh as one pose shows it."""
+    """The visible face and its barycentric coordinates at each pixel."""
 
     face: Array  # (H, W) int32, -1 where there is none
-    barycentrics: Array  # (H, W, 3), of that face's corners
+    barycentrics: Array  # (H, W, 3), the weights of that face's corners
     faces: Array
 
     @property
@@ -66,7 +68,7 @@ class Raster:
 def rasterise(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int]) -> Raster:
     """Draw a mesh in one pose, into a picture of this width and height."""
     points = pose.project(vertices)[0]
-    # One over the distance is what varies evenly across a face in the picture.
-    nearness = 1 / (1 - max(pose.perspective[0], 1e-3) * points[:, 2])
-    face, barycentrics = _nearest(points, nearness, faces, *size)
+    # Inverse depth, unlike depth, is linear in screen space.
+    inverse_depth = 1 / (1 - max(pose.perspective[0], MIN_PERSPECTIVE) * points[:, 2])
+    face, barycentrics = _z_buffer(points, inverse_depth, faces, *size)
     return Raster(face, barycentrics, faces)

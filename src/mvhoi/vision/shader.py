@@ -1,4 +1,4 @@
-"""Drawing a product in a pose."""
+"""Rendering a product by projective texture mapping: each pixel blends the photos that see it."""
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from mvhoi.vision.masks import grow
 from mvhoi.vision.raster import rasterise
 
 SHEEN = 0.12  # The opacity that reflections give even the clearest glass.
+RIM = 3  # Pixels inside a cut-out's silhouette where alpha is edge coverage, and says nothing of opacity.
+OPAQUE = 245  # 8-bit alpha. A cut-out that is above this everywhere inside its rim is drawn opaque.
+MIP_BIAS, MIN_MIP_SIDE = 0.3, 8  # Octaves added before the mipmap level is rounded down; the smallest side, in pixels.
 
 
 @kernel(fastmath=True)
@@ -17,11 +20,12 @@ def _shade(
     barycentrics: Array,
     faces: Array,
     weights: Array,
-    places: Array,
+    uvs: Array,
     photos: Array,
     plain: Array,
     gain: Array,
 ) -> Array:
+    """Blend bilinear samples of the photos by the vertices' texture weights, and fill up with the `plain` colour."""
     out, last = np.zeros((face.shape[0], face.shape[1], 4), np.float32), photos.shape[1] - 1.001
     for y in range(face.shape[0]):
         for x in range(face.shape[1]):
@@ -33,8 +37,8 @@ def _shade(
             for view in range(weights.shape[1]):
                 weight = p * weights[a, view] + q * weights[b, view] + r * weights[c, view]
                 if weight > 0:
-                    u = min(max(p * places[view, a, 0] + q * places[view, b, 0] + r * places[view, c, 0], 0.0), last)
-                    v = min(max(p * places[view, a, 1] + q * places[view, b, 1] + r * places[view, c, 1], 0.0), last)
+                    u = min(max(p * uvs[view, a, 0] + q * uvs[view, b, 0] + r * uvs[view, c, 0], 0.0), last)
+                    v = min(max(p * uvs[view, a, 1] + q * uvs[view, b, 1] + r * uvs[view, c, 1], 0.0), last)
                     i, j, rest = int(v), int(u), rest - weight
                     for k in range(4):
                         upper = photos[view, i, j, k] * (j + 1 - u) + photos[view, i, j + 1, k] * (u - j)
@@ -48,43 +52,41 @@ def _shade(
 
 
 def _premultiplied(photo: Array, see_through: bool) -> Array:
-    """A cut-out with its opacity for alpha. Like its colour, that carries on beyond the outline."""
-    inner = grow(photo[..., 3] > 127, -3)
-    if not see_through or photo[inner, 3].min(initial=255) > 245:
+    """A cut-out whose alpha is the material's opacity, extended beyond the silhouette as its colour is."""
+    inner = grow(photo[..., 3] > 127, -RIM)
+    if not see_through or photo[inner, 3].min(initial=255) > OPAQUE:
         return np.dstack([photo[..., :3], np.full(inner.shape, 255, np.uint8)])
     opacity = SHEEN + (1 - SHEEN) * push_pull(ramp(to_float(photo[..., 3]), CLEAR, 1), inner)
     return to_bytes(np.dstack([times(to_float(photo[..., :3]), opacity), opacity]))
 
 
 class Shader:
-    """Draws one product, keeping its photos at the sizes that it has been asked for."""
+    """Draws one product, caching the mipmap levels of its photos that it has needed."""
 
     def __init__(self, product: Product, see_through: bool = False) -> None:
         self._product, self._photos = product, [_premultiplied(photo, see_through) for photo in product.photos]
-        self._sized: dict[int, tuple[Array, Array]] = {}
+        self._mipmaps: dict[int, tuple[Array, Array]] = {}
 
-    def _photos_for(self, scale: float) -> tuple[Array, Array]:
-        """The views' photos with about one pixel to each drawn one, and where each vertex lies in them."""
+    def _mipmap(self, scale: float) -> tuple[Array, Array]:
+        """The mipmap level with about one texel to each drawn pixel, and each vertex's texture coordinates in it."""
         product, full = self._product, self._product.photos.shape[1]
-        halvings = max(0, int(np.log2(product.views.scale.max() / scale) + 0.3))
-        side = max(full >> halvings, 8)
-        if side not in self._sized:
+        level = max(0, int(np.log2(product.views.scale.max() / scale) + MIP_BIAS))
+        side = max(full >> level, MIN_MIP_SIDE)
+        if side not in self._mipmaps:
             photos = np.stack([resize(self._photos[photo], side) for photo in product.view_photo])
-            places = product.views.in_crop(Box(0, 0, full, full), side).project(product.vertices)
-            self._sized[side] = photos, np.ascontiguousarray(places[..., :2], np.float32)
-        return self._sized[side]
+            uvs = product.views.in_crop(Box(0, 0, full, full), side).project(product.vertices)
+            self._mipmaps[side] = photos, np.ascontiguousarray(uvs[..., :2], np.float32)
+        return self._mipmaps[side]
 
     def draw(self, pose: Poses, box: Box, light: Array, samples: int = 2) -> Array:
-        """Premultiplied float32 RGBA of a whole-pixel box, with `samples` by `samples` in each pixel."""
+        """Premultiplied float32 RGBA of a whole-pixel box, supersampled `samples` by `samples` in each pixel."""
         product, size = self._product, (int(box.width), int(box.height))
         pose = pose.in_crop(box, samples * size[0])
         raster = rasterise(product.vertices, product.faces, pose, (samples * size[0], samples * size[1]))
-        photos, places = self._photos_for(pose.scale[0])
-        # The photos already show the side that faces the camera as it should be lit.
+        photos, uvs = self._mipmap(pose.scale[0])
+        # Shading is relative to a surface that faces the camera, which keeps the brightness that it has in the photos.
         gain = np.exp(product.normals @ (light @ pose.rotation[0]) - light[2]).astype(np.float32)
         return resize(
-            _shade(
-                raster.face, raster.barycentrics, product.faces, product.weights, places, photos, product.plain, gain
-            ),
+            _shade(raster.face, raster.barycentrics, product.faces, product.weights, uvs, photos, product.plain, gain),
             size,
         )

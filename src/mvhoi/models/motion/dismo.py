@@ -69,7 +69,8 @@ class _Layer(nn.Module):
         self.self_qkv, self.self_out = nn.Linear(width, 3 * width, False), nn.Linear(width, width, False)
         self.ff = _FeedForward(width, width)
 
-    def _placed(self, x: Tensor, angles: Tensor) -> Tensor:
+    def _rotary(self, x: Tensor, angles: Tensor) -> Tensor:
+        """Normalise queries or keys for cosine attention, and apply the rotary position embedding."""
         x = x.float() * (self.self_scale[:, None, None] / (x.float().square().sum(-1, keepdim=True) + 1e-6)).sqrt()
         first, second, rest = x.split([angles.shape[-1], angles.shape[-1], HEAD - 2 * angles.shape[-1]], -1)
         cos, sin = angles.cos(), angles.sin()
@@ -77,7 +78,7 @@ class _Layer(nn.Module):
 
     def forward(self, x: Tensor, angles: Tensor) -> Tensor:
         q, k, v = self.self_qkv(self.self_norm(x)).unflatten(-1, (3, -1, HEAD)).permute(2, 0, 3, 1, 4)
-        q, k = (self._placed(each, angles).to(v.dtype) for each in (q, k))
+        q, k = (self._rotary(each, angles).to(v.dtype) for each in (q, k))
         attended = functional.scaled_dot_product_attention(q, k, v, scale=1)
         return self.ff(x + self.self_out(attended.transpose(1, 2).flatten(2)))
 
@@ -93,9 +94,9 @@ class _Positions(nn.Module):
         times = torch.arange(frames).to(self.temporal_freqs)
         cells = (torch.arange(CELLS).to(times) + 0.5) * 2 / CELLS - 1
         queries = functional.pad(times[: frames - ANCHOR_STRIDE, None], (0, 2))
-        places = torch.cat([queries, torch.cartesian_prod(times, cells, cells)])
+        positions = torch.cat([queries, torch.cartesian_prod(times, cells, cells)])
         frequencies = torch.cat([self.temporal_freqs[None], self.spatial_freqs])
-        return (places[None, :, :, None] * frequencies.transpose(0, 1)[:, None]).flatten(2)
+        return (positions[None, :, :, None] * frequencies.transpose(0, 1)[:, None]).flatten(2)
 
 
 class DisMo(nn.Module):

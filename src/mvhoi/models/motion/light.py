@@ -1,4 +1,4 @@
-"""The light motion encoder: how an object turned between two crops, and how it stands in one."""
+"""The light motion encoder: a CNN that regresses the relative rotation between two crops, and orientation in one."""
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,10 @@ from mvhoi.models.graphs.part import Part
 from mvhoi.models.motion.reader import SIZE, MotionReader, light_crops
 
 CELLS = SIZE // 4
+# The weights were trained with these factors, so none can change without training again.
+TEMPERATURE, LOCALITY = 4, 4  # Of the matching softmax; the second weighs squared distance, in half sides of a crop.
+FLOW_GAIN, CONFIDENT_FLOW_GAIN = 8, 16  # On the flow that the trunk is given.
+ORIENTATION_SCALE, ROTVEC_SCALE = 2, 4  # The heads' outputs over the values that they stand for.
 
 
 class Residual(nn.Module):
@@ -58,30 +62,32 @@ class MotionEncoder(nn.Module):
         return torch.cat([learnt, functional.avg_pool2d(crops[:, 3:], 4)], 1)
 
     def latent(self, first: Tensor, second: Tensor) -> Tensor:
-        """The motion latent (B, 128) between two crops' features."""
+        """The motion latent (B, 128), from two crops' features and the soft-argmax flow of their cost volume."""
         axis = (torch.arange(CELLS, device=first.device) + 0.5) / CELLS * 2 - 1
         cells = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).flatten(0, 1)
         queries, keys = (self.match(features[:, :-1]).flatten(2).transpose(1, 2) for features in (first, second))
-        chances = (queries @ keys.transpose(1, 2) / 4 - 4 * (cells[:, None] - cells).square().sum(-1)).softmax(-1)
-        inside, sureness = first[:, -1:].flatten(2).transpose(1, 2), chances.amax(-1, keepdim=True)
-        flow = (chances @ cells - cells) * inside
-        hints = torch.cat([flow * 8, flow * sureness * 16, sureness * inside, inside, cells.expand_as(flow)], -1)
+        logits = queries @ keys.transpose(1, 2) / TEMPERATURE - LOCALITY * (cells[:, None] - cells).square().sum(-1)
+        probabilities = logits.softmax(-1)
+        inside, confidence = first[:, -1:].flatten(2).transpose(1, 2), probabilities.amax(-1, keepdim=True)
+        flow = (probabilities @ cells - cells) * inside
+        flows = flow * FLOW_GAIN, flow * confidence * CONFIDENT_FLOW_GAIN
+        hints = torch.cat([*flows, confidence * inside, inside, cells.expand_as(flow)], -1)
         return self.trunk(
             torch.cat([first[:, :-1], second[:, :-1], hints.transpose(1, 2).reshape(-1, 8, CELLS, CELLS)], 1)
         )
 
     def stands(self, features: Tensor) -> Tensor:
-        """(B, 5): the up axis, and the cosine and sine of four times the yaw."""
-        return self.stance(features[:, :-1])[:, :5] / 2
+        """The orientation (B, 5): the up axis, and the cosine and sine of four times the yaw."""
+        return self.stance(features[:, :-1])[:, :5] / ORIENTATION_SCALE
 
     def turn_of(self, latents: Tensor) -> Tensor:
         """The rotation vectors, in the viewer's axes, that latents stand for."""
-        return self.turn(latents) / 4
+        return self.turn(latents) / ROTVEC_SCALE
 
-    def turn_between(self, first: Tensor, second: Tensor) -> Tensor:
-        """Rotation vectors (B, 3) between features. Reading both ways cancels the network's bias."""
-        there, back = self.turn_of(self.latent(torch.cat([first, second]), torch.cat([second, first]))).chunk(2)
-        return (there - back) / 2
+    def rotvec_between(self, first: Tensor, second: Tensor) -> Tensor:
+        """Rotation vectors (B, 3) between features. Averaging both directions cancels the network's bias."""
+        forward, backward = self.turn_of(self.latent(torch.cat([first, second]), torch.cat([second, first]))).chunk(2)
+        return (forward - backward) / 2
 
     def parts(self) -> dict[str, Part]:
         features = torch.zeros(2, 65, CELLS, CELLS)
@@ -110,4 +116,4 @@ class _Compare(nn.Module):
         self.encoder = encoder
 
     def forward(self, first: Tensor, second: Tensor) -> tuple[Tensor]:
-        return (self.encoder.turn_between(first, second),)
+        return (self.encoder.rotvec_between(first, second),)

@@ -1,4 +1,4 @@
-"""Loading the light motion encoder to read with. The shipped one needs no PyTorch on a CPU."""
+"""Loading the light motion encoder for inference. The shipped one needs no PyTorch on a CPU."""
 
 from functools import cache
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Shapes, how they project, and how they are fitted to pictures."""
+"""Model-based bundle adjustment: a parametric shape and its poses, fitted to silhouettes and texture."""

@@ -1,12 +1,22 @@
-"""Finding a small patch of one picture in another, once the change of view has been undone."""
+"""Matching affinely warped patches: a search by normalised cross-correlation (NCC), then Lucas-Kanade refinement."""
 
 import numpy as np
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
 
-RADIUS = 5
+RADIUS = 5  # Of a patch, in pixels.
 SIDE = 2 * RADIUS + 1
+MIN_OVERLAP = 0.45  # The share of a patch that must be valid in both pictures.
+
+MIN_SEARCH_NCC = 0.4  # Below this, the search keeps its guess.
+DISTANCE_COST = 0.02  # NCC per pixel from the guess. Texture repeats, so the nearer of two good matches wins.
+
+MAX_ITERATIONS = 6  # Of Lucas-Kanade.
+DAMPING = 0.02  # The share of the structure tensor's trace added to its diagonal, against the aperture problem.
+MAX_STEP = 1.0  # Pixels per iteration along each axis.
+CONVERGED = 2e-3  # The squared length of a last step, in pixels.
+MIN_REFINE_NCC = 0.3  # Below this, refinement gives up.
 
 
 @kernel()
@@ -16,8 +26,8 @@ def _buffers(side: int) -> tuple[Array, Array, Array, Array]:
 
 
 @kernel(fastmath=True)
-def _cut(picture: Array, x: float, y: float, warp: Array, radius: int, values: Array, valid: Array) -> None:
-    """Sample a square of a (S, S, 2) uint8 picture, whose second channel marks the pixels that can be used."""
+def _sample(picture: Array, x: float, y: float, warp: Array, radius: int, values: Array, valid: Array) -> None:
+    """Sample a warped square bilinearly from a (S, S, 2) uint8 picture, whose second channel marks valid pixels."""
     last = picture.shape[0] - 1
     for row in range(2 * radius + 1):
         for column in range(2 * radius + 1):
@@ -32,8 +42,8 @@ def _cut(picture: Array, x: float, y: float, warp: Array, radius: int, values: A
 
 
 @kernel(fastmath=True)
-def _compare(patch: Array, known: Array, area: Array, valid: Array, top: int, left: int) -> tuple[float, float, float]:
-    """The correlation of a patch with a place in an area, and the gain and offset from the area to the patch.
+def _ncc(patch: Array, known: Array, area: Array, valid: Array, top: int, left: int) -> tuple[float, float, float]:
+    """The masked NCC of a patch with a place in an area, and the gain and offset from the area to the patch.
 
     The patch's rows are padded to the area's width, which makes one long loop that the processor can vectorise.
     """
@@ -44,30 +54,29 @@ def _compare(patch: Array, known: Array, area: Array, valid: Array, top: int, le
         w = ours_known[i] * theirs_valid[i]
         p, q = ours[i] * w, theirs[i] * w
         n, a, b, aa, bb, ab = n + w, a + p, b + q, aa + p * p, bb + q * q, ab + p * q
-    if n < 0.45 * SIDE * SIDE:
+    if n < MIN_OVERLAP * SIDE * SIDE:
         return -1.0, 1.0, 0.0
-    first, second = aa - a * a / n + n, bb - b * b / n + n  # Plus a floor of noise, so that flat matches nothing.
+    first, second = aa - a * a / n + n, bb - b * b / n + n  # Plus unit noise, so that flat patches score 0.
     gain = np.sqrt(first / second)
     return (ab - a * b / n) / np.sqrt(first * second), gain, (a - gain * b) / n
 
 
 @kernel(fastmath=True)
 def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array, reach: int) -> Array:
-    """Move each guess (M, 2) by up to `reach` whole pixels, to where its patch fits best.
+    """Move each guess (M, 2) by up to `reach` whole pixels, to where its patch has the highest NCC.
 
     `pairs` (M, 2) name the picture that each patch is cut from, at `origins`, and the one that it is sought in.
-    `warps` (M, 2, 2) take a step in the second to a step in the first.
+    `warps` (M, 2, 2) take an offset in the second to an offset in the first.
     """
-    found, same = guesses.copy(), np.eye(2)
+    found, identity = guesses.copy(), np.eye(2)
     patch, known, area, valid = _buffers(SIDE + 2 * reach)
     for m in range(len(pairs)):
-        _cut(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
-        _cut(pictures[pairs[m, 1]], guesses[m, 0], guesses[m, 1], same, RADIUS + reach, area, valid)
-        best = 0.4
+        _sample(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
+        _sample(pictures[pairs[m, 1]], guesses[m, 0], guesses[m, 1], identity, RADIUS + reach, area, valid)
+        best = MIN_SEARCH_NCC
         for dy in range(-reach, reach + 1):
             for dx in range(-reach, reach + 1):
-                # Print repeats, so of two good places the nearer wins.
-                score = _compare(patch, known, area, valid, reach + dy, reach + dx)[0] - 0.02 * np.hypot(dx, dy)
+                score = _ncc(patch, known, area, valid, reach + dy, reach + dx)[0] - DISTANCE_COST * np.hypot(dx, dy)
                 if score > best:
                     best, found[m, 0], found[m, 1] = score, guesses[m, 0] + dx, guesses[m, 1] + dy
     return found
@@ -75,14 +84,14 @@ def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
 
 @kernel(fastmath=True)
 def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array) -> tuple[Array, Array, Array]:
-    """Like `search`, to a fraction of a pixel. Also returns the correlations, and the gradients' moments (M, 2, 2)."""
-    found, scores, moments, same = guesses.copy(), np.zeros(len(pairs)), np.zeros((len(pairs), 2, 2)), np.eye(2)
+    """Lucas-Kanade with gain and offset. Takes `search`'s arrays; gives positions, NCCs and structure tensors."""
+    found, scores, tensors, identity = guesses.copy(), np.zeros(len(pairs)), np.zeros((len(pairs), 2, 2)), np.eye(2)
     patch, known, area, valid = _buffers(SIDE + 2)
     for m in range(len(pairs)):
-        _cut(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
-        for _ in range(6):
-            _cut(pictures[pairs[m, 1]], found[m, 0], found[m, 1], same, RADIUS + 1, area, valid)
-            scores[m], gain, offset = _compare(patch, known, area, valid, 1, 1)
+        _sample(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
+        for _ in range(MAX_ITERATIONS):
+            _sample(pictures[pairs[m, 1]], found[m, 0], found[m, 1], identity, RADIUS + 1, area, valid)
+            scores[m], gain, offset = _ncc(patch, known, area, valid, 1, 1)
             xx = xy = yy = xe = ye = 0.0
             for i in range(1, SIDE + 1):
                 for j in range(1, SIDE + 1):
@@ -93,11 +102,11 @@ def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
                         )
                         error = patch[i - 1, j - 1] - gain * area[i, j] - offset
                         xx, xy, yy, xe, ye = xx + gx * gx, xy + gx * gy, yy + gy * gy, xe + gx * error, ye + gy * error
-            moments[m, 0, 0], moments[m, 0, 1], moments[m, 1, 0], moments[m, 1, 1] = xx, xy, xy, yy
-            xx, yy = xx + 0.02 * (xx + yy) + 1, yy + 0.02 * (xx + yy) + 1  # Do not slide along an edge.
+            tensors[m, 0, 0], tensors[m, 0, 1], tensors[m, 1, 0], tensors[m, 1, 1] = xx, xy, xy, yy
+            xx, yy = xx + DAMPING * (xx + yy) + 1, yy + DAMPING * (xx + yy) + 1
             dx, dy = (yy * xe - xy * ye) / (xx * yy - xy * xy), (xx * ye - xy * xe) / (xx * yy - xy * xy)
-            found[m, 0] += min(max(dx, -1.0), 1.0)
-            found[m, 1] += min(max(dy, -1.0), 1.0)
-            if scores[m] < 0.3 or dx * dx + dy * dy < 2e-3:
+            found[m, 0] += min(max(dx, -MAX_STEP), MAX_STEP)
+            found[m, 1] += min(max(dy, -MAX_STEP), MAX_STEP)
+            if scores[m] < MIN_REFINE_NCC or dx * dx + dy * dy < CONVERGED:
                 break
-    return found, scores, moments
+    return found, scores, tensors

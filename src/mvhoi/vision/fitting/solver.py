@@ -1,4 +1,8 @@
-"""Robust least squares over poses, a loft and the depths of points, for video frames and product photos alike."""
+"""Bundle adjustment: Levenberg-Marquardt with a Cauchy loss, and the Schur complement to eliminate the points.
+
+A point is one depth along its ray in its host picture. A generalised cylinder is solved for along with the poses.
+Video frames and product photos use the same solver.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,20 +16,31 @@ from mvhoi.core.types import Y_UP, Array, Poses
 from mvhoi.vision.fitting import cylinder as cylinders
 from mvhoi.vision.fitting.cylinder import GeneralisedCylinder
 
-# The unknowns, in order: the loft's numbers; the log of the perspective; for each picture a turn in the viewer's
-# axes (3), a shift in the object's units (2) and the log of the scale; the depth of each point.
+# The unknowns, in order: the cylinder's parameters; the log of the perspective; for each picture a rotation vector in
+# the viewer's axes (3), a shift in the object's units (2) and the log of the scale; the depth of each point.
 LENS = cylinders.COUNT
 FIRST_POSE = LENS + 1
 TURN, SHIFT, ZOOM = slice(0, 3), slice(3, 5), 5
-STRONGEST_PERSPECTIVE = 0.35
-SETTLED = 1e-3  # A round that gains less than this share of the cost is the last.
+
+MAX_PERSPECTIVE = 0.35  # Inverse camera distance, in object units.
+MAX_DEPTH = 2  # Of a point from the object's centre, in object units. With the above, it stays in front of the camera.
+MAX_CAUCHY_SCALE = 1e4  # Standard deviations. It stands in for an infinite scale, which is plain least squares.
+
+INITIAL_DAMPING, MIN_DAMPING = 1e-4, 1e-7  # Levenberg-Marquardt's lambda, as a share of the Hessian's diagonal.
+DAMPING_DOWN, DAMPING_UP = 5, 12  # Its factors after an accepted step and after a rejected one.
+DIAGONAL_FLOOR = 1e3  # Added to that diagonal, so that weakly observed unknowns are damped too.
+DEPTH_DAMPING = 1.001, 1  # A fixed factor and addend on the depths' diagonal, so that retries reuse the elimination.
+MAX_ATTEMPTS = 5  # Steps tried for each linearisation.
+CONVERGED = 1e-3  # An iteration that gains less than this share of the cost is the last.
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """The state that is optimised."""
+
     poses: Poses
     cylinder: GeneralisedCylinder
-    depths: Array  # (P,) each point's z in the picture that it was picked in
+    depths: Array  # (P,) each point's z in its host picture
 
     @property
     def first_depth(self) -> int:
@@ -38,10 +53,10 @@ class Fit:
                 Rotation.from_rotvec(moves[:, TURN]).as_matrix() @ poses.rotation,
                 poses.centre + moves[:, SHIFT] * Y_UP * poses.scale[:, None],
                 poses.scale * np.exp(moves[:, ZOOM]),
-                np.minimum(poses.perspective * np.exp(step[LENS]), STRONGEST_PERSPECTIVE),
+                np.minimum(poses.perspective * np.exp(step[LENS]), MAX_PERSPECTIVE),
             ),
             self.cylinder.changed(step[:LENS]),
-            np.clip(self.depths + step[self.first_depth :], -2, 2),
+            np.clip(self.depths + step[self.first_depth :], -MAX_DEPTH, MAX_DEPTH),
         )
 
 
@@ -50,40 +65,42 @@ def pose_columns(pictures: Array) -> Array:
     return FIRST_POSE + 6 * pictures[:, None] + np.arange(6)
 
 
-Jacobians = list[
-    tuple[Array, Array]
-]  # pairs of unknowns (M, n) or (n,), and derivatives (M, D, n) with respect to them
+# Sparse blocks: the columns (M, n) or (n,) of some unknowns, and the derivatives (M, D, n) with respect to them.
+Jacobians = list[tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """M errors of D numbers each, in units of their expected size."""
+    """M whitened residuals of D numbers each, under a Cauchy loss."""
 
     values: Array  # (M, D)
     jacobians: Callable[[], Jacobians]
-    tolerance: Array | float = np.inf  # beyond this size an error is doubted more and more
+    tolerance: Array | float = np.inf  # the loss's scale, in standard deviations
     weight: Array | float = 1.0
 
     def _ratio(self) -> Array:
-        return np.square(self.values).sum(1) / np.square(np.minimum(self.tolerance, 1e4))
+        return np.square(self.values).sum(1) / np.square(np.minimum(self.tolerance, MAX_CAUCHY_SCALE))
 
     def cost(self) -> float:
-        return float((self.weight * np.square(np.minimum(self.tolerance, 1e4)) * np.log1p(self._ratio())).sum())
+        return float(
+            (self.weight * np.square(np.minimum(self.tolerance, MAX_CAUCHY_SCALE)) * np.log1p(self._ratio())).sum()
+        )
 
-    def add_to(self, hessian: Array, coupling: Array, of_depths: Array, negative_gradient: Array) -> None:
+    def add_to(self, hessian: Array, coupling: Array, depth_diagonal: Array, negative_gradient: Array) -> None:
+        """Add to the normal equations, with the weights of iteratively reweighted least squares."""
         count, size = self.values.shape
         jacobians = self.jacobians()
         data = np.concatenate([np.broadcast_to(d, (count, size, d.shape[-1])) for _, d in jacobians], -1, dtype=float)
         columns = np.concatenate([np.broadcast_to(c, (count, c.shape[-1])) for c, _ in jacobians], -1, dtype=np.int64)
-        trust, values = self.weight / (1 + self._ratio()), np.ascontiguousarray(self.values, float)
+        weights, values = self.weight / (1 + self._ratio()), np.ascontiguousarray(self.values, float)
         _accumulate(
             np.ascontiguousarray(data),
             np.ascontiguousarray(columns),
             values,
-            trust,
+            weights,
             hessian,
             coupling,
-            of_depths,
+            depth_diagonal,
             negative_gradient,
         )
 
@@ -93,13 +110,13 @@ def _accumulate(
     jacobians: Array,
     columns: Array,
     values: Array,
-    trust: Array,
+    weights: Array,
     hessian: Array,
     coupling: Array,
-    of_depths: Array,
+    depth_diagonal: Array,
     negative_gradient: Array,
 ) -> None:
-    """Add errors to the normal equations, whose depths are kept apart. An error involves at most one, as its last."""
+    """Accumulate J^T W J by blocks, and -J^T W r. A residual involves at most one depth, as its last column."""
     first_depth = len(hessian)
     for m in range(len(values)):
         depth = columns[m, -1] - first_depth
@@ -107,10 +124,10 @@ def _accumulate(
         for d in range(values.shape[1]):
             row = jacobians[m, d]
             for i in range(columns.shape[1]):
-                weighted = trust[m] * row[i]
+                weighted = weights[m] * row[i]
                 negative_gradient[columns[m, i]] -= weighted * values[m, d]
                 if i == others:
-                    of_depths[depth] += weighted * row[i]
+                    depth_diagonal[depth] += weighted * row[i]
                 if weighted != 0:
                     target = coupling[depth] if i == others else hessian[columns[m, i]]
                     for j in range(others):
@@ -118,14 +135,14 @@ def _accumulate(
 
 
 @kernel(fastmath=True)
-def _eliminate(hessian: Array, coupling: Array, of_depths: Array) -> None:
-    """No error involves two depths, so they can be taken out one by one. Only the upper triangle is kept up."""
+def _schur_complement(hessian: Array, coupling: Array, depth_diagonal: Array) -> None:
+    """The Schur complement of the depths' block, which is diagonal. In place, and only in the upper triangle."""
     for depth in range(len(coupling)):
         row = coupling[depth]
-        tied = np.flatnonzero(row)
-        for place, i in enumerate(tied):
-            share = row[i] / of_depths[depth]
-            for j in tied[place:]:
+        nonzero = np.flatnonzero(row)
+        for place, i in enumerate(nonzero):
+            share = row[i] / depth_diagonal[depth]
+            for j in nonzero[place:]:
                 hessian[i, j] -= share * row[j]
 
 
@@ -133,32 +150,33 @@ Term = Callable[[Fit], Residuals]
 
 
 def solve(fit: Fit, terms: Sequence[Term], held: Array | Sequence[int] = (), rounds: int = 10) -> tuple[Fit, float]:
-    """Levenberg-Marquardt, with the `held` unknowns left alone. Returns the better fit and its cost."""
+    """At most `rounds` of Levenberg-Marquardt, with the `held` unknowns fixed. Returns the new fit and its cost."""
     first_depth, unknowns = fit.first_depth, fit.first_depth + len(fit.depths)
     free = np.setdiff1d(np.arange(first_depth), held)
-    errors = [term(fit) for term in terms]
-    cost, damping = sum(part.cost() for part in errors), 1e-4
+    residuals = [term(fit) for term in terms]
+    cost, damping = sum(part.cost() for part in residuals), INITIAL_DAMPING
     for _ in range(rounds):
         hessian, coupling = np.zeros((first_depth, first_depth)), np.zeros((len(fit.depths), first_depth))
-        of_depths, negative_gradient = np.zeros(len(fit.depths)), np.zeros(unknowns)
-        for part in (part for part in errors if len(part.values)):
-            part.add_to(hessian, coupling, of_depths, negative_gradient)
-        of_depths = of_depths * 1.001 + 1
-        _eliminate(hessian, coupling, of_depths)
+        depth_diagonal, negative_gradient = np.zeros(len(fit.depths)), np.zeros(unknowns)
+        for part in (part for part in residuals if len(part.values)):
+            part.add_to(hessian, coupling, depth_diagonal, negative_gradient)
+        depth_diagonal = depth_diagonal * DEPTH_DAMPING[0] + DEPTH_DAMPING[1]
+        _schur_complement(hessian, coupling, depth_diagonal)
         reduced = hessian[np.ix_(free, free)]
-        pull = (negative_gradient[:first_depth] - negative_gradient[first_depth:] / of_depths @ coupling)[free]
-        for _ in range(5):
+        rhs = (negative_gradient[:first_depth] - negative_gradient[first_depth:] / depth_diagonal @ coupling)[free]
+        for _ in range(MAX_ATTEMPTS):
             step = np.zeros(unknowns)
-            damped = reduced + np.diag(damping * (np.diag(reduced) + 1e3))
-            step[free] = linalg.cho_solve(linalg.cho_factor(damped, check_finite=False), pull)
-            step[first_depth:] = (negative_gradient[first_depth:] - coupling @ step[:first_depth]) / of_depths
+            damped = reduced + np.diag(damping * (np.diag(reduced) + DIAGONAL_FLOOR))
+            step[free] = linalg.cho_solve(linalg.cho_factor(damped, check_finite=False), rhs)
+            step[first_depth:] = (negative_gradient[first_depth:] - coupling @ step[:first_depth]) / depth_diagonal
             trial = fit.changed(step)
-            trial_errors = [term(trial) for term in terms]
-            gain = cost - sum(part.cost() for part in trial_errors)
+            trial_residuals = [term(trial) for term in terms]
+            gain = cost - sum(part.cost() for part in trial_residuals)
             if gain > 0:
-                fit, errors, cost, damping = trial, trial_errors, cost - gain, max(damping / 5, 1e-7)
+                fit, residuals, cost = trial, trial_residuals, cost - gain
+                damping = max(damping / DAMPING_DOWN, MIN_DAMPING)
                 break
-            damping *= 12
-        if gain < SETTLED * cost:
+            damping *= DAMPING_UP
+        if gain < CONVERGED * cost:
             break
     return fit, cost

@@ -1,4 +1,4 @@
-"""What pictures say about a fit: outlines, matched points, and what products' shapes are usually like."""
+"""Bundle adjustment's cost terms and their Jacobians: silhouettes, reprojection error, and priors."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,22 @@ import numpy as np
 
 from mvhoi.core.types import Y_UP, Array, Poses
 from mvhoi.vision.fitting import cylinder as cylinders
-from mvhoi.vision.fitting.solver import LENS, Fit, Jacobians, Residuals, Term, pose_columns
+from mvhoi.vision.fitting.solver import LENS, TURN, Fit, Jacobians, Residuals, Term, pose_columns
 
 DIRECTIONS = np.stack([f((np.arange(32) + 0.25) * np.pi / 16) for f in (np.cos, np.sin)], 1)  # in pixels: y down
 CYLINDER_COLUMNS = np.arange(cylinders.COUNT)
 
+# Standard deviations are in object units, and the Cauchy loss's scales are in standard deviations.
+POINT_SCALE = 1.5  # For a point's reprojection error, and for its distance from the surface.
+TAPER_SIGMA, TAPER_SCALE = 0.015, 1  # The change of width or depth from one ring to the next.
+ASPECT_SIGMA, ASPECT_SCALE = 0.06, 2  # The difference of those two changes, each relative to the body's size.
+DEPTH_SIGMA, DEPTH_SCALE = 0.2, 3  # A ring's depth, from the usual one for its width.
+BOX_DEPTH = 0.4  # The usual depth over width at roundness 0. It rises linearly to 1 for a round section.
+INITIAL_SIGMA = 0.3  # Any parameter, from its initial value.
+
 
 def _cross_matrix(v: Array) -> Array:
-    """(M, 3, 3) that takes a small turn to the motion of the points v."""
+    """-[v]x, (M, 3, 3): the Jacobian of the points v with respect to a small rotation vector."""
     matrix = np.zeros((len(v), 3, 3))
     matrix[:, (0, 1, 2), (1, 2, 0)], matrix[:, (1, 2, 0), (0, 1, 2)] = v[:, (2, 0, 1)], -v[:, (2, 0, 1)]
     return matrix
@@ -24,7 +32,7 @@ def _apply(rotation: Array, points: Array) -> Array:
 
 
 class _Projection:
-    """M points of the object, each seen in its own pose."""
+    """The perspective projection of M points of the object, each in its own pose."""
 
     def __init__(self, poses: Poses, points: Array) -> None:
         self._poses, self._seen = poses, _apply(poses.rotation, points)
@@ -43,26 +51,29 @@ class _Projection:
 
 @dataclass(frozen=True, eq=False)
 class Silhouettes:
-    """How far each picture's mask reaches in each of the WAYS, against how far the loft does."""
+    """The support function of the projected cylinder against that of each picture's mask, in D DIRECTIONS.
 
-    reach: Array  # (N, WAYS) pixels
+    The loss is asymmetric, since occlusion can only shrink a mask.
+    """
+
+    reach: Array  # (N, D) pixels, the masks' support functions
     sigma: Array  # (N,) pixels
-    weight: Array  # (N, WAYS)
-    hidden: Array | float  # (N, WAYS) tolerance where the loft reaches further, as it does behind fingers
-    sticking_out: float  # and where the mask does
+    weight: Array  # (N, D)
+    hidden: Array | float  # (N, D) the Cauchy scale where the cylinder extends beyond the mask
+    sticking_out: float  # the Cauchy scale where the mask extends beyond the cylinder
 
     def __call__(self, fit: Fit) -> Residuals:
         pictures = np.repeat(np.arange(len(self.reach)), len(DIRECTIONS))
         farthest = (DIRECTIONS @ fit.poses.project(fit.cylinder.vertices)[..., :2].mT).argmax(-1).ravel()
         projection = _Projection(fit.poses[pictures], fit.cylinder.vertices[farthest])
-        ways = (DIRECTIONS / self.sigma[:, None, None]).reshape(-1, 1, 2)
-        values = (ways @ projection.pixels[..., None])[:, 0] - (self.reach / self.sigma[:, None]).reshape(-1, 1)
+        directions = (DIRECTIONS / self.sigma[:, None, None]).reshape(-1, 1, 2)
+        values = (directions @ projection.pixels[..., None])[:, 0] - (self.reach / self.sigma[:, None]).reshape(-1, 1)
 
         def jacobians() -> Jacobians:
-            by_point, by_pose, by_lens = (ways @ slope for slope in projection.jacobians())
-            moves = fit.cylinder.jacobians(lambda cylinder: cylinder.vertices, fit.cylinder.vertices)
+            by_point, by_pose, by_lens = (directions @ block for block in projection.jacobians())
+            by_cylinder = fit.cylinder.jacobians(lambda cylinder: cylinder.vertices, fit.cylinder.vertices)
             return [
-                (CYLINDER_COLUMNS, by_point @ moves[farthest]),
+                (CYLINDER_COLUMNS, by_point @ by_cylinder[farthest]),
                 (np.array([LENS]), by_lens),
                 (pose_columns(pictures), by_pose),
             ]
@@ -74,7 +85,7 @@ class Silhouettes:
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Spots of print, each picked in one picture. Their depths are `Fit.depths`."""
+    """Keypoints, each anchored in its host picture. Their depths are `Fit.depths`."""
 
     picture: Array  # (P,)
     pixel: Array  # (P, 2)
@@ -96,22 +107,20 @@ class Points:
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """Where points were found again."""
+    """Observations of points in other pictures than their hosts. As a term, their reprojection error."""
 
     points: Points
     point: Array  # (M,)
     picture: Array  # (M,)
     pixel: Array  # (M, 2)
-    sqrt_information: (
-        Array  # (M, 2, 2), one over the expected error in pixels: a match on an edge is sure only across it
-    )
+    sqrt_information: Array  # (M, 2, 2) in 1 / pixels; a match on an edge constrains only its normal
 
     def __call__(self, fit: Fit) -> Residuals:
         projection = _Projection(fit.poses[self.picture], self.points.in_object(fit)[self.point])
 
         def jacobians() -> Jacobians:
-            by_point, by_pose, by_lens = (self.sqrt_information @ slope for slope in projection.jacobians())
-            by_host, by_host_lens, by_depth = (by_point @ slope[self.point] for slope in self.points.jacobians(fit))
+            by_point, by_pose, by_lens = (self.sqrt_information @ block for block in projection.jacobians())
+            by_host, by_host_lens, by_depth = (by_point @ block[self.point] for block in self.points.jacobians(fit))
             return [
                 (np.array([LENS]), by_lens + by_host_lens),
                 (pose_columns(self.picture), by_pose),
@@ -119,22 +128,22 @@ class Matches:
                 (fit.first_depth + self.point[:, None], by_depth),
             ]
 
-        return Residuals(_apply(self.sqrt_information, projection.pixels - self.pixel), jacobians, 1.5)
+        return Residuals(_apply(self.sqrt_information, projection.pixels - self.pixel), jacobians, POINT_SCALE)
 
 
 @dataclass(frozen=True, eq=False)
 class OnSurface:
-    """Points lie on the loft."""
+    """Each point's signed distance from the cylinder's surface."""
 
     points: Points
-    sigma: float
+    sigma: float  # object units
 
     def __call__(self, fit: Fit) -> Residuals:
         where = self.points.in_object(fit)
 
         def jacobians() -> Jacobians:
             normal = fit.cylinder.normal(where)[:, None] / self.sigma
-            by_pose, by_lens, by_depth = (normal @ slope for slope in self.points.jacobians(fit))
+            by_pose, by_lens, by_depth = (normal @ block for block in self.points.jacobians(fit))
             by_cylinder = fit.cylinder.jacobians(lambda cylinder: cylinder.distance(where)[:, None], where)
             return [
                 (CYLINDER_COLUMNS, by_cylinder / self.sigma),
@@ -143,11 +152,11 @@ class OnSurface:
                 (fit.first_depth + np.arange(len(where))[:, None], by_depth),
             ]
 
-        return Residuals(fit.cylinder.distance(where)[:, None] / self.sigma, jacobians, 1.5)
+        return Residuals(fit.cylinder.distance(where)[:, None] / self.sigma, jacobians, POINT_SCALE)
 
 
 def cylinder_prior(rows: Array, wanted: Array | float = 0, tolerance: float = np.inf, weight: float = 1) -> Term:
-    """The belief that `rows @ loft.numbers` is about `wanted`."""
+    """A linear prior, with the residuals `rows @ cylinder.parameters - wanted`."""
 
     def term(fit: Fit) -> Residuals:
         values = (rows @ fit.cylinder.parameters - wanted)[:, None]
@@ -157,24 +166,21 @@ def cylinder_prior(rows: Array, wanted: Array | float = 0, tolerance: float = np
 
 
 def shape_priors(start: cylinders.GeneralisedCylinder, weight: float = 1) -> list[Term]:
-    """Walls are mostly straight, width and depth change together, and what is not seen stays as it was guessed."""
+    """Walls are mostly straight, width and depth change together, and unobserved parameters stay at `start`."""
     every = np.eye(cylinders.COUNT)
     widths, depths = np.diff(every[cylinders.WIDTHS], axis=0), np.diff(every[cylinders.DEPTHS], axis=0)
     width, _, depth = start.extent
+    usual_depths = (BOX_DEPTH + (1 - BOX_DEPTH) * start.roundness) * every[cylinders.WIDTHS]
     return [
-        cylinder_prior(np.vstack([widths, depths]) / 0.015, tolerance=1, weight=weight),
-        cylinder_prior((widths / width - depths / depth) / 0.06, tolerance=2, weight=weight),
-        cylinder_prior(
-            (every[cylinders.DEPTHS] - (0.4 + 0.6 * start.roundness) * every[cylinders.WIDTHS]) / 0.2,
-            tolerance=3,
-            weight=weight,
-        ),
-        cylinder_prior(every / 0.3, start.parameters / 0.3),
+        cylinder_prior(np.vstack([widths, depths]) / TAPER_SIGMA, tolerance=TAPER_SCALE, weight=weight),
+        cylinder_prior((widths / width - depths / depth) / ASPECT_SIGMA, tolerance=ASPECT_SCALE, weight=weight),
+        cylinder_prior((every[cylinders.DEPTHS] - usual_depths) / DEPTH_SIGMA, tolerance=DEPTH_SCALE, weight=weight),
+        cylinder_prior(every / INITIAL_SIGMA, start.parameters / INITIAL_SIGMA),
     ]
 
 
 def lens_prior(perspective: float, sigma: float) -> Term:
-    """The perspective is within a factor of about exp(sigma) of this."""
+    """A log-normal prior: the perspective is within a factor of about exp(sigma) of this."""
 
     def term(fit: Fit) -> Residuals:
         off = np.log(fit.poses.perspective / perspective).mean() / sigma
@@ -183,18 +189,12 @@ def lens_prior(perspective: float, sigma: float) -> Term:
     return term
 
 
-def turn_errors(
-    pictures: Array, values: Array, by_turn: Array, tolerance: float, weight: Array | float = 1
-) -> Residuals:
-    """Errors (M, D) that depend on one picture's rotation each, with derivatives (M, D, 3)."""
-    return Residuals(values, lambda: [(pose_columns(pictures)[:, :3], by_turn)], tolerance, weight)
-
-
 def up_axes(pictures: Array, up: Array, sigma: Array, tolerance: float = np.inf) -> Term:
-    """The loft's up axis points about this way (M, 3) in these pictures. `sigma` is per axis of the viewer."""
+    """A prior on the cylinder's up axis (M, 3) in these pictures. `sigma` is per axis of the viewer."""
 
     def term(fit: Fit) -> Residuals:
         now = fit.poses.rotation[pictures] @ fit.cylinder.rotation[:, 1]
-        return turn_errors(pictures, (now - up) / sigma, _cross_matrix(now) / sigma[..., None], tolerance)
+        by_rotvec = _cross_matrix(now) / sigma[..., None]
+        return Residuals((now - up) / sigma, lambda: [(pose_columns(pictures)[:, TURN], by_rotvec)], tolerance)
 
     return term
