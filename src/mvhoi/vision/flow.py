@@ -17,16 +17,18 @@ def best_shift(first: Array, second: Array, reach: int) -> tuple[Array, float]:
     return np.array(place) - reach, float(np.sqrt(max(least, 0) / max(errors[reach, reach], 1)))
 
 
-def optical_flow(first: Array, second: Array, finest: int = 0, quick: bool = False) -> Array:
+def optical_flow(
+    first: Array, second: Array, finest: int = 0, quick: bool = False, stride: int = PATCH_STRIDE
+) -> Array:
     """Dense inverse search (DIS): each pixel's displacement from the first uint8 picture to the second.
 
-    `finest` is the last pyramid level solved, where 0 is full size. `quick` halves the iterations, and at full size
-    also spaces the patches further apart.
+    `finest` is the last pyramid level solved, where 0 is full size. `quick` halves the iterations. `stride` is the
+    distance between patches.
     """
     refinements, descents = QUICK_ITERATIONS if quick else ITERATIONS
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(finest)
     flow.setVariationalRefinementIterations(refinements)
     flow.setGradientDescentIterations(descents)
-    flow.setPatchStride(SPARSE_PATCH_STRIDE if quick and not finest else PATCH_STRIDE)
+    flow.setPatchStride(stride)
     return flow.calc(*(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (first, second)), None)

@@ -30,8 +30,7 @@ ROUND = 0.5  # Above this, a solid counts as round.
 STEEP = 0.8  # Sine of the elevation above which a fitted camera sees an end and not a side.
 
 # Initialisation
-BOX_DEPTH, ROUND_DEPTH_GAIN = 0.4, 0.6  # The usual depth over width: that of a box, and its rise per unit of roundness.
-DEPTH_WEIGHT = 0.05  # Of that guess, where one photo's width has 1.
+DEPTH_WEIGHT = 0.05  # Of the usual depth, where one photo's width has 1.
 INITIAL_FILL = 0.95  # The share of a silhouette's height that the solid starts with.
 
 # Priors on the cameras
@@ -146,7 +145,7 @@ class _Fitter:
         centres, sizes = _bounding_boxes(self._bodies)
         sizes[:, 1] = sizes[:, 1] if heights is None else heights
         sides = is_side_view(angles)
-        aspects, usual_depth = (sizes[:, 0] / sizes[:, 1])[sides], BOX_DEPTH + ROUND_DEPTH_GAIN * roundness
+        aspects, usual_depth = (sizes[:, 0] / sizes[:, 1])[sides], cylinders.usual_depth(roundness)
         (width, depth), _ = cylinders.cross_section(aspects, angles[sides, 0], roundness, usual_depth, DEPTH_WEIGHT)
         unit = max(width, depth, 1)
         scale = np.where(sides, sizes[:, 1], sizes[:, 0] / width) * unit / 2 * INITIAL_FILL

@@ -12,7 +12,7 @@ from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.media.frame import Frame
 from mvhoi.models.sam import Features
 from mvhoi.vision.crops import inside_picture, recrop
-from mvhoi.vision.flow import best_shift, optical_flow
+from mvhoi.vision.flow import SPARSE_PATCH_STRIDE, best_shift, optical_flow
 from mvhoi.vision.image import pixel_grid, resize, sample
 from mvhoi.vision.masks import distance_transform, grow, signed_distance
 
@@ -75,7 +75,7 @@ def _positions(of: TrackedFrame, within: TrackedFrame) -> Array:
     if left < 0.6 and np.abs(shift).max() > 1:  # After a knock, flow alone would not reach that far.
         leap += 4 * shift
         other = sample(other, pixel_grid(HALF) + leap)
-    flow = optical_flow(of.small, other, quick=True) + leap
+    flow = optical_flow(of.small, other, quick=True, stride=SPARSE_PATCH_STRIDE) + leap
     zoom, middle = np.float32(of.box.width / within.box.width), np.float32((HALF - 1) / 2)
     return (pixel_grid(HALF) + flow - middle) * zoom + middle
 

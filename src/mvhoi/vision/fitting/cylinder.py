@@ -14,6 +14,7 @@ import numpy as np
 from mvhoi.core.types import Array
 
 LEVELS = np.array([-1, -0.88, -0.55, -0.2, 0.15, 0.45, 0.7, 0.88, 1])  # Closer at the ends, where rims and necks are.
+BOX_DEPTH = 0.4  # The usual depth of a box, over its width.
 RINGS, AROUND = len(LEVELS), 48
 
 # The layout of `GeneralisedCylinder.parameters`.
@@ -59,6 +60,11 @@ def section_norm(x: Array, z: Array, roundness: float) -> Array:
     """The p-norm that is 1 on the unit superellipse: a circle at roundness 1, a square as it nears 0."""
     larger, smaller = np.maximum(np.abs(x), np.abs(z)) + 1e-9, np.minimum(np.abs(x), np.abs(z))
     return larger * (1 + (smaller / larger) ** (2 / roundness)) ** (roundness / 2)
+
+
+def usual_depth(roundness: float) -> float:
+    """A product's depth over its width, from that of a box to 1 for a round section."""
+    return BOX_DEPTH + (1 - BOX_DEPTH) * roundness
 
 
 def cross_section(widths: Array, yaws: Array, roundness: float, usual: float, weight: float) -> tuple[Array, float]:

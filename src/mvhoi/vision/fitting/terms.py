@@ -16,7 +16,7 @@ POINT_SCALE = 1.5  # For a point's reprojection error, and for its distance from
 TAPER_SIGMA, TAPER_SCALE = 0.015, 1  # The change of width or depth from one ring to the next.
 ASPECT_SIGMA, ASPECT_SCALE = 0.06, 2  # The difference of those two changes, each relative to the body's size.
 DEPTH_SIGMA, DEPTH_SCALE = 0.2, 3  # A ring's depth, from the usual one for its width.
-BOX_DEPTH = 0.4  # The usual depth over width at roundness 0. It rises linearly to 1 for a round section.
+
 INITIAL_SIGMA = 0.3  # Any parameter, from its initial value.
 
 
@@ -170,7 +170,7 @@ def shape_priors(start: cylinders.GeneralisedCylinder, weight: float = 1) -> lis
     every = np.eye(cylinders.COUNT)
     widths, depths = np.diff(every[cylinders.WIDTHS], axis=0), np.diff(every[cylinders.DEPTHS], axis=0)
     width, _, depth = start.extent
-    usual_depths = (BOX_DEPTH + (1 - BOX_DEPTH) * start.roundness) * every[cylinders.WIDTHS]
+    usual_depths = cylinders.usual_depth(start.roundness) * every[cylinders.WIDTHS]
     return [
         cylinder_prior(np.vstack([widths, depths]) / TAPER_SIGMA, tolerance=TAPER_SCALE, weight=weight),
         cylinder_prior((widths / width - depths / depth) / ASPECT_SIGMA, tolerance=ASPECT_SCALE, weight=weight),
