@@ -210,7 +210,7 @@ class _Fitter:
         for _ in range(MATCHING_ROUNDS):
             fit = on_cylinder(fit, points, self._match_views)
             matches = match(fit, points, self._match_views, ~np.eye(len(angles), dtype=bool), far=False)
-            terms = [*self._terms(fit, angles, MATCHED_SLACK), matches, OnSurface(points, SURFACE_SIGMA)]
+            terms: list[Term] = [*self._terms(fit, angles, MATCHED_SLACK), matches, OnSurface(points, SURFACE_SIGMA)]
             fit = solve(fit, terms, cylinders.DEFINED)[0]
         return fit
 

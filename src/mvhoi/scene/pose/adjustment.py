@@ -109,7 +109,7 @@ class RunProblem:
         relative = estimate.relative.tightened()
 
         def fitted(fit: Fit) -> tuple[Fit, float]:
-            terms = [self.silhouettes, relative, *self._priors(fit, estimate)]
+            terms: list[Term] = [self.silhouettes, relative, *self._priors(fit, estimate)]
             return solve(fit, terms, self.held, SILHOUETTE_ITERATIONS)
 
         return [fit for fit, _ in sorted(mapped(fitted, hypotheses), key=lambda pair: pair[1])]
@@ -144,7 +144,7 @@ class RunProblem:
 
     def _adjust(self, fit: Fit, estimate: MotionEstimate, matches: Matches, iterations: int) -> tuple[Fit, float]:
         on_surface = OnSurface(self.points, SURFACE_SIGMA)
-        terms = [self.silhouettes, estimate.relative, *self._priors(fit, estimate), matches, on_surface]
+        terms: list[Term] = [self.silhouettes, estimate.relative, *self._priors(fit, estimate), matches, on_surface]
         return solve(fit, terms, self.held, iterations)
 
     def _priors(self, fit: Fit, estimate: MotionEstimate) -> list[Term]:
