@@ -91,7 +91,7 @@ def reconstruct(photos: Array, names: Sequence[str], progress: Progress, trust_n
         (angles, named), (widths, heights) = guess_angles(names), np.transpose([bounds(body)[1] for body in bodies])
         angles = angles if trust_names else checked_angles(angles, named, widths / heights)
         cameras = fit_cameras(small, bodies, angles, named)
-        note_views(cameras, names, angles, named, progress)
+        note_views(cameras, names, angles, progress)
         mesh = build_mesh(cameras, masks, bodies)
         if cameras.is_round and not cameras.irregular:
             _delight(photos, small, bodies, cameras.side_views)

@@ -11,13 +11,12 @@ from mvhoi.product.cameras.fit import Cameras, camera_angles
 from mvhoi.product.cameras.sides import QUARTERS, UNSEEN, side_name, view_name
 
 
-def note_views(cameras: Cameras, names: Sequence[str], initial: Array, named: Array, progress: Progress) -> None:
-    """`initial` (N, 2) are the angles that the fit started from, and `named` (N,) marks those that a name gave."""
+def note_views(cameras: Cameras, names: Sequence[str], initial: Array, progress: Progress) -> None:
+    """`initial` (N, 2) are the angles that the fit started from."""
     if cameras.mirrored:
         progress.note("the photos' print joins up only with left and right exchanged, so they are used that way")
     azimuths, elevations, _ = camera_angles(cameras.fit.poses.rotation).T
-    taken = np.where(named[:, None], initial * (-1 if cameras.mirrored else 1, 1), np.c_[azimuths, elevations])
-    sides = [view_name(*angles) for angles in taken]
+    sides = [view_name(*angles) for angles in initial * (-1 if cameras.mirrored else 1, 1)]
     if len(names) > 1 and any(side != Path(name).stem.casefold() for name, side in zip(names, sides, strict=True)):
         progress.note(", ".join(f"{name} is the {side}" for name, side in zip(names, sides, strict=True)))
     nearest = (np.cos(azimuths - QUARTERS[:, None]) * np.cos(elevations)).max(1)
