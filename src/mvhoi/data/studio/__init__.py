@@ -1,0 +1,1 @@
+"""Generated stills and clips of people holding products, with exact labels."""
