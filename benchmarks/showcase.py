@@ -9,12 +9,12 @@ from PIL import Image
 from mvhoi.media.clip import Clip
 from mvhoi.vision.image import resize
 
-FRAMES = 0, 14, 22, 30, 40
+FRAMES = 0, 18, 28, 38, 48
 
 
 def showcase(frames: list[np.ndarray]) -> np.ndarray:
     """Before above after."""
-    columns = [np.vstack([half[130:510, 50:430] for half in np.hsplit(frames[index], 2)]) for index in FRAMES]
+    columns = [np.vstack([half[190:570, 20:400] for half in np.hsplit(frames[index], 2)]) for index in FRAMES]
     return np.hstack([resize(column, (200, 400)) for column in columns])
 
 

@@ -71,7 +71,7 @@ def compare_with_stock(model: str, device: torch.device) -> None:
 
 
 def swap(model: str, folder: Path, steps: int | None, memory: float | None, device: torch.device) -> None:
-    scene = make_scene(26, Folder.find(model).defaults.frames, source="box", target="can")
+    scene = make_scene(26, Folder.find(model).defaults.frames, source="box", target="can", view="presenter", cut=False)
     scene.write_video(folder / "before.mp4")
     scene.write_photos(folder / "photos")
     track, product = (

@@ -5,9 +5,9 @@ import pytest
 from helpers import SMALL
 from hypothesis import settings
 from layouts import write_layout
+from sketches import make_sketch
 
 import mvhoi
-from mvhoi.data.scenes import make_scene
 from mvhoi.models.sam import load_sam
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -23,7 +23,7 @@ def sam():
 def job(tmp_path_factory):
     """A generated clip of a box turning half round, analysed, and the can that is to replace it."""
     folder = tmp_path_factory.mktemp("job")
-    scene = make_scene(8, frames=24, size=SMALL, source="box", target="can", turn=170)
+    scene = make_sketch(8, frames=24, size=SMALL, source="box", target="can", turn=170)
     video, photos = folder / "video.mp4", folder / "photos"
     scene.write_video(video)
     scene.write_photos(photos)
@@ -36,7 +36,7 @@ def brief(tmp_path_factory):
     """The least job that runs every step: six frames and two photos, as a user has them."""
     folder, scene = (
         tmp_path_factory.mktemp("brief"),
-        make_scene(8, frames=6, size=SMALL, source="box", target="can", turn=5),
+        make_sketch(8, frames=6, size=SMALL, source="box", target="can", turn=5),
     )
     video, photos = folder / "video.mp4", folder / "photos"
     scene.write_video(video)

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from helpers import SMALL, pictures, write_pictures
 from PIL import Image
+from sketches import make_sketch
 
 import mvhoi
 from mvhoi.api.advice import poorly_fitted
-from mvhoi.data.scenes import make_scene
 from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.media.clip import Clip
 from mvhoi.vision.image import LUMA
@@ -25,7 +25,7 @@ def swapped(job, frames, tmp_path, click):
 
 
 def test_a_caption_and_a_sticker_stay_on_top_and_a_second_copy_is_left_alone(job, tmp_path):
-    scene = make_scene(20, frames=16, size=(384, 512), source="box", turn=20)
+    scene = make_sketch(20, frames=16, size=(384, 512), source="box", turn=20)
     scene = replace(scene, position=scene.position[0] + np.outer(np.arange(16), (0.035, 0.02, 0)))
     shots, overlay = [scene.shot(index) for index in range(16)], np.zeros((512, 384, 4), np.uint8)
     centre, size = bounds(shots[8].product)

@@ -11,7 +11,7 @@ from mvhoi.models.sam import BOTTOM_RIGHT, TOP_LEFT, Sam
 from mvhoi.models.sam.encoder import Encode
 from mvhoi.models.sam.parts import windowed_model
 from mvhoi.models.sam.recall import GRID, Recall
-from mvhoi.models.segmentation.candidates import corners_of
+from mvhoi.models.segmentation.proposals import corners_of
 from mvhoi.models.vit import IMAGENET_STATISTICS, standardised
 from mvhoi.vision.crops import crop, window_round
 
@@ -49,7 +49,7 @@ def test_translated_sam_agrees_with_pytorchs_for_any_number_of_memories(sam, job
         (guess,) = network.prompt(features, corners_of(mask), [TOP_LEFT, BOTTOM_RIGHT], several=False)
         memory = network.remember(features, mask, guess)
         followed = [
-            network.follow(next_features, [memory] * 1 + [memory] * (count > 2), [memory] * min(count, 2), mask)
+            network.follow(next_features, [memory] * 1 + [memory] * (count > 2), [memory] * min(count, 2), mask)[0]
             for count in (0, 3)
         ]
         masks.append([one.logits > 0 for one in (guess, *followed)])

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from helpers import CASES, SMALL, iou, needs_cases, pictures, write_pictures
 from PIL import Image
+from sketches import make_sketch
 from truth_metrics import rotation_errors
 
 import mvhoi
 from mvhoi.core.types import Box
-from mvhoi.data.scenes import make_scene
 from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.media.clip import Clip
+from mvhoi.models.segmentation.proposals import corners_of
 from mvhoi.scene.assembly import TrackAssembler
 from mvhoi.scene.tracking import tracker
 from mvhoi.scene.tracking.frames import TrackedFrame, linked
@@ -86,7 +87,7 @@ def test_a_click_corrects_the_users_masks_until_they_are_right_again(job, tmp_pa
 
 
 def test_a_change_of_hands_is_survived(tmp_path):
-    scenes = (make_scene(seed, frames=30, size=SMALL, source="box", turn=60) for seed in range(20))
+    scenes = (make_sketch(seed, frames=30, size=SMALL, source="box", turn=60) for seed in range(20))
     scene = next(scene for scene in scenes if len(scene.hands) == 2)
     scene.write_video(tmp_path / "video.mp4")
     track = mvhoi.analyse_clip(tmp_path / "video.mp4", click=scene.click())
@@ -125,7 +126,7 @@ def test_a_swing_of_the_camera_is_no_cut():
 
 @pytest.mark.parametrize("event", ["cut", "leaves", "hidden"])
 def test_frames_without_the_object_stay_and_it_is_found_again(job, tmp_path, event):
-    scene, other = make_scene(20, frames=36, size=SMALL, source="box", turn=25), make_scene(120, 36, SMALL)
+    scene, other = make_sketch(20, frames=36, size=SMALL, source="box", turn=25), make_sketch(120, 36, SMALL)
     if event == "leaves":
         away = 7 * np.clip(1.4 - np.abs(np.arange(36) - 18) / 9, 0, 1) ** 1.5
         scene = replace(scene, position=scene.position + np.outer(away, (1, 0, 0)))
@@ -151,7 +152,7 @@ def test_frames_without_the_object_stay_and_it_is_found_again(job, tmp_path, eve
 
 
 def test_a_later_click_moves_tracking_to_what_it_marks(tmp_path):
-    scene, other = make_scene(20, 8, SMALL, turn=10), make_scene(7, 8, SMALL, turn=10)
+    scene, other = make_sketch(20, 8, SMALL, turn=10), make_sketch(7, 8, SMALL, turn=10)
     frames = [(scene if index < 4 else other).shot(index).picture for index in range(8)]
     track = mvhoi.analyse_clip(
         write_pictures(tmp_path / "video.mp4", frames), click=[scene.click(), (*other.click(4), 4)]
@@ -230,7 +231,8 @@ def test_a_click_just_after_a_cut_and_a_return_in_the_last_frames(job, tmp_path)
 
 
 def test_a_back_that_could_pass_for_the_front_does_not_become_a_full_turn(tmp_path):
-    scene = make_scene(7001)
+    scene = make_sketch(7001)
     video = write_pictures(tmp_path / "video.mp4", [scene.shot(index).picture for index in range(46)])
-    turned = np.unwrap(yaw(mvhoi.analyse_clip(video, click=scene.click()).poses.rotation))
+    # The sketch's blank head touches the cap, and a click takes it for part of the bottle.
+    turned = np.unwrap(yaw(mvhoi.analyse_clip(video, box=corners_of(scene.shot(0).product).ravel()).poses.rotation))
     assert np.degrees(np.ptp(turned)) == pytest.approx(np.degrees(np.ptp(scene.spin[:46])), abs=30)

@@ -30,7 +30,7 @@ from mvhoi.render.composite import Compositor
 from mvhoi.render.protocol import Renderer
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.fingerprint import is_of_clip
-from mvhoi.scene.tracking.prompts import Click, Prompts
+from mvhoi.scene.tracking.prompts import Clicks, Prompts
 
 File = str | PathLike[str]
 
@@ -60,8 +60,9 @@ def _photo_files(photos: File | Sequence[File]) -> list[Path]:
 def analyse_clip(
     video: File,
     *,
-    click: Click | Sequence[Click] | None = None,
-    box: Sequence[float] | None = None,
+    click: Clicks = None,
+    exclude: Clicks = None,
+    box: Sequence[float | str] | None = None,
     mask: File | None = None,
     at: int | None = None,
     start: float | None = None,
@@ -72,7 +73,7 @@ def analyse_clip(
 ) -> Track:
     """Find the held object's masks and poses, the hands and the background. The result serves any product."""
     clip, log = Clip.open(user_path(video)), Progress.of(progress)
-    prompts = Prompts.check(clip, click, box, _optional(mask), at, clip.between(start, end))
+    prompts = Prompts.check(clip, click, box, _optional(mask), at, clip.between(start, end), exclude)
     processor = pick_device(device, log.note)
     return analyse(clip, prompts, processor, load_reader(processor, motion_encoder), log)
 
@@ -140,8 +141,9 @@ def swap(
     photos: File | Sequence[File] | Product,
     output: File,
     *,
-    click: Click | Sequence[Click] | None = None,
-    box: Sequence[float] | None = None,
+    click: Clicks = None,
+    exclude: Clicks = None,
+    box: Sequence[float | str] | None = None,
     mask: File | None = None,
     at: int | None = None,
     start: float | None = None,
@@ -164,14 +166,15 @@ def swap(
 ) -> Report:
     """Write `video` to `output` with the product of `photos` in place of the held object.
 
-    Point the object out with `click`, `box` or `mask`, or pass a `track` from `analyse_clip`. `photos` may be a
+    By default the object that is held longest is swapped. Point another out with `click`, `box` or `mask`, or pass a
+    `track` from `analyse_clip`. `photos` may be a
     product from `build_product`, and `prior` and `renderer` may be your own. The other names are those of
     `mvhoi swap`'s options; `wan` takes those of the wan renderer, which are the fields of `WanOptions`.
     """
     video, mask, log = user_path(video), _optional(mask), Progress.of(progress)
     choice, adjustments = Choice(prior, renderer, mdop, motion_encoder, wan), Adjustments(turn, scale, offset)
-    if track is not None and any(prompt is not None for prompt in (click, box, mask, at)):
-        raise InputError("a track already says where the object is; leave out click, box, mask and at")
+    if track is not None and any(prompt is not None for prompt in (click, exclude, box, mask, at)):
+        raise InputError("a track already says where the object is; leave out click, exclude, box, mask and at")
     given = photos if isinstance(photos, Product) else _photo_files(photos)
     inputs = [file for path in filter(None, (video, mask)) for file in (pictures_in(path) if path.is_dir() else [path])]
     outputs = Outputs(user_path(output), _optional(layer), _optional(keep), prores, overwrite)
@@ -181,7 +184,9 @@ def swap(
         clip, processor = Clip.open(video), pick_device(device, log.note)
         span = clip.between(start, end)
         wanted = np.isin(np.arange(len(clip)), span)
-        known = _checked_track(track, clip, wanted) if track else Prompts.check(clip, click, box, mask, at, span)
+        known = (
+            _checked_track(track, clip, wanted) if track else Prompts.check(clip, click, box, mask, at, span, exclude)
+        )
         method = choice.load(clip.size, outputs.video, processor, log)
     for message in clip.notes:
         log.note(message)
@@ -198,7 +203,14 @@ def swap(
         log.note(message)
     with ExitStack() as stack:
         keeper = outputs.write(stack, job, stack.enter_context(method.renderer.open(job, target)))
-        pointed = {"video": video.name, "click": click, "box": box, "mask": mask and mask.name, "at": track.at}
+        pointed = {
+            "video": video.name,
+            "click": click,
+            "exclude": exclude,
+            "box": box,
+            "mask": mask and mask.name,
+            "at": track.at,
+        }
         settings = pointed | {"start": start, "end": end} | asdict(adjustments) | method.settings
         seconds = {stage: round(spent, 2) for stage, spent in log.seconds.items()}
         weights = target.photo_weights.round(3).tolist()

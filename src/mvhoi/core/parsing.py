@@ -35,10 +35,16 @@ def parse_numbers(text: str, option: str, form: str) -> tuple[float, ...]:
     return numbers
 
 
-def parse_click(text: str) -> tuple[float, ...]:
+def parse_place(text: str, option: str, form: str) -> tuple[float | str, ...]:
+    """Coordinates in pixels, or in percent of the picture. Those stay text, as in "30%"."""
+    numbers, parts = parse_numbers(_plain(text).replace("%", ""), option, form), _plain(text).split(",")
+    return tuple(f"{number}%" if "%" in part else number for number, part in zip(numbers, parts, strict=True))
+
+
+def parse_click(text: str, option: str = "--click") -> tuple[float | str, ...]:
     place, marked, frame = _plain(text).partition("@")
-    return parse_numbers(place, "--click", "X,Y") + (
-        parse_numbers(frame, "--click", "a frame number after @") if marked else ()
+    return parse_place(place, option, "X,Y") + (
+        parse_numbers(frame, option, "a frame number after @") if marked else ()
     )
 
 
@@ -61,10 +67,18 @@ def parse_count(text: str, option: str) -> float:
     return int(number) if number.is_integer() else number
 
 
+def _coordinate(text: str, axis: str) -> float | str:
+    return f"{parse_number(_plain(text)[:-1], axis)}%" if _plain(text).endswith("%") else parse_count(text, axis)
+
+
 def pointed_out(row: Mapping[str, str]) -> dict[str, Any]:
-    """The click, box and at of a table's row, as `analyse_clip` takes them."""
-    clicks = [parse_click(text) for text in _plain(row.get("click", "")).replace(", ", ",").split()]
+    """The click, exclude, box and at of a table's row, as `analyse_clip` takes them."""
+    clicks, excluded = (
+        [parse_click(text, name) for text in _plain(row.get(name, "")).replace(", ", ",").replace(" %", "%").split()]
+        for name in ("click", "exclude")
+    )
     if "x" in row or "y" in row:
-        clicks.insert(0, tuple(parse_count(row.get(axis, ""), axis) for axis in "xy"))
-    box = parse_numbers(row["box"], "box", "X0,Y0,X1,Y1") if "box" in row else None
-    return {"click": clicks or None, "box": box, "at": parse_count(row["at"], "at") if "at" in row else None}
+        clicks.insert(0, tuple(_coordinate(row.get(axis, ""), axis) for axis in "xy"))
+    box = parse_place(row["box"], "box", "X0,Y0,X1,Y1") if "box" in row else None
+    at = parse_count(row["at"], "at") if "at" in row else None
+    return {"click": clicks or None, "exclude": excluded or None, "box": box, "at": at}

@@ -6,6 +6,7 @@ pixel centres. Space has x right, y up and z towards the viewer; an object's fro
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from itertools import product
 from typing import Any, Self
 
@@ -21,6 +22,17 @@ ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and th
 UP = np.array([0.0, 1, 0])
 CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
 Y_UP = np.array([1.0, -1.0])  # Converts a step in pixels to one in space, and back.
+
+
+class Label(IntEnum):
+    """The classes of semantic segmentation."""
+
+    BACKGROUND = 0  # with furniture
+    HAND = 1  # bare or gloved, with the bare forearm, rings and watch
+    HELD = 2
+    SKIN = 3  # face, neck, upper arms and legs
+    CLOTHING = 4  # with hair
+    OBJECT = 5  # products that nobody holds
 
 
 @dataclass(frozen=True)

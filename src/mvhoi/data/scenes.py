@@ -1,183 +1,250 @@
-"""A seeded clip of a hand turning one product, and the same clip with another product in its place."""
+"""A seeded clip of a person handling one product, and the same clip with another product in its place."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial.transform import Rotation
 
+from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Array
-from mvhoi.data.backdrops import Backdrop
-from mvhoi.data.hands import Hand
-from mvhoi.data.products import KINDS, Model, make_model, on_background, photograph
-from mvhoi.data.raycast import ARM, FINGER, PRODUCT, Light, draw, moved
+from mvhoi.data.studio.body import Body
+from mvhoi.data.studio.film import Film
+from mvhoi.data.studio.hand import HandPose
+from mvhoi.data.studio.mesh import Item, rigid, rotation, transform
+from mvhoi.data.studio.motion import ACTIONS, WRIST_TURN, Performance, Script, sample, wander
+from mvhoi.data.studio.packshots import four_sides
+from mvhoi.data.studio.people import Person, make_person
+from mvhoi.data.studio.products import Model, make_model, scans_in
+from mvhoi.data.studio.raster import Camera
+from mvhoi.data.studio.shading import Lighting, render
+from mvhoi.data.studio.staging import VIEWS, arrange, frame_up, scenery
+from mvhoi.data.studio.truth import Still, labelled
 from mvhoi.media.writer import container_for, picture_writer
-from mvhoi.vision.image import blur, resize, times, to_bytes
-from mvhoi.vision.masks import distance_transform
 
-MAX_TURN, MAX_SPEED, MAX_COVER = 360.0, 20.0, 0.4  # degrees, degrees a frame, share of the product
-SIDES = ("front", "right", "back", "left")
-
-
-@dataclass(frozen=True, eq=False)
-class Shot:
-    """One frame and its exact masks."""
-
-    picture: Array  # (H, W, 3) uint8
-    product: Array  # (H, W) bool, the product's visible pixels
-    fingers: Array  # (H, W) bool
-    hand: Array  # (H, W) bool: fingers, palm and arm
+MAX_EXPOSURES, BLUR_STEP = 5, 2.0  # renders averaged for motion blur, and the pixels of motion that call for another
+HAND_ROOM = 0.06  # metres of picture left round the product
+MAX_GROWTH, MIN_LENGTH = 1.35, 0.7  # the new product's greatest height and least length, over the old one's
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     seed: int
-    size: tuple[int, int]
-    focal: float  # pixels
-    source: Model
+    person: Person
+    performance: Performance
     target: Model  # at the size that it has in the true swap
-    lean: Rotation  # (T,) of the hand and the product together, as seen along the line of sight
-    spin: Array  # (T,) radians about the product's own axis
-    position: Array  # (T, 3)
-    hands: tuple[Hand, ...]
-    release: Array  # (T, hands), 0 while a hand holds on and 1 once it has gone
-    backdrop: Backdrop
-    light: Light
-    shutter: float
-    softness: float  # sigma of the lens, in pixels
-    noise: float
+    scenery: list[Item]
+    lighting: Lighting
+    film: Film
+    cameras: tuple[Camera, ...]  # one for each frame, before shake
+    shake: Array  # (T, 6), a rotation vector and a shift in the camera's space
+    shutter: float  # the share of the time between frames for which it is open
 
     def __len__(self) -> int:
-        return len(self.spin)
+        return len(self.cameras)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.cameras[0].size
+
+    @property
+    def source(self) -> Model:
+        return self.performance.model
+
+    @property
+    def spin(self) -> Array:
+        """(T,) radians about the product's own axis."""
+        return self.performance.script.spin
+
+    @property
+    def cuts(self) -> list[int]:
+        """The frames that start a new shot."""
+        return [frame for frame in range(1, len(self)) if self.cameras[frame] is not self.cameras[frame - 1]]
+
+    @cached_property
+    def poses(self) -> Array:
+        """(T, 4, 4): from the old product's frame to the camera's space."""
+        return np.array([self.camera(frame).view @ self.performance.pose(frame) for frame in range(len(self))])
 
     @property
     def rotation(self) -> Array:
-        """(T, 3, 3): the true rotation of both products, in the sense of `Poses.rotation`."""
-        return (self.lean * Rotation.from_rotvec(np.outer(self.spin, (0, 1, 0)))).as_matrix()
+        """(T, 3, 3): the rotation of both products as seen along the line of sight, the sense of `Poses.rotation`."""
+        sights = [Rotation.align_vectors([(0, 0, 1)], [-pose[:3, 3]])[0].as_matrix() for pose in self.poses]
+        return np.array(sights) @ self.poses[:, :3, :3]
 
-    def _parts(self, time: float, swapped: bool) -> Array:
-        def at(values: Array) -> Array:
-            return np.array(
-                [np.interp(time, np.arange(len(self)), column) for column in values.reshape(len(self), -1).T]
-            )
+    @cached_property
+    def swap(self) -> Performance:
+        return self.performance.with_product(np.random.default_rng([self.seed, 1]), self.target)
 
-        position, spin = at(self.position), at(self.spin)[0]
-        sight = Rotation.align_vectors([-position], [(0, 0, 1)])[0]
-        model = self.target if swapped else self.source
-        lift = np.array([0, self.hands[0].held_at * (self.source.extent[1] - model.extent[1]), 0])
-        held = [moved(model.parts, Rotation.from_rotvec((0, spin, 0)).as_matrix(), lift)]
-        for hand, gone in zip(self.hands, at(self.release), strict=True):
-            held.append(moved(hand.holding(self.source, spin), np.eye(3), gone**2 * np.array([hand.side * 5, -4, 0])))
-        return moved(
-            np.concatenate(held), (sight * Rotation.from_rotvec(at(self.lean.as_rotvec()))).as_matrix(), position
+    def camera(self, time: float) -> Camera:
+        steady, shake = self.cameras[round(time)], sample(self.shake, time)
+        return replace(steady, pose=steady.pose @ rigid(rotation(shake[:3]), shake[3:]))
+
+    def _exposure_times(self, frame: int) -> Array:
+        """Enough moments to blur the product's motion smoothly, with the frame's own in the middle."""
+        ends = [
+            self.camera(time).project(transform(self.performance.pose(time), self.source.points[::20]))
+            for time in frame + self.shutter * np.array([-0.5, 0.5])
+        ]
+        count = min(1 + 2 * round(np.abs(ends[1] - ends[0]).max() / BLUR_STEP / 2), MAX_EXPOSURES)
+        return frame + self.shutter * (np.arange(count) - count // 2) / count
+
+    def shot(self, frame: int, swapped: bool = False, samples: int = 0) -> Still:
+        """One frame with its labels. With `samples` paths a pixel it is path-traced, which needs Mitsuba 3."""
+        performance, subject = self.swap if swapped else self.performance, self.performance.layout.subject
+        times, exposures = self._exposure_times(frame), []
+        for index, time in enumerate(times):
+            moment, camera = performance.at(time), self.camera(time)
+            items = moment.items(self.person, performance.model) + self.scenery
+            radiance, buffer = render(items, camera, self.lighting, subject)
+            if samples:
+                from mvhoi.data.studio.pathtrace import trace
+
+                paths = -(-samples // len(times))
+                radiance = self._traced_gain * trace(
+                    items, buffer, self.lighting, subject, paths, frame * MAX_EXPOSURES + index
+                )
+            exposures.append(radiance)
+            if index == len(times) // 2:
+                still = labelled(buffer, camera, self.person, performance.model, moment, performance.layout.view)
+        grain = np.random.default_rng([self.seed, 2, frame])
+        return replace(
+            still, picture=self.film.develop(grain, np.mean(exposures, 0), still.depth, performance.layout.distance)
         )
 
-    def covered(self, frame: int) -> float:
-        """The share of the source product that hands hide."""
-        parts, small = self._parts(frame, swapped=False), (self.size[0] // 3, self.size[1] // 3)
-        visible, whole = (
-            (draw(some, self.source.tiles, self.light, small, self.focal / 3)[1] == PRODUCT).sum()
-            for some in (parts, parts[parts["role"] == PRODUCT])
-        )
-        return float(1 - visible / max(whole, 1))
+    def preview(self) -> tuple[list[Item], Camera, Lighting, Array]:
+        """What `render` needs for a thumbnail of the first frame, by which exposure is set."""
+        camera, items = self.camera(0), self.performance.at(0).items(self.person, self.source) + self.scenery
+        size = 64, 2 * round(32 * camera.size[1] / camera.size[0])
+        return items, camera.cropped(0, 64 / camera.size[0], size), self.lighting, self.performance.layout.subject
 
-    def shot(self, frame: int, swapped: bool = False) -> Shot:
-        tiles, fine = (self.target if swapped else self.source).tiles, (2 * self.size[0], 2 * self.size[1])
-        moments = frame + self.shutter * np.array([0, -1 / 3, 1 / 3][: 3 if self.shutter else 1])
-        drawn = [draw(self._parts(time, swapped), tiles, self.light, fine, 2 * self.focal) for time in moments]
-        layer = np.mean([resize(picture, self.size) for picture, *_ in drawn], 0)
-        product, fingers, arm = (
-            resize((drawn[0][1] == role) * np.float32(1), self.size) for role in (PRODUCT, FINGER, ARM)
-        )
-        shadow = 1 - 0.5 * blur(fingers, 0.06 * self.focal / -self.position[frame, 2]) * product
-        picture = times(layer[..., :3], shadow) + times(self.backdrop.at(frame), 1 - layer[..., 3])
-        grain = np.random.default_rng([self.seed, frame]).standard_normal(picture.shape, np.float32) * self.noise
-        return Shot(to_bytes(blur(picture, self.softness) + grain), product > 0.5, fingers > 0.5, fingers + arm > 0.5)
+    @cached_property
+    def _traced_gain(self) -> float:
+        from mvhoi.data.studio.pathtrace import trace
+
+        items, camera, lighting, subject = self.preview()
+        radiance, buffer = render(items, camera, lighting, subject)
+        return float(radiance.mean() / trace(items, buffer, lighting, subject, 16, 0).mean())
 
     def click(self, frame: int = 0) -> tuple[int, int]:
         """Where a user would point: the middle of what shows of the product."""
-        depth = distance_transform(self.shot(frame).product)
+        depth = distance_transform_edt(np.pad(self.shot(frame).product, 1))[1:-1, 1:-1]
         y, x = np.unravel_index(depth.argmax(), depth.shape)
         return int(x), int(y)
 
-    def write_video(self, path: Path, swapped: bool = False) -> None:
+    def write_video(self, path: Path, swapped: bool = False, samples: int = 0) -> None:
         with picture_writer(path, container_for(path)) as write:
-            for frame in range(len(self)):
-                write(self.shot(frame, swapped).picture)
+            for shot in mapped(lambda frame: self.shot(frame, swapped, samples), range(len(self))):
+                write(shot.picture)
+
+    def photos(self) -> dict[str, Array]:
+        """The new product's front, right, back and left on white."""
+        return four_sides(np.random.default_rng([self.seed, 3]), self.target)
 
     def write_photos(self, folder: Path) -> None:
-        """Four photos of the target on white, as carelessly aimed as a person's."""
-        rng = np.random.default_rng([self.seed, len(SIDES)])
         folder.mkdir(parents=True, exist_ok=True)
-        elevation = rng.uniform(0, 18)
-        for quarter, side in enumerate(SIDES):
-            azimuth = 90 * quarter + rng.normal(0, 5) * (quarter > 0)
-            photo = photograph(self.target, azimuth, elevation + rng.normal(0, 1.5), rng.normal(0, 1))
-            Image.fromarray(on_background(photo)).save(folder / f"{side}.png")
+        for side, photo in self.photos().items():
+            Image.fromarray(photo).save(folder / f"{side}.png")
 
 
-def _wander(rng: Generator, frames: int, amounts: Array) -> Array:
-    """(frames, len(amounts)): smooth random motion of about these sizes."""
-    rates, phases = rng.uniform(0.03, 0.16, (2, len(amounts))), rng.uniform(0, 2 * np.pi, (2, len(amounts)))
-    return np.sin(np.arange(frames)[:, None, None] * rates + phases).mean(1) * amounts * 1.4
+def _perform(rng: Generator, body: Body, model: Model, frames: int, view: str, action: str, turn: float) -> Performance:
+    while True:
+        layout = arrange(rng, body, model, view, action == "pick", upright=True)
+        if performance := Performance.rehearse(
+            rng, body, layout, Script.random(rng, frames, action, turn, layout.side), model
+        ):
+            return performance
 
 
-def _turning(rng: Generator, frames: int, turn: float, speed: float) -> Array:
-    """Degrees in each frame: a turn that peaks at `speed` a frame, a pause, and the way back, over and over."""
-    length = abs(turn) * np.pi / 2 / speed + 1e-6
-    period = length + rng.uniform(4, 12)
-    legs, into = np.divmod(np.maximum(np.arange(frames) - rng.uniform(1, 5), 0), period)
-    done = (1 - np.cos(np.pi * np.minimum(into / length, 1))) / 2
-    return turn * np.where(legs % 2, 1 - done, done)
+def _cameras(rng: Generator, performance: Performance, size: tuple[int, int], cut: bool) -> tuple[Camera, ...]:
+    """A camera that keeps the product in view, and after a cut a wider one from a little to the side."""
+    shift, layout, model = performance.script.shift, performance.layout, performance.model
+    middle = replace(layout, pose=rigid(offset=(shift.min(0) + shift.max(0)) / 2) @ layout.pose)
+    travel, length = np.ptp(shift, axis=0).max() / 2 + HAND_ROOM, model.extent.max()
+    share = min(rng.uniform(0.3, 0.46), 0.9 * length / (length + travel)) * min(size) / max(size)
+    cameras = [frame_up(rng, model, middle, size, share, travel)] * len(shift)
+    if cut:
+        eye = middle.subject + rotation((0, rng.normal(0, 0.2), 0)) @ (middle.eye - middle.subject) * 1.15
+        wider = frame_up(
+            rng,
+            model,
+            replace(middle, eye=middle.eye if layout.view == "first-person" else eye),
+            size,
+            share * rng.uniform(0.5, 0.7),
+            travel,
+        )
+        first = int(len(shift) * rng.uniform(0.35, 0.65))
+        cameras[first:] = [wider] * (len(shift) - first)
+    return tuple(cameras[:: rng.choice([-1, 1])])
 
 
 def make_scene(
     seed: int,
     frames: int = 60,
     size: tuple[int, int] = (480, 640),
-    source: str | None = None,
-    target: str | None = None,
+    source: str | Model | None = None,
+    target: str | Model | None = None,
     turn: float | None = None,
+    *,
+    action: str | None = None,
+    view: str | None = None,
+    cut: bool | None = None,
+    twins: bool | None = None,
+    tone: int | None = None,
+    gloves: str | None = None,
+    scans: Path | str | None = None,
+    held_out: bool = False,
+    photos: Path | str | None = None,
 ) -> Scene:
-    """Everything that is not given follows from the seed. `turn` is in degrees; positive moves the front right."""
-    rng = np.random.default_rng(seed)
-    kinds = rng.choice(list(KINDS), 2, p=[0.35, 0.2, 0.25, 0.1, 0.1])
-    old, new = make_model(rng, source or kinds[0]), make_model(rng, target or kinds[1])
-    new = new.resized(min(old.extent[0] / new.extent[0], 1.35))
-    random_turn = rng.choice([-1, 1]) * rng.choice([rng.uniform(40, 180), rng.uniform(180, MAX_TURN), MAX_TURN])
-    turn = random_turn if turn is None else turn
-    speed = min(max(rng.uniform(4, 24), abs(turn) * np.pi / 2 / max(frames - 8, 1)), MAX_SPEED)
-    # A round product has no face of its own, so its front starts towards the camera.
-    start = rng.uniform(-30, 30) * (old.kind == "box")
-    lean = Rotation.from_euler("xz", _wander(rng, frames, np.array([0.2, 0.18])) + rng.normal(0, 0.1, 2))
-    focal = rng.uniform(0.8, 1.6) * max(size)
-    distance = 2 * focal / (rng.uniform(0.26, 0.42) * min(size))
-    position = _wander(rng, frames, np.array([0.7, 0.4, 0.08 * distance])) + np.r_[rng.normal(0, 0.3, 2), -distance]
-    hands, release = [Hand.random(rng)], np.zeros((frames, 1))
-    if rng.random() < 0.25:  # The other hand takes over.
-        hands.append(replace(hands[0], side=-hands[0].side, wraps=True, quirks=rng.normal(0, 1, 5)))
-        past = (np.arange(frames) - frames * rng.uniform(0.35, 0.6)) / 12
-        release = np.clip(np.c_[past, -past], 0, 1)
-    lamp = rng.normal((0, 0.4, 1), 0.4 * np.array([1, 0.5, 0.3]))
+    """Everything that is not given follows from the seed. The last five options are those of `make_still`.
+
+    Args:
+        size: Width and height, both even.
+        source, target: Models, or kinds from `products.KINDS`. The target is resized to the source's width.
+        turn: Degrees about the product's own axis; positive moves its front to the right.
+        action: "turn" between the fingers, "show" with a turn of the wrist, or "pick" up from a table and put down.
+        view: One of `staging.VIEWS`.
+        cut: Whether the clip cuts to a shot of another size.
+        twins: Whether copies of the product stand on the table, if there is one.
+    """
+    if size[0] % 2 or size[1] % 2:
+        raise ValueError(f"A clip's width and height must be even, not {size}")
+    for value, known in ((action, ACTIONS), (view, VIEWS)):
+        if value is not None and value not in known:
+            raise ValueError(f"Expected one of {', '.join(known)}, not {value!r}")
+    casting, props, rng = np.random.default_rng(seed).spawn(3)
+    drawn_action, drawn_view = (str(rng.choice(list(shares), p=list(shares.values()))) for shares in (ACTIONS, VIEWS))
+    action, view = action or (drawn_action if turn is None else "turn"), view or drawn_view
+    sweep = rng.choice([rng.uniform(1, np.pi), rng.uniform(np.pi, 2 * np.pi), 2 * np.pi])
+    angle = rng.choice([-1, 1]) * (sweep if action == "turn" else rng.uniform(0.4, 1) * WRIST_TURN)
+    person, files = (
+        make_person(casting, tone, gloves, view == "first-person"),
+        scans_in(Path(scans), held_out) if scans else (),
+    )
+    old, new = (kind if isinstance(kind, Model) else make_model(props, kind, files) for kind in (source, target))
+    scale = min(old.extent[::2].max() / new.extent[::2].max(), MAX_GROWTH * old.extent[1] / new.extent[1])
+    new = new.resized(max(scale, MIN_LENGTH * old.extent.max() / new.extent.max()))
+    performance = _perform(rng, person.body, old, frames, view, action, angle if turn is None else np.radians(turn))
+    cameras = _cameras(rng, performance, size, rng.random() < 0.15 if cut is None else cut)
+    layout = performance.layout
+    hands = [hand if isinstance(hand, HandPose) else hand.grasp.pose.moved(layout.pose) for hand in performance.hands]
+    film = Film.random(rng)
+    unsteady = 1.0 if view == "first-person" else rng.choice([0, 0, 0.2])
     scene = Scene(
         seed=seed,
-        size=size,
-        focal=focal,
-        source=old,
+        person=person,
+        performance=performance,
         target=new,
-        lean=lean,
-        spin=np.radians(start + _turning(rng, frames, turn, speed)),
-        position=position,
-        hands=tuple(hands),
-        release=release,
-        backdrop=Backdrop.random(rng, size, hands[0].skin, hands[0].sleeve),
-        light=Light(lamp / np.linalg.norm(lamp), rng.uniform(0.5, 0.8), rng.uniform(0.88, 1) + rng.normal(0, 0.02, 3)),
+        scenery=scenery(rng, old, layout, hands, Path(photos) if photos else None, twins),
+        lighting=Lighting.random(rng, cameras[0].pose[:3, 2]),
+        film=replace(film, softness=min(film.softness, 0.9), quality=100),
+        cameras=cameras,
+        shake=unsteady
+        * (wander(rng, frames, np.repeat([0.02, 0.008], 3)) + wander(rng, frames, np.repeat([0.003, 0], 3), 8)),
         shutter=rng.choice([0, 0.25, 0.5]),
-        softness=rng.uniform(0.4, 0.9),
-        noise=rng.uniform(0, 0.012),
     )
-    while scene.hands[0].cover > -0.5 and max(map(scene.covered, range(0, frames, 2))) > MAX_COVER:
-        scene = replace(scene, hands=tuple(replace(hand, cover=hand.cover - 0.1) for hand in scene.hands))
-    return scene
+    return replace(scene, film=scene.film.metered(render(*scene.preview())[0]))

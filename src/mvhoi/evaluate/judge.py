@@ -24,7 +24,7 @@ from mvhoi.evaluate.tracking import Observations, ResultTracker
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import Frame
 from mvhoi.models.mdop.framing import channels_first
-from mvhoi.models.sam import load_sam
+from mvhoi.models.perception.view import load_perception
 from mvhoi.vision.crops import tight_box
 from mvhoi.vision.image import blur, resize, to_bytes
 from mvhoi.vision.masks import bounds, grow
@@ -107,7 +107,7 @@ class Judge:
         self.truth = self.source if case.truth == case.source else Clip.open(case.truth) if case.truth else None
         if track:
             self._photos = ProductPhotos(case.photos, tools.dino, tools.device) if case.photos else None
-            self._tracker = ResultTracker(load_sam(tools.device), track, self._photos)
+            self._tracker = ResultTracker(load_perception(tools.device), track, self._photos)
             self._of_source = self._tracker.observe(self.source.frames(), is_source=True)
 
     def scored_frames(self, clip: Clip) -> Iterator[Frame]:

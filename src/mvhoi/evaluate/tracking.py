@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mvhoi.core.types import ANCHOR_STRIDE, WINDOW, Array, Box, Cutout, Track
+from mvhoi.core.types import ANCHOR_STRIDE, Array, Box, Cutout, Track
 from mvhoi.evaluate.metrics.movement import flicker, object_step
 from mvhoi.evaluate.metrics.networks import SIDE
 from mvhoi.evaluate.photos import ProductPhotos
 from mvhoi.evaluate.region import Region
 from mvhoi.media.frame import Frame
-from mvhoi.models.sam import Sam
-from mvhoi.models.segmentation.prompted import select_by_clicks
+from mvhoi.models.perception.view import Perception
+from mvhoi.models.segmentation.proposals import NO_POINTS, Points, Selection
+from mvhoi.models.segmentation.selection import refusal, select_by_points
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame
-from mvhoi.scene.tracking.prompts import Prompt
 from mvhoi.scene.tracking.segmenter import Segmenter
 from mvhoi.vision.crops import recrop, tight_on_white
 from mvhoi.vision.image import resize
@@ -37,37 +37,34 @@ class Observations:
 
 @dataclass(frozen=True, eq=False)
 class ResultTracker:
-    sam: Sam
+    perception: Perception
     track: Track
     photos: ProductPhotos | None  # if the case has any
 
-    def _prompt(self, frame: Frame, region: Region) -> Prompt | None:
-        """A prompt for the new product. It may be shorter than the old object, so the click likest the photos wins."""
-        (centre, size), found = bounds(region.old), list[tuple[Array, Box, Cutout]]()
+    def _selection(self, frame: Frame, region: Region) -> Selection | None:
+        """The new product. It may be shorter than the old object, so the click likest the photos wins."""
+        (centre, size), found = bounds(region.old), list[Selection]()
         inside = np.argwhere(grow(region.old, -CLICK_INSET * size.min()))[:, ::-1]
         for level in (CLICK_LEVELS if self.photos else CLICK_LEVELS[:1]) if len(inside) else ():
             point = inside[np.linalg.norm(inside - centre - (0, level * size[1]), axis=1).argmin()]
             click = region.box.from_crop(point)[None]
-            if any(mask[point[1], point[0]] for mask, *_ in found):
-                continue
-            if one := select_by_clicks(self.sam, frame, click, (region.box.width / max(frame.size),)):
-                mask = recrop(one.mask.astype(np.float32), one.view.box, region.box, WINDOW, outside=0) > 0.5
-                found.append((mask, one.view.box, Cutout(one.view.picture, one.mask)))
+            if not any(one.covers(click).any() for one in found):
+                one = select_by_points(self.perception, frame, Points(click, NO_POINTS))
+                found += [one] if one and not refusal(one) else []
         if not found:
             return None
-        _, box, cutout = found[self.photos.likest([cutout for *_, cutout in found]) if self.photos else 0]
-        return Prompt(mask=recrop(cutout.mask.astype(np.float32), box, frame.whole, frame.size, outside=0) > 0.5)
+        return found[self.photos.likest([Cutout(one.view.picture, one.mask) for one in found]) if self.photos else 0]
 
     def _mask(self, segmenter: Segmenter, frame: Frame, region: Region) -> Array | None:
         if not segmenter.size:
-            if (prompt := self._prompt(frame, region)) is None:
+            if (found := self._selection(frame, region)) is None:
                 return None
-            segmenter.prompted(frame, prompt)
-        tracked = segmenter.segment(TrackedFrame.of(frame, region.box))
+            segmenter.prompted(frame, found)
+        tracked = segmenter.segment(TrackedFrame.of(frame, region.box), near=region.old)
         return tracked.mask if tracked and tracked.mask.any() else None
 
     def observe(self, frames: Iterable[Frame], is_source: bool = False) -> Observations:
-        segmenter, observed, recent = Segmenter(self.sam), Observations(), deque[Frame](maxlen=ANCHOR_STRIDE + 1)
+        segmenter, observed, recent = Segmenter(self.perception), Observations(), deque[Frame](maxlen=ANCHOR_STRIDE + 1)
         earlier: tuple[Array, Box] | None = None
         for frame in frames:
             recent.append(frame)

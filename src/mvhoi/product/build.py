@@ -11,7 +11,6 @@ from mvhoi.core.parallel import lone_blas, mapped
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array, Box, Poses, Product
 from mvhoi.media.photos import read_photo
-from mvhoi.models.sam import load_sam
 from mvhoi.product.cameras.fit import Cameras, fit_cameras
 from mvhoi.product.cameras.notes import note_views
 from mvhoi.product.cameras.sides import UNSEEN, checked_angles, guess_angles
@@ -31,10 +30,10 @@ LEAST_AREA = 200  # Pixels at the matting size. A smaller mask counts as no prod
 
 def matted(path: Path, device: str) -> tuple[Array, Array]:
     """A photo, and its product's mask, which is empty if it shows none."""
-    photo, sam = read_photo(path), load_sam(device)
-    mask = find_product(sam, shrunk_for_matting(photo))
+    photo = read_photo(path)
+    mask = find_product(device, shrunk_for_matting(photo))
     full_size = resize(mask.astype(np.float32), photo.shape[1::-1]) > 0.5
-    return completed_amodally(sam, photo, full_size & (mask.sum() >= LEAST_AREA))
+    return completed_amodally(device, photo, full_size & (mask.sum() >= LEAST_AREA))
 
 
 def found_in(path: Path, device: str) -> tuple[Array, Array]:

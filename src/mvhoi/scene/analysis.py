@@ -9,16 +9,17 @@ from mvhoi.core.progress import Progress
 from mvhoi.core.types import Poses, Track
 from mvhoi.media.clip import Clip
 from mvhoi.models.motion.reader import MotionReader
-from mvhoi.models.sam import load_sam
+from mvhoi.models.perception.view import load_perception
 from mvhoi.scene.assembly import RunResult, TrackAssembler
 from mvhoi.scene.grip import measure_grip
-from mvhoi.scene.hands.finder import HandFinder
+from mvhoi.scene.hands.masks import ColourModel, hand_distances
 from mvhoi.scene.layers import fill_holes, layers_of, segment_regions
 from mvhoi.scene.lighting import measure_lighting
-from mvhoi.scene.occlusion import Regions, in_front
+from mvhoi.scene.occlusion import in_front
 from mvhoi.scene.overlays import find_overlays
 from mvhoi.scene.plate import Plate
 from mvhoi.scene.pose.estimator import PoseEstimator
+from mvhoi.scene.regions import Regions
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.scene.tracking.prompts import Prompts
 from mvhoi.scene.tracking.segmenter import Segmenter
@@ -38,13 +39,15 @@ def _tracked_runs(
 
 
 def _analyse_run(
-    run: Run, estimator: PoseEstimator, finder: HandFinder, pose: Poses | None, plate: Plate | None, log: Progress
+    run: Run, estimator: PoseEstimator, colours: ColourModel, pose: Poses | None, plate: Plate | None, log: Progress
 ) -> tuple[RunResult, dict[int, Plate]]:
     """`pose` and `plate` are the first frame's, if an earlier run has settled them. Also gives its own ends' plates."""
-    with log.timed("poses"):
-        fit = estimator.solve(run, pose)
     with log.timed("hands"):
-        regions = segment_regions(run, fit, finder)
+        hands = hand_distances(run)
+    with log.timed("poses"):
+        fit = estimator.solve(run, hands, pose)
+    with log.timed("hands"):
+        regions = segment_regions(run, fit, hands, colours.learn(run, hands))
         overlays = find_overlays(run, fit.poses, [one.full for one in regions], fit.cylinder.extent[::2].min())
     with log.timed("fill"):
         # Clean plates go from frame to frame, which leaves cores free for the rest.
@@ -64,14 +67,16 @@ def _analyse_run(
 @lone_blas()
 def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, log: Progress) -> Track:
     with log.timed("select"):
-        segmenter = Segmenter(sam := load_sam(device))
-        first = segmenter.prompted(clip.frame(prompts.at), prompts.by_frame[prompts.at])
-    estimator, finder, assembler = PoseEstimator(encoder, clip.size), HandFinder(sam), TrackAssembler(len(clip))
+        segmenter = Segmenter(perception := load_perception(device))
+        prompts = prompts.resolved(perception, clip)
+        frame = clip.frame(prompts.at)
+        first = segmenter.prompted(frame, prompts.by_frame[prompts.at].select(perception, frame))
+    estimator, colours, assembler = PoseEstimator(encoder, clip.size), ColourModel(), TrackAssembler(len(clip))
     plates: dict[int, Plate] = {}  # By frame, where another run may carry on.
     with log.bar("Tracking", 2 * len(prompts.span)) as advance:
         for run in log.timed_items("tracking", _tracked_runs(clip, prompts, segmenter, first, log)):
             start = run[0].index
-            result, ends = _analyse_run(run, estimator, finder, assembler.pose_at(start), plates.get(start), log)
+            result, ends = _analyse_run(run, estimator, colours, assembler.pose_at(start), plates.get(start), log)
             with log.timed("fill"):
                 assembler.add(result)
             plates = {frame: plate for frame, plate in (plates | ends).items() if frame in (prompts.at, run[-1].index)}

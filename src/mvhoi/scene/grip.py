@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mvhoi.core.types import GRIP_BANDS, Array, Poses, upright_axes
-from mvhoi.scene.occlusion import Regions
+from mvhoi.scene.regions import Regions
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.vision.fitting.cylinder import GeneralisedCylinder
 from mvhoi.vision.image import ramp, sample_points

@@ -9,10 +9,9 @@ import numpy as np
 
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Layers
-from mvhoi.scene.hands.finder import HandFinder
-from mvhoi.scene.occlusion import Regions, share_out
 from mvhoi.scene.plate import Plate, behind_object, clean_plates, hole_for
 from mvhoi.scene.pose.estimator import RunFit
+from mvhoi.scene.regions import Regions, regions_of
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame
 from mvhoi.vision.fitting.cylinder import FACES
 from mvhoi.vision.image import blur, resize, to_bytes
@@ -20,7 +19,7 @@ from mvhoi.vision.masks import soft_edged
 from mvhoi.vision.raster import rasterise
 
 
-def segment_regions(run: Sequence[TrackedFrame], fit: RunFit, finder: HandFinder) -> list[Regions]:
+def segment_regions(run: Sequence[TrackedFrame], fit: RunFit, hands: Sequence[Array], odds: Array) -> list[Regions]:
     """The object's and the hands' pixels, given the amodal silhouettes that the fit predicts."""
 
     def silhouette(place: int) -> Array:
@@ -29,14 +28,13 @@ def segment_regions(run: Sequence[TrackedFrame], fit: RunFit, finder: HandFinder
 
     silhouettes = list(mapped(silhouette, range(len(run))))
     small = [resize(full.astype(np.float32), HALF) > 0.5 for full in silhouettes]
-    (hands, heads), colours = finder.find(run, small), finder.colours()
     fitting = [
         min((np.maximum(one.distance, hand) > -4)[full].mean(), 1 - (one.distance > 4)[~full].sum() / full.sum())
         for one, hand, full in zip(run, hands, small, strict=True)
         if full.any()
     ]
     regular = bool(np.percentile(fitting or [1], 70) > 0.96)
-    return list(mapped(partial(share_out, colours=colours, regular=regular), run, hands, heads, silhouettes, fit.ups))
+    return list(mapped(partial(regions_of, odds=odds, regular=regular), run, hands, silhouettes))
 
 
 @dataclass(frozen=True, eq=False)

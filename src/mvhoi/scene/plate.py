@@ -14,7 +14,7 @@ import numpy as np
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.scene.background_flow import QUARTER, Background, background_flow
-from mvhoi.scene.occlusion import Regions
+from mvhoi.scene.regions import Regions
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame
 from mvhoi.vision.image import (
     LUMA,

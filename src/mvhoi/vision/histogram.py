@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from mvhoi.core.types import Array
-from mvhoi.vision.image import ramp
 
 CHROMA_SIGMA, LUMA_SIGMA = 0.8, 0.7  # Of the Gaussian that smooths a histogram, in bins.
 DENSITY_FLOOR = 2e-5  # Added to each bin's probability, so that a colour seen in neither histogram has even odds.
@@ -41,12 +40,3 @@ class ColourHistogram:
     def likeness(self, other: "ColourHistogram") -> float:
         """The Bhattacharyya coefficient: 1 for equal distributions, 0 for no colour in common."""
         return float(np.sqrt(self.density() * other.density()).sum())
-
-
-def skin_likeness(picture: Array) -> Array:
-    """From 0 to 1: whether a pixel has the hue and saturation that skin of every tone shares."""
-    red, green, blue = cv2.split(picture.astype(np.float32) + 1)
-    hue = (green - blue) / np.maximum(red - np.minimum(green, blue), 1)  # 0 at red, 1 at yellow
-    saturation = 1 - np.minimum(green, blue) / red
-    in_hue = ramp(hue, -0.35, -0.1) * ramp(hue, 0.68, 0.52)
-    return in_hue * ramp(saturation, 0.08, 0.17) * ramp(saturation, 0.76, 0.62) * ramp(red, 25, 50) * (red > green)

@@ -53,9 +53,8 @@ def _shade(
 
 def _premultiplied(photo: Array, see_through: bool) -> Array:
     """A cut-out whose alpha is the material's opacity, extended beyond the silhouette as its colour is."""
-    inner = grow(photo[..., 3] > 127, -RIM)
-    if not see_through or photo[inner, 3].min(initial=255) > OPAQUE:
-        return np.dstack([photo[..., :3], np.full(inner.shape, 255, np.uint8)])
+    if not see_through or photo[inner := grow(photo[..., 3] > 127, -RIM), 3].min(initial=255) > OPAQUE:
+        return np.dstack([photo[..., :3], np.full(photo.shape[:2], 255, np.uint8)])
     opacity = SHEEN + (1 - SHEEN) * push_pull(ramp(to_float(photo[..., 3]), CLEAR, 1), inner)
     return to_bytes(np.dstack([times(to_float(photo[..., :3]), opacity), opacity]))
 

@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 import pytest
 from helpers import iou
+from sketched_rooms import room
+from sketches import make_sketch
 
 from mvhoi.core.types import Box
-from mvhoi.data.backdrops import room
 from mvhoi.data.products import make_model, on_background, photograph
-from mvhoi.data.scenes import make_scene
 from mvhoi.product.matte.matting import corrected, cut_out, find_product
 from mvhoi.vision.crops import crop
 from mvhoi.vision.image import blur
@@ -24,7 +24,7 @@ def product(kind):
 
 @pytest.mark.parametrize("kind", ["box", "cup", "toy"])
 @pytest.mark.parametrize("background", ["white", "shadow", "clutter", "transparent"])
-def test_a_product_is_cut_from_any_background(sam, kind, background):
+def test_a_product_is_cut_from_any_background(kind, background):
     photo, truth = product(kind)
     behind = {
         "white": 255,
@@ -32,7 +32,7 @@ def test_a_product_is_cut_from_any_background(sam, kind, background):
         "clutter": 255 * room(np.random.default_rng(1), truth.shape).clip(0, 1),
     }
     given = photo if background == "transparent" else opaque(on_background(photo, behind[background]))
-    assert iou(find_product(sam, given), truth) > (0.9 if kind == "toy" else 0.95)  # The toy is half white.
+    assert iou(find_product("cpu", given), truth) > (0.9 if kind == "toy" else 0.95)  # The toy is half white.
 
 
 def with_badges(picture):
@@ -62,59 +62,59 @@ def padded_to_a_square(picture):
 
 @pytest.mark.parametrize("kind", ["box", "cup"])
 @pytest.mark.parametrize("dress", [with_badges, in_a_frame, in_a_ruled_line, on_a_glossy_floor, padded_to_a_square])
-def test_what_a_shop_adds_round_a_product_is_left_out(sam, kind, dress):
+def test_what_a_shop_adds_round_a_product_is_left_out(kind, dress):
     photo, truth = product(kind)
     dress(picture := on_background(photo))
     saved = cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1], cv2.IMREAD_COLOR)
-    assert iou(find_product(sam, opaque(saved)), truth) > 0.97
+    assert iou(find_product("cpu", opaque(saved)), truth) > 0.97
 
 
-def test_a_hand_before_a_white_wall_is_no_part_of_the_product(sam):
-    shot = make_scene(0).shot(0)
+def test_a_hand_before_a_white_wall_is_no_part_of_the_product():
+    shot = make_sketch(0).shot(0)
     centre, size = bounds(shot.product)
     box = Box.square(centre, 1.5 * size.max())
     picture = crop(np.where((shot.product | shot.hand)[..., None], shot.picture, np.uint8(255)), box, 512)
-    assert iou(find_product(sam, opaque(picture)), crop(shot.product.astype(np.float32), box, 512) > 0.5) > 0.85
+    assert iou(find_product("cpu", opaque(picture)), crop(shot.product.astype(np.float32), box, 512) > 0.5) > 0.85
 
 
 def test_a_transparent_photo_loses_its_badge_and_keeps_a_loose_cap():
     photo, truth = product("bottle")
     photo[120:140], truth[120:140] = 0, False
     cv2.circle(photo, (60, 60), 42, (220, 30, 30, 255), -1)
-    assert iou(find_product(None, photo), truth) > 0.98
+    assert iou(find_product("no such device", photo), truth) > 0.98
 
 
 @pytest.mark.parametrize("margins", [((12, 12), (12, 12)), ((0, 0), (75, 75))], ids=["all round", "at the sides"])
-def test_a_flat_box_that_fills_its_photo_is_no_frame(sam, margins):
+def test_a_flat_box_that_fills_its_photo_is_no_frame(margins):
     front = cv2.circle(np.full((450, 300, 3), (30, 90, 170), np.uint8), (150, 225), 110, (250, 200, 40), -1)
     picture, truth = np.pad(front, (*margins, (0, 0)), constant_values=255), np.pad(np.ones((450, 300), bool), margins)
-    assert iou(find_product(sam, opaque(picture)), truth) > 0.97
+    assert iou(find_product("cpu", opaque(picture)), truth) > 0.97
 
 
-def test_a_white_product_on_white_is_whole(sam):
+def test_a_white_product_on_white_is_whole():
     photo, truth = product("bottle")
     photo[..., :3] = 255 - 14 * (1 - blur(truth, 12))[..., None] - 2
     cv2.putText(photo, "MILK", (205, 330), 0, 1.5, (20, 60, 200, 255), 5)
-    assert iou(find_product(sam, opaque(on_background(photo))), truth) > 0.93
+    assert iou(find_product("cpu", opaque(on_background(photo))), truth) > 0.93
 
 
-def test_glass_in_a_transparent_photo_is_part_of_the_product_and_a_shadow_is_not(sam):
+def test_glass_in_a_transparent_photo_is_part_of_the_product_and_a_shadow_is_not():
     photo, truth = product("bottle")
     glass = truth & (np.arange(len(truth)) < 240)[:, None]
     photo[glass] = 150, 160, 160, 60
     photo[~truth] = 0
     photo[~truth, 3] = 120 * blur(np.roll(truth, (14, 26), (0, 1)), 9)[~truth]
-    assert iou(find_product(sam, photo), truth) > 0.95
+    assert iou(find_product("cpu", photo), truth) > 0.95
 
 
 def test_a_plainly_outlined_product_needs_no_network():
     photo, truth = product("box")
     photo[..., :3] //= 2
-    assert iou(find_product(None, opaque(on_background(photo))), truth) > 0.98
+    assert iou(find_product("no such device", opaque(on_background(photo))), truth) > 0.98
 
 
-def test_a_blank_photo_has_no_product(sam):
-    assert not find_product(sam, np.full((200, 200, 4), 255, np.uint8)).any()
+def test_a_blank_photo_has_no_product():
+    assert not find_product("cpu", np.full((200, 200, 4), 255, np.uint8)).any()
 
 
 def test_a_fringe_of_the_old_background_is_painted_out():
@@ -125,10 +125,10 @@ def test_a_fringe_of_the_old_background_is_painted_out():
     assert cut[cut[..., 3] > 0, 1].max() < 60
 
 
-def test_a_click_takes_a_thing_out_of_a_cut_out_and_puts_it_back(sam):
+def test_a_click_takes_a_thing_out_of_a_cut_out_and_puts_it_back():
     photo = np.full((200, 300, 4), 255, np.uint8)
     photo[30:170, 40:140, :3], photo[90:160, 190:260, :3] = (200, 30, 30), (30, 60, 200)
     product, both = photo[..., 0] == 200, photo[..., 1] < 255
-    without = corrected(sam, photo, both, (225, 125), keep=False)
+    without = corrected("cpu", photo, both, (225, 125), keep=False)
     assert iou(without, product) > 0.97
-    assert iou(corrected(sam, photo, without, (225, 125), keep=True), both) > 0.97
+    assert iou(corrected("cpu", photo, without, (225, 125), keep=True), both) > 0.97

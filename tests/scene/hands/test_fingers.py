@@ -3,12 +3,11 @@
 import numpy as np
 
 from mvhoi.core.types import WINDOW, Box
-from mvhoi.scene.hands.bystanders import head_above
-from mvhoi.scene.hands.fingers import hidden_fingers, tips_from_behind, with_stray_fingers
+from mvhoi.scene.hands.fingers import hidden_fingers, tips_from_behind
 from mvhoi.scene.hands.gaps import gaps_in
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame, without_handles
 from mvhoi.vision.image import blur, resize
-from mvhoi.vision.masks import grow, signed_distance
+from mvhoi.vision.masks import signed_distance
 
 SKIN, GREEN, UP = np.array([190, 135, 110]), np.array([40, 190, 60]), np.array([0.0, -1])
 
@@ -45,18 +44,6 @@ def test_a_faint_tint_of_the_object_is_taken_from_the_fingers():
     assert green / red < SKIN[1] / SKIN[0] + 0.03 < picture[line, 1].mean() / picture[line, 0].mean()
 
 
-def test_a_missed_thumb_joins_the_hand_but_a_chest_and_a_skin_coloured_lid_do_not():
-    thumb, chest, lid = block(114, 130, 130, 190), block(250, 150, 340, 300), block(135, 82, 245, 90)
-    hand = with_stray_fingers(HAND, HAND | thumb | chest | lid, BOX & ~HAND, BOX, UP)
-    assert hand[thumb].mean() > 0.9
-    assert not hand[chest | lid].any()
-
-
-def test_a_finger_that_curls_over_the_top_stays():
-    finger = block(170, 84, 186, 125)
-    assert with_stray_fingers(finger, finger, BOX & ~finger, BOX, UP)[finger].all()
-
-
 def test_a_fingertip_from_behind_gets_a_finger_that_reaches_the_middle():
     tip, mask = block(250, 200, 266, 216), BOX & ~HAND
     hidden = hidden_fingers(tips_from_behind(HAND | tip, mask, BOX), HAND | tip, mask, BOX)
@@ -68,17 +55,9 @@ def test_a_fingertip_from_behind_gets_a_finger_that_reaches_the_middle():
 def test_a_straw_and_a_handle_do_not_count_towards_the_body_and_a_bottles_neck_does():
     def body(mask):
         distance = 2 * signed_distance(resize(mask.astype(np.float32), HALF) > 0.5)
-        return without_handles(TrackedFrame(0, Box(0, 0, WINDOW, WINDOW), None, np.ones_like(mask), distance), UP)
+        return without_handles(TrackedFrame(0, Box(0, 0, WINDOW, WINDOW), None, None, np.ones_like(mask), distance), UP)
 
     straw, handle, neck = block(184, 30, 198, 90), block(250, 150, 300, 166), block(168, 30, 212, 90)
     assert body(BOX | straw | handle)[straw | handle].mean() < 0.15
     assert body(BOX | straw | handle)[BOX].mean() > 0.98
     assert body(BOX | neck)[neck].mean() > 0.95
-
-
-def test_a_neck_above_is_a_head_unless_it_has_a_finger_over_the_wall():
-    neck, finger, box = (
-        resize(mask.astype(np.float32), HALF) > 0.5 for mask in (block(150, 0, 230, 100), block(180, 90, 200, 180), BOX)
-    )
-    assert head_above(neck, box, grow(box, -3))[neck].mean() > 0.95
-    assert not head_above(neck | finger, box, grow(box, -3)).any()

@@ -15,7 +15,7 @@ Row = Mapping[str, str]
 Parser = Callable[[str, str], Any]  # from a cell and its column's name
 
 REQUIRED = "video", "photos", "output"
-POINTING = "click", "x", "y", "box", "at"
+POINTING = "click", "exclude", "x", "y", "box", "at"
 PATHS = "mask", "layer", "keep"
 WEIGHTS = "mdop", "motion_encoder", "model", "lora"
 VALUES: dict[str, Parser] = {

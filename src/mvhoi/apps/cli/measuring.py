@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from mvhoi.apps.cli.options import At, Clicks, Corners, Device, Json, Mask, Model, Overwrite, Quiet, pointed
+from mvhoi.apps.cli.options import At, Clicks, Corners, Device, Excluded, Json, Mask, Model, Overwrite, Quiet, pointed
 from mvhoi.core.errors import InputError, needing_extra
 
 
@@ -17,6 +17,7 @@ def evaluate(
     source: Annotated[Path | None, Option(metavar="VIDEO", help="What was edited.  [default: the truth]")] = None,
     product: Annotated[list[Path] | None, Option(metavar="PHOTOS", help="A photo or a folder. May repeat.")] = None,
     click: Clicks = None,
+    exclude: Excluded = None,
     box: Corners = None,
     mask: Mask = None,
     at: At = None,
@@ -32,7 +33,10 @@ def evaluate(
     quiet: Quiet = False,
 ) -> None:
     """Score a result, or compare methods."""
-    where, shared = pointed(click, box, mask, at), dict[str, Any](every=every, device=device, progress=not quiet)
+    where, shared = (
+        pointed(click, exclude, box, mask, at),
+        dict[str, Any](every=every, device=device, progress=not quiet),
+    )
     if cases is None and (run or output or model or setting != "cross"):
         raise InputError("--setting, --run, --model and -o need --cases")
     if cases is not None and (truth or source or product or any(it is not None for it in where.values())):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from mvhoi.core.parsing import parse_click, parse_numbers
+from mvhoi.core.parsing import parse_click, parse_place
 
 RunFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the weights, curves and state.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. May repeat.")]
@@ -16,7 +16,16 @@ MotionEncoder = Annotated[str | None, Option(metavar="CKPT", help="Other motion 
 Model = Annotated[str | None, Option(metavar="NAME_OR_DIR", help="wan: a diffusers Wan-VACE.  [default: the 1.3B]")]
 Size = Annotated[int | None, Option(metavar="PIXELS", help="wan: the generated side.  [default: the model's]")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")]
-Clicks = Annotated[list[str] | None, Option(metavar="X,Y[@FRAME]", help="A point on the held object. May repeat.")]
+Clicks = Annotated[
+    list[str] | None,
+    Option(
+        metavar="X,Y[@FRAME]",
+        help="A point on the object, as 183,560 or 30%,50%. May repeat.  [default: what is held longest]",
+    ),
+]
+Excluded = Annotated[
+    list[str] | None, Option(metavar="X,Y[@FRAME]", help="A point that is not the object. May repeat.")
+]
 Corners = Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="A box round the held object.")]
 Mask = Annotated[Path | None, Option(help="Its mask: a picture, a folder of pictures or a video.")]
 At = Annotated[int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")]
@@ -26,7 +35,11 @@ Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
 
 
-def pointed(click: list[str] | None, box: str | None, mask: Path | None, at: int | None) -> dict[str, Any]:
-    clicks = [parse_click(text) for text in click] if click else None
-    corners = None if box is None else parse_numbers(box, "--box", "X0,Y0,X1,Y1")
-    return {"click": clicks, "box": corners, "mask": mask, "at": at}
+def pointed(
+    click: list[str] | None, exclude: list[str] | None, box: str | None, mask: Path | None, at: int | None
+) -> dict[str, Any]:
+    points = {"click": click, "exclude": exclude}
+    parsed = {
+        name: [parse_click(text, f"--{name}") for text in texts] if texts else None for name, texts in points.items()
+    }
+    return parsed | {"box": None if box is None else parse_place(box, "--box", "X0,Y0,X1,Y1"), "mask": mask, "at": at}

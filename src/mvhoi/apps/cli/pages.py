@@ -24,9 +24,9 @@ def serve(host: Host = "127.0.0.1", port: Port = 7860, no_browser: NoBrowser = F
         from mvhoi.apps.web import hosting, serving, swapping
     from mvhoi.core.devices import pick_device
     from mvhoi.core.progress import Progress
-    from mvhoi.models.sam import load_sam
+    from mvhoi.models.perception.view import load_perception
 
-    load_sam(processor := pick_device(device, Progress(show=True).note))
+    load_perception(processor := pick_device(device, Progress(show=True).note))
     with hosting.temporary_site() as site:
         serving.serve(
             site.app(swapping.swap_page(site, processor), host), host, port, lambda it: _opened(it, no_browser)

@@ -13,6 +13,7 @@ from mvhoi.apps.cli.options import (
     Clicks,
     Corners,
     Device,
+    Excluded,
     Mask,
     Mdop,
     Model,
@@ -32,6 +33,7 @@ def swap(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, or lossless .mkv.")],
     click: Clicks = None,
+    exclude: Excluded = None,
     box: Corners = None,
     mask: Mask = None,
     at: At = None,
@@ -77,7 +79,7 @@ def swap(
     quiet: Quiet = False,
 ) -> None:
     """Put the product of PHOTOS into the hand in VIDEO."""
-    where = pointed(click, box, mask, at)
+    where = pointed(click, exclude, box, mask, at)
     where |= {name: parse_time(text, f"--{name}") for name, text in (("start", start), ("end", end)) if text}
     right, down = parse_numbers(offset, "--offset", "X,Y")
     wan: dict[str, Any] = {
@@ -132,7 +134,9 @@ def demo(
 
 
 def batch(
-    table: Annotated[Path, Argument(metavar="JOBS.csv", help="Columns: video, photos, output, and x and y.")],
+    table: Annotated[
+        Path, Argument(metavar="JOBS.csv", help="Columns: video, photos, output, and any option of swap.")
+    ],
     overwrite: Annotated[bool, Option("--overwrite", help="Replace outputs that this batch did not write.")] = False,
     device: Device = None,
     quiet: Quiet = False,

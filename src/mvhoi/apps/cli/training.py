@@ -28,6 +28,20 @@ def anchors(
         typer.echo(typer.format_filename(path))
 
 
+def train_perception(
+    config: Annotated[str, Argument(metavar="CONFIG", help="full, or a TOML file.")],
+    output: RunFolder,
+    changes: Changes = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train the network that sees hands and held objects, or resume the run in DIR."""
+    with needing_extra("train"):
+        from mvhoi.train.config import parsed_setting
+        from mvhoi.train.perception import command
+
+    command.train_perception(config, output, dict(map(parsed_setting, changes or ())), progress=not quiet)
+
+
 def train_mdop(
     config: Annotated[str, Argument(metavar="CONFIG", help="compact, tiny, paper, or a TOML file.")],
     output: RunFolder,

@@ -13,9 +13,9 @@ from mvhoi.media.clip import Clip
 from mvhoi.media.decoding import open_video
 from mvhoi.media.excerpts import shrunk
 from mvhoi.models.motion.runtime import load_reader
-from mvhoi.models.sam import load_sam
-from mvhoi.models.segmentation.candidates import Selection
-from mvhoi.models.segmentation.prompted import search_by_clicks
+from mvhoi.models.perception.view import load_perception
+from mvhoi.models.segmentation.proposals import NO_POINTS, Points, Selection
+from mvhoi.models.segmentation.selection import refusal, search_by_points
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.frame_mask import mask_in_frame
 from mvhoi.scene.tracking.prompts import Prompts
@@ -76,12 +76,13 @@ class Footage:
         """Yields whenever the frame's mask has become better."""
         if index not in self.clicks:
             return
-        for found in search_by_clicks(load_sam(self._device), self.clip.frame(index), np.array(self.clicks[index])):
-            if found is None:
-                self.clear(index)
-                raise InputError("there is no object there; click the middle of the product in the hand")
+        found, points = None, Points(np.array(self.clicks[index]), NO_POINTS)
+        for found in search_by_points(load_perception(self._device), self.clip.frame(index), points):
             self._masks[index] = found
             yield
+        if refusal(found):
+            self.clear(index)
+            raise InputError("there is no object there; click the middle of the product in the hand")
 
     @property
     def _all_clicks(self) -> list[tuple[float, float, int]]:

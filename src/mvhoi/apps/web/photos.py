@@ -11,7 +11,6 @@ from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array, Product
 from mvhoi.media.files import in_name_order
 from mvhoi.media.photos import find_photos
-from mvhoi.models.sam import load_sam
 from mvhoi.product.build import framed, matted, reconstruct
 from mvhoi.product.cameras.fit import camera_angles
 from mvhoi.product.cameras.sides import AROUND, guess_angles, view_name
@@ -48,7 +47,7 @@ class Photos:
 
     def correct(self, number: int, point: tuple[int, int], keep: bool) -> None:
         photo = self.each[number]
-        photo.mask, self._product = corrected(load_sam(self._device), photo.picture, photo.mask, point, keep), None
+        photo.mask, self._product = corrected(self._device, photo.picture, photo.mask, point, keep), None
 
     def set_side(self, number: int, side: str) -> None:
         if side not in SIDES:

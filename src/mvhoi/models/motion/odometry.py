@@ -77,8 +77,9 @@ class RotationOdometer:
         """Pull the yaw towards the one at which a box's faces lie where they first did."""
         boxlike = ramp(abs(facing), *BOXLIKE) * _same_up(rotation[:, 1], up)
         phasor = face_phasors(facing, rotation)
-        self._faces += complex(phasor * boxlike) * (abs(self._faces) < FACE_EVIDENCE)
-        error = phasor_yaw(phasor * self._faces.conjugate()) * np.minimum(abs(self._faces), 1)
+        if np.abs(self._faces) < FACE_EVIDENCE:
+            self._faces += complex(phasor * boxlike)
+        error = phasor_yaw(phasor * self._faces.conjugate()) * np.minimum(np.abs(self._faces), 1)
         return Rotation.from_matrix(rotation @ about_up(-FACE_GAIN * boxlike * error))
 
     def _close_loop(self, now: Rotation, features: Array) -> Rotation:

@@ -60,8 +60,8 @@ def _thinned(near: Array) -> tuple[Array, Array, Array]:
     return places, np.log(counts, dtype=np.float32), back
 
 
-def best_of(guesses: Sequence[MaskProposal]) -> MaskProposal:
-    return max(guesses, key=lambda guess: guess.quality)
+def _best(proposals: Sequence[MaskProposal]) -> MaskProposal:
+    return max(proposals, key=lambda proposal: proposal.quality)
 
 
 def sam_folder() -> Path:
@@ -84,7 +84,7 @@ class Sam:
     def encode(self, window: Array) -> Features:
         return self._encode(window)
 
-    def _guesses(self, features: Features, alone: bool, points: Array, labels: Sequence[int]) -> list[MaskProposal]:
+    def _proposals(self, features: Features, alone: bool, points: Array, labels: Sequence[int]) -> list[MaskProposal]:
         prompt = np.array([alone], np.float32), np.asarray(points, np.float32), np.array(labels, np.int64)
         logits, qualities, pointers, (presence,) = self._decode(*features, *prompt)
         return [
@@ -96,15 +96,15 @@ class Sam:
         self, features: Features, points: Array, labels: Sequence[int], several: bool = True
     ) -> list[MaskProposal]:
         """The masks that points (P, 2) of the window may mean: three of growing reach, or one."""
-        lone, *three = self._guesses(features, True, points, labels)
+        lone, *three = self._proposals(features, True, points, labels)
         if several:
             return three
-        return [lone if (lone.logits > 0.05).sum() >= STABLE * (lone.logits > -0.05).sum() else best_of(three)]
+        return [lone if (lone.logits > 0.05).sum() >= STABLE * (lone.logits > -0.05).sum() else _best(three)]
 
     def follow(
         self, features: Features, prompted: Sequence[Memory], recent: Sequence[Memory], near: Array
-    ) -> MaskProposal:
-        """Find the remembered object, which is likely within a mask. `recent` runs from the latest frame back."""
+    ) -> list[MaskProposal]:
+        """Three masks of the remembered object, likely within a mask. `recent` runs from the latest frame back."""
         memories = [*prompted, *recent]
         # The last time slot is that of prompted frames.
         slots = np.array([-1] * len(prompted) + list(range(len(recent))), np.int64)
@@ -115,12 +115,12 @@ class Sam:
         asking = coarse.reshape(coarse.shape[1], -1).T[places], places, lead
         (recalled,) = self._recall(*asking, *kept, slots, pointers.reshape(len(memories), -1), ages)
         coarse = np.ascontiguousarray(recalled[back].T).reshape(coarse.shape)
-        return best_of(self._guesses([*finer, coarse], False, np.zeros((1, 2)), [NO_POINT])[1:])
+        return self._proposals([*finer, coarse], False, np.zeros((1, 2)), [NO_POINT])[1:]
 
-    def remember(self, features: Features, mask: Array, guess: MaskProposal) -> Memory:
+    def remember(self, features: Features, mask: Array, proposal: MaskProposal) -> Memory:
         """The memory of a (WINDOW, WINDOW) mask in 0..1."""
         (cells,), (places, lead, _) = self._remember(features[-1], mask.astype(np.float32)), _thinned(mask)
-        return Memory(cells[places], places, lead, guess.pointer)
+        return Memory(cells[places], places, lead, proposal.pointer)
 
 
 _loaded, _loading = cache(Sam), Lock()

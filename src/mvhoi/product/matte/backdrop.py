@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from mvhoi.core.types import Array
-from mvhoi.vision.histogram import skin_likeness
 from mvhoi.vision.image import blur
 from mvhoi.vision.masks import bounds, components, grow, touching
 
@@ -119,10 +118,8 @@ def is_backdrop(mask: Array, photo: Array, background: Array) -> bool:
     return bool(mask.mean() > 0.85 and marks_on(photo, background, 6)[mask].mean() < 0.5)
 
 
-def has_arm(mask: Array, photo: Array) -> bool:
-    """Whether a mask runs out of the photo in one place, and is partly skin."""
+def runs_out(mask: Array) -> bool:
+    """Whether a mask leaves the photo in one place, as one with an arm does. A close crop meets opposite edges."""
     top, bottom, left, right = mask[0], mask[-1], mask[:, 0], mask[:, -1]
-    if (top.any() and bottom.any()) or (left.any() and right.any()):
-        return False  # A closely cropped product meets opposite edges.
-    leaves = max(side.mean() for side in (top, bottom, left, right)) > 0.04
-    return bool(leaves and 0.1 < skin_likeness(photo)[mask].mean() < 0.8)
+    cropped = (top.any() and bottom.any()) or (left.any() and right.any())
+    return bool(not cropped and max(side.mean() for side in (top, bottom, left, right)) > 0.04)

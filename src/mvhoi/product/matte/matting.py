@@ -8,17 +8,19 @@ import numpy as np
 from scipy import ndimage
 
 from mvhoi.core.errors import InputError
-from mvhoi.core.types import CLEAR, WINDOW, Array, Box, Cutout
-from mvhoi.models.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Sam
-from mvhoi.models.segmentation.prompted import select_by_clicks
+from mvhoi.core.types import CLEAR, WINDOW, Array, Box, Cutout, Label
+from mvhoi.models.perception.view import load_perception
+from mvhoi.models.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, load_sam
+from mvhoi.models.segmentation.proposals import NO_POINTS, Points, completions
+from mvhoi.models.segmentation.selection import DISTINCT, refusal, select_by_points
 from mvhoi.product.matte.backdrop import (
     apart_from,
-    has_arm,
     is_backdrop,
     main_thing,
     marks_on,
     picture_within,
     plain_background,
+    runs_out,
     shadows_in,
     without_reflection,
 )
@@ -28,6 +30,7 @@ from mvhoi.vision.image import blur, push_pull, ramp, resize, to_bytes
 from mvhoi.vision.masks import bounds, distance_transform, grow, signed_distance, touching, without_specks
 
 FRAMING = 1.1  # A cut-out's side over its product's.
+ARM = 0.1  # The share of hand in a cut-out, from which somebody is holding the product.
 FRINGE = 0.011  # Of the product's size: the rim that old backgrounds tint.
 
 
@@ -49,12 +52,13 @@ class _Photo:
         return snap(self.colour, signed_distance(without_specks(rough, 0.02)), max(2, box.width / 190))
 
 
-def _in_box_round(sam: Sam, photo: _Photo, rough: Array) -> Array:
+def _in_box_round(device: str, photo: _Photo, rough: Array) -> Array:
     centre, size = bounds(rough)
     box = Box.square(centre, 1.3 * size.max())
     corners = box.to_crop(centre + np.outer((-0.5, 0.5), size))
-    guess = sam.prompt(sam.encode(photo.window(box)), corners, [TOP_LEFT, BOTTOM_RIGHT], several=False)[0]
-    return photo.snapped(resize(guess.logits, WINDOW), box)
+    sam = load_sam(device)
+    proposal = sam.prompt(sam.encode(photo.window(box)), corners, [TOP_LEFT, BOTTOM_RIGHT], several=False)[0]
+    return photo.snapped(resize(proposal.logits, WINDOW), box)
 
 
 def _plainly_outlined(apart: Array, differs: Array) -> Array | None:
@@ -64,7 +68,7 @@ def _plainly_outlined(apart: Array, differs: Array) -> Array | None:
     return solid if solid.any() and doubtful.sum() < 0.002 * solid.sum() else None
 
 
-def _on_plain(sam: Sam, colour: Array, background: Array) -> Array:
+def _on_plain(device: str, colour: Array, background: Array) -> Array:
     """Colour gives exact edges and thin parts; SAM gives white parts on white."""
     apart = apart_from(colour, background)
     differs = without_specks(blur(apart, 0.7) > np.clip(0.3 * np.percentile(apart, 99.5), 3, 8), 0.01)
@@ -77,7 +81,7 @@ def _on_plain(sam: Sam, colour: Array, background: Array) -> Array:
         # White limbs can pass for shadow, but their edges still show how far the product reaches.
         edges = differs & (cv2.morphologyEx(apart, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 12)
         edged = without_specks(marked | edges, 0.003)
-        solid = _in_box_round(sam, _Photo(colour, float(background.mean())), edged if edged.any() else differs)
+        solid = _in_box_round(device, _Photo(colour, float(background.mean())), edged if edged.any() else differs)
     slack = max(2, bounds(differs)[1].max() / 100)
     mask = marked | grow(solid, -slack) | solid & ~grow(apart > 40, slack)
     # A hole is real only if it is bare background and SAM agrees.
@@ -86,15 +90,15 @@ def _on_plain(sam: Sam, colour: Array, background: Array) -> Array:
     return without_specks(touching(blur(mask, slack / 3) > 0.5, solid), 0.05)
 
 
-def _alone_on_plain(sam: Sam, colour: Array, background: Array) -> Array:
+def _alone_on_plain(device: str, colour: Array, background: Array) -> Array:
     """Other things in the photo blunt the cut, so it is made again without them."""
     colour = without_reflection(colour, background)
-    main, marks = main_thing(_on_plain(sam, colour, background)), marks_on(colour, background)
+    main, marks = main_thing(_on_plain(device, colour, background)), marks_on(colour, background)
     others = marks & ~touching(marks, grow(main, 3))
     if others.sum() <= 0.005 * main.sum():
         return main
     cleared = np.where((grow(others, 4) & ~main)[..., None], background.astype(np.uint8), colour)
-    return main_thing(_on_plain(sam, cleared, background))
+    return main_thing(_on_plain(device, cleared, background))
 
 
 def _by_alpha(rgba: Array) -> Array | None:
@@ -132,32 +136,45 @@ def plain_cutout(rgba: Array, path: Path) -> Cutout:
     return Cutout(colour, mask)
 
 
-def find_product(sam: Sam, rgba: Array) -> Array:
+def _has_arm(device: str, photo: _Photo, mask: Array) -> bool:
+    if not runs_out(mask):
+        return False
+    view = load_perception(device).view(photo)
+    within = crop(mask.astype(np.float32), view.box, WINDOW, outside=0) > 0.5
+    return bool(view.percept.share(Label.HAND)[within].sum() > ARM * within.sum())
+
+
+def find_product(device: str, rgba: Array) -> Array:
     """The product's mask in a uint8 RGBA photo. It is empty if there is none."""
     photo = _Photo(np.ascontiguousarray(rgba[..., :3]))
     if (opaque := _by_alpha(rgba)) is not None:
         return main_thing(opaque)
     if (background := plain_background(photo.colour)) is not None:
         if (inner := picture_within(photo.colour, background)) is None:
-            mask = _alone_on_plain(sam, photo.colour, background)
+            mask = _alone_on_plain(device, photo.colour, background)
         else:
             mask = np.zeros(rgba.shape[:2], bool)
-            mask[inner] = find_product(sam, rgba[inner])
-        if not is_backdrop(mask, photo.colour, background) and not has_arm(mask, photo.colour):
+            mask[inner] = find_product(device, rgba[inner])
+        if not is_backdrop(mask, photo.colour, background) and not _has_arm(device, photo, mask):
             return mask
-    found = select_by_clicks(sam, photo, np.array([photo.size]) / 2, zooms=(0.7, 1.4))
-    if found is None:
+    centre = Points(np.array([photo.size]) / 2, NO_POINTS)
+    found = select_by_points(load_perception(device), photo, centre)
+    if found is None or refusal(found):
         return np.zeros(rgba.shape[:2], bool)
+    # A photo has one subject, so what touches it is more likely a limb than a neighbour.
+    wholes = [one for one in completions(load_sam(device), found, centre) if one.proposal.quality > DISTINCT]
+    found = max([found, *wholes], key=lambda one: one.agreement)
     mask = photo.snapped(blur(found.mask, 1) - 0.5, found.view.box)
     return mask | ndimage.binary_fill_holes(mask) & grow(grow(mask, 4), -4)
 
 
-def corrected(sam: Sam, rgba: Array, mask: Array, point: tuple[int, int], keep: bool) -> Array:
+def corrected(device: str, rgba: Array, mask: Array, point: tuple[int, int], keep: bool) -> Array:
     """A photo's mask with the thing at a point added to it, or taken from it."""
     photo = _Photo(np.ascontiguousarray(rgba[..., :3]))
     box = Box.square((np.array(photo.size) - 1) / 2, max(photo.size))
-    guesses = sam.prompt(sam.encode(photo.window(box)), box.to_crop(np.array([point])), [INSIDE])
-    things = [(photo.snapped(resize(guess.logits, WINDOW), box), guess.quality) for guess in guesses]
+    sam = load_sam(device)
+    proposals = sam.prompt(sam.encode(photo.window(box)), box.to_crop(np.array([point])), [INSIDE])
+    things = [(photo.snapped(resize(proposal.logits, WINDOW), box), proposal.quality) for proposal in proposals]
     # Nobody means to take the whole product away, or to add the whole background.
     shares = [(thing & mask).sum() / max(mask.sum(), 1) if not keep else (thing & ~mask).mean() for thing, _ in things]
     thing = things[

@@ -1,4 +1,4 @@
-"""The small pieces of a hand that SAM misses, or takes from elsewhere. Masks are (WINDOW, WINDOW) bool."""
+"""Amodal completion of fingers that go round behind the object. Masks are (WINDOW, WINDOW) bool."""
 
 import numpy as np
 
@@ -8,14 +8,6 @@ from mvhoi.vision.masks import bounds, components, convex_mask, distance_transfo
 FINGER = 4, 13.5  # The least and the most that half a finger's width is, in pixels.
 LOOSE = 3000  # The most pixels of a piece that is less than a hand.
 TIP = 700
-NECK = 0.5  # The level, from -1 to 1, above which a loose piece of skin is more likely a neck's or a lid's.
-
-
-def top_band(mask: Array, up: Array, reach: float) -> Array:
-    """What lies within reach of an outline's top."""
-    edge = outline(mask)
-    raised, lowered = (convex_mask(edge + reach * way, mask.shape) for way in (up, -up))
-    return raised & ~lowered
 
 
 def _loose_pieces(mask: Array, among: Array) -> list[Array]:
@@ -27,23 +19,6 @@ def _loose_pieces(mask: Array, among: Array) -> list[Array]:
 def _slenderness(piece: Array) -> float:
     """About 3 for a disc, and four times its length over its width for a strip."""
     return float(piece.sum() / distance_transform(piece).max() ** 2)
-
-
-def with_stray_fingers(hand: Array, handlike: Array, mask: Array, full: Array, up: Array) -> Array:
-    """Add what is thin, of the hand's colours and at the object's edge. Drop what is rather that edge, or a neck."""
-    found, unclaimed = hand, grow(grow(handlike & ~hand, -2), 3) & handlike
-    thin = unclaimed & (distance_transform(distance_transform(unclaimed) < FINGER[1]) > FINGER[1] + 2)
-    for piece in _loose_pieces(grow(grow(thin, -2), 2), grow(mask, 3)):
-        hand = hand | piece & ((mask & full)[piece].mean() < 0.7)
-    levels = outline(full) @ up
-    for piece in _loose_pieces(hand, hand):
-        high = len(levels) > 0 and bounds(piece)[0] @ up > np.interp(NECK, (-1, 1), (levels.min(), levels.max()))
-        thick = distance_transform(piece).max() > FINGER[0] + 1.5
-        curls_over = thick and full[piece].mean() > 0.5
-        unsure = (found & piece).sum() < LOOSE / 2
-        if (not thick and _slenderness(piece) > 22) or (high and unsure and not curls_over):
-            hand = hand & ~piece
-    return hand
 
 
 def tips_from_behind(hand: Array, mask: Array, full: Array) -> list[Array]:

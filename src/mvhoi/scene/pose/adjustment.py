@@ -30,8 +30,8 @@ SILHOUETTE_ITERATIONS, HYPOTHESIS_ITERATIONS, REFINING_ITERATIONS = 5, 7, 8  # O
 
 # Silhouettes. Cauchy scales are in standard deviations.
 SILHOUETTE_SIGMA = 1.0  # Pixels of a match view.
-CLEAR_SCALE, OCCLUDED_SCALE = 1.2, 0.35  # Where the model extends beyond the mask: away from skin, and beside it.
-SKIN_RAMP = 0.1, 0.4  # The values of `MatchView.fingered` over which the first gives way to the second.
+CLEAR_SCALE, OCCLUDED_SCALE = 1.2, 0.35  # Where the model extends beyond the mask: away from a hand, and beside one.
+HAND_RAMP = 0.02, 0.15  # The values of `MatchView.fingered` over which the first gives way to the second.
 PROTRUDING_SCALE = 2.5  # Where the mask extends beyond the model.
 PROPAGATED_WEIGHT = 0.4  # Of a mask that optical flow carried. A keyframe's, which SAM segmented, weighs 1.
 MAP_WEIGHT = 6  # Of a map keyframe's. Each stands for many frames, and stops a few poor ones from changing the shape.
@@ -80,7 +80,7 @@ def _silhouettes(views: Sequence[MatchView], estimate: MotionEstimate, size: Arr
         corners, fingered[i] = view.outline[farthest], view.fingered[farthest]
         weight[i, np.minimum(corners, size - 1 - corners).min(1) < BORDER * view.pixel] = 0
     support, pixel = np.stack([view.reach for view in views]), np.array([view.pixel for view in views])
-    scales = np.interp(fingered, SKIN_RAMP, (CLEAR_SCALE, OCCLUDED_SCALE))
+    scales = np.interp(fingered, HAND_RAMP, (CLEAR_SCALE, OCCLUDED_SCALE))
     scales[np.setdiff1d(np.arange(frames), estimate.in_view)] = OCCLUDED_SCALE
     return Silhouettes(support, SILHOUETTE_SIGMA * pixel, weight, scales, PROTRUDING_SCALE)
 

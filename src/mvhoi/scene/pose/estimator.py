@@ -56,12 +56,20 @@ class PoseEstimator:
         self._encoder, self._size = encoder, size
         self._map: ObjectMap | None = None
 
-    def solve(self, run: Sequence[TrackedFrame], first: Poses | None) -> RunFit:
-        """Fit a run of frames. `first` is the pose of the first, if an earlier run has settled it."""
+    def solve(self, run: Sequence[TrackedFrame], hands: Sequence[Array], first: Poses | None) -> RunFit:
+        """Fit a run, given its hands' signed distances. `first` is the first pose, if an earlier run has settled it."""
         odometry = MotionEstimate.of(self._encoder, run)
         ups = upright_axes(odometry.rotations)[:, 1]
         bodies = list(mapped(without_handles, run, ups))
-        views = list(mapped(lambda one, body, up: MatchView.of(one.picture, body, one.box, up), run, bodies, ups))
+        views = list(
+            mapped(
+                lambda one, body, up, hand: MatchView.of(one.picture, body, one.box, up, hand > 0),
+                run,
+                bodies,
+                ups,
+                hands,
+            )
+        )
         map_views = self._map.views if self._map else []
         problem = RunProblem.of(views + map_views, odometry, self._held(odometry, first), self._size)
         fit = self._fit(problem, views, first)

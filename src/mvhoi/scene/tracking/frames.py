@@ -10,13 +10,14 @@ import numpy as np
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.media.frame import Frame
-from mvhoi.models.sam import Features
+from mvhoi.models.perception.percept import Percept
 from mvhoi.vision.crops import inside_picture, recrop
 from mvhoi.vision.flow import SPARSE_PATCH_STRIDE, best_shift, optical_flow
 from mvhoi.vision.image import pixel_grid, resize, sample
 from mvhoi.vision.masks import distance_transform, grow, signed_distance
 
 HALF = WINDOW // 2  # Flow and unrefined masks are kept at this size.
+COMMON_FATE = 1.0  # Pixels at HALF size in a frame, by which flow on one rigid thing departs from an affine motion.
 FARTHEST = 24  # Pixels of the window, at which signed distances are clipped.
 STALK = 0.25  # Of a body's thickness. A bottle's neck has more.
 
@@ -31,7 +32,7 @@ class TrackedFrame:
     small: Array  # the same at HALF size
     inside: Array  # (WINDOW, WINDOW) bool, the part that lies in the frame
     distance: Array  # (HALF, HALF) float32, the mask's signed distance in pixels of the window, positive inside
-    features: Features | None = None  # on key frames, where SAM ran
+    percept: Percept | None = None  # on key frames, where the networks ran
     to_previous: Array | None = None  # where each pixel was in the frame before
     from_previous: Array | None = None  # where each pixel of the frame before is now
     fading: bool = False  # on its way into or out of sight, so that only part of it shows
@@ -47,7 +48,7 @@ class TrackedFrame:
 
     @property
     def is_key(self) -> bool:
-        return self.features is not None
+        return self.percept is not None
 
     @property
     def mask(self) -> Array:
@@ -105,6 +106,16 @@ def step_of(previous: TrackedFrame, current: TrackedFrame) -> Array:
         current.to_previous[on_it], HALF
     )
     return np.median(steps, 0)
+
+
+def moves_with(tracked: TrackedFrame, part: Array, body: Array) -> bool:
+    """Common fate: whether a part's flow follows the affine motion of a body. Both are (WINDOW, WINDOW) masks."""
+    part, body = (grow(mask, -2)[::2, ::2] for mask in (part, body))
+    if tracked.to_previous is None or not part.any() or body.sum() < 3:
+        return True
+    places = np.dstack([pixel_grid(HALF), np.ones((HALF, HALF), np.float32)])
+    affine = np.linalg.lstsq(places[body], tracked.to_previous[body])[0]
+    return bool(np.median(np.linalg.norm(places[part] @ affine - tracked.to_previous[part], axis=1)) < COMMON_FATE)
 
 
 def between_keys(run: Sequence[TrackedFrame], known: dict[int, Array]) -> list[Array]:

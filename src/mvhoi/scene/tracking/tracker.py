@@ -83,7 +83,6 @@ class Tracker:
     _strain: float = 0
     _missed: deque[Frame] = field(default_factory=lambda: deque(maxlen=2 * SEARCH_EVERY))
     _failures: int = 0
-    _last_window: Box | None = None
     _masks_rule: bool = False  # the latest sightings have the user's masks, which SAM must not replace
 
     def follow(self, first: TrackedFrame, frames: Iterator[Frame], masks: Iterator[Array] | None) -> Iterator[Run]:
@@ -165,7 +164,6 @@ class Tracker:
     def _close(self) -> Iterator[Run]:
         if self._run:
             self._settle()
-            self._last_window = self._run[-1].box
             if len(self._run) > self._continues:
                 yield self._finished()
         self._run, self._continues = [], False
@@ -186,7 +184,10 @@ class Tracker:
     def _correct(self, frame: Frame) -> Iterator[Run]:
         if self._run and not self._settle():
             yield from self._close()
-        tracked, self._masks_rule = self.segmenter.prompted(frame, self.prompts[frame.index]), False
+        tracked, self._masks_rule = (
+            self.segmenter.prompted(frame, self.prompts[frame.index].select(self.segmenter.perception, frame)),
+            False,
+        )
         if self._run and np.abs(tracked.box.centre - self._run[-1].box.centre).max() < 0.25 * tracked.box.width:
             self._append(tracked)
         else:
@@ -216,6 +217,7 @@ class Tracker:
         yield from self._close()
         self._missed.clear()
         self._failures = 0
+        self.segmenter.cut()
 
     def _miss(self, frame: Frame) -> None:
         """A lost object is sought every few frames, and less often once it has been gone for long."""
@@ -227,18 +229,17 @@ class Tracker:
     def _search(self) -> None:
         """Look in the latest frame; if the object is there, go back over the frames that were skipped."""
         frame = self._missed[-1]
-        windows = self.segmenter.likely_windows(frame)[:1]
-        if self._failures == 1 and self._last_window:
-            windows.append(self._last_window)
+        windows = self.segmenter.likely_windows(frame)
         self.segmenter.forget_recent()
-        tries = (self.segmenter.segment(TrackedFrame.of(frame, box), strict=True) for box in windows)
+        tries = (self.segmenter.segment(TrackedFrame.of(frame, box)) for box in windows)
         if (detected := next(filter(None, tries), None)) is None:
             return
         found: list[TrackedFrame] = []
         for missed in reversed(self._missed):
             last = found[-1] if found else detected
             box = window_round(last.mask, last.box, last.box if found else None, self.segmenter.least_side)
-            if (tracked := self.segmenter.segment(TrackedFrame.of(missed, box))) is None:
+            near = recrop(last.mask.astype(np.float32), last.box, box, WINDOW, outside=0) > 0.5
+            if (tracked := self.segmenter.segment(TrackedFrame.of(missed, box), near)) is None:
                 break
             found.append(tracked)
         found = found[::-1] or [detected]

@@ -13,8 +13,8 @@ from mvhoi.core.errors import InputError
 from mvhoi.core.parsing import pointed_out
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import CUBE, Array, Cutout, Track, stretches
-from mvhoi.data.products import photograph
 from mvhoi.data.scenes import make_scene
+from mvhoi.data.studio.packshots import photograph
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import check_input, path_in_table, pictures_in
 from mvhoi.media.identity import cache_key
@@ -23,6 +23,7 @@ from mvhoi.media.tables import read_table
 from mvhoi.models.motion.runtime import load_reader
 from mvhoi.product.build import make_product
 from mvhoi.product.cameras.fit import camera_angles
+from mvhoi.product.matte.matting import alpha_on_white
 from mvhoi.render.wan.windows import steady_windows
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.references import VIEWS, most_different_frames
@@ -134,7 +135,7 @@ class Scene:
 
     def open(self, size: int, length: int, device: str, progress: Progress) -> Opened:
         # Seeds far above those that the benchmarks score.
-        scene = make_scene(10**6 + self.seed, max(length, SCENE_FRAMES), (size * 3 // 2, 2 * size))
+        scene = make_scene(10**6 + self.seed, max(length, SCENE_FRAMES), (size * 3 // 4 * 2, 2 * size), cut=False)
         shots, rng = [scene.shot(frame) for frame in range(len(scene))], np.random.default_rng(self.seed)
         corners = np.array(
             [centre + np.outer((-0.6, 0.6), extent) for centre, extent in map(bounds, (it.product for it in shots))]
@@ -153,7 +154,7 @@ class Scene:
         photos = [
             photograph(scene.source, azimuth + rng.normal(0, 4), elevation, size=2 * size) for azimuth in azimuths
         ]
-        return Opened([Cutout(photo[..., :3], photo[..., 3] > 127) for photo in photos], np.radians(azimuths), takes)
+        return Opened([Cutout(photo, alpha_on_white(photo) > 127) for photo in photos], np.radians(azimuths), takes)
 
 
 def read_videos(folder: Path) -> list[Video]:

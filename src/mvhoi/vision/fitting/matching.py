@@ -17,7 +17,6 @@ from mvhoi.vision.fitting import patches
 from mvhoi.vision.fitting.cylinder import FACES
 from mvhoi.vision.fitting.solver import Fit
 from mvhoi.vision.fitting.terms import DIRECTIONS, Matches, Points
-from mvhoi.vision.histogram import skin_likeness
 from mvhoi.vision.image import masked_blur, push_pull, resize, sample_points
 from mvhoi.vision.masks import grow, outline
 from mvhoi.vision.raster import rasterise
@@ -79,11 +78,11 @@ class MatchView:
     box: Box
     levels: list[Array]  # (S, S, 2) uint8 from SIZE down: the texture without its shading, and where it is visible
     outline: Array  # (K, 2) the corners of the mask's convex hull, in the picture's pixels
-    fingered: Array  # (K,) 0 to 1, how much skin is beside each corner
+    fingered: Array  # (K,) 0 to 1, how much hand is beside each corner
 
     @classmethod
-    def of(cls, window: Array, mask: Array, box: Box, up: Array | None = None) -> Self:
-        """From the square crop of a box, the object's mask in it, and the direction of its up axis in the picture."""
+    def of(cls, window: Array, mask: Array, box: Box, up: Array | None = None, hands: Array | None = None) -> Self:
+        """From the square crop of a box, the object's mask in it, its up axis in the picture and the hands' mask."""
         grey = resize(cv2.cvtColor(window, cv2.COLOR_RGB2GRAY), SIZE)
         visible = grow(resize(mask.astype(np.float32), SIZE) > 0.5, -BORDER).astype(np.float32)
         shading = _shading(grey, visible, up)
@@ -93,11 +92,12 @@ class MatchView:
         for _ in range(LEVELS - 1):
             levels.append(resize(levels[-1], len(levels[-1]) // 2))
         corners = cv2.convexHull(outline(mask))[:, 0]
-        outside = resize((~mask).astype(np.float32), SIZE // 4) > 0.99
-        skin = masked_blur(skin_likeness(resize(window, SIZE // 4)), outside, 1.2)
-        return cls(
-            box, levels, box.from_crop(corners, len(mask)), sample_points(skin, corners * (SIZE / 4 / len(mask)))
-        )
+        fingered = np.zeros(len(corners))
+        if hands is not None:
+            outside = resize((~mask).astype(np.float32), SIZE // 4) > 0.99
+            beside = masked_blur(resize(hands.astype(np.float32), SIZE // 4), outside, 1.2)
+            fingered = sample_points(beside, corners * (SIZE / 4 / len(mask)))
+        return cls(box, levels, box.from_crop(corners, len(mask)), fingered)
 
     @property
     def pixel(self) -> float:

@@ -1,20 +1,20 @@
 import numpy as np
 import pytest
 from helpers import SMALL
+from sketches import MAX_COVER, MAX_SPEED, MAX_TURN, make_sketch
 
-from mvhoi.data.scenes import MAX_COVER, MAX_SPEED, MAX_TURN, make_scene
 from mvhoi.vision.masks import bounds, grow
 
 
 def test_a_seed_gives_one_scene():
-    first, again, other = (make_scene(seed, 12, SMALL).shot(7).picture for seed in (1, 1, 2))
+    first, again, other = (make_sketch(seed, 12, SMALL).shot(7).picture for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_scenes_stay_within_their_stated_limits(seed):
-    scene = make_scene(seed, size=SMALL)
+    scene = make_sketch(seed, size=SMALL)
     spin = np.degrees(scene.spin)
     assert 30 < np.ptp(spin) <= MAX_TURN + 1e-6
     assert np.abs(np.diff(spin)).max() <= MAX_SPEED
@@ -22,7 +22,7 @@ def test_scenes_stay_within_their_stated_limits(seed):
 
 
 def test_the_true_swap_differs_only_at_the_two_products():
-    scene = make_scene(3, 12, SMALL)
+    scene = make_sketch(3, 12, SMALL)
     old, new = scene.shot(0), scene.shot(0, swapped=True)
     differs = (old.picture != new.picture).any(-1)
     assert differs[old.product].mean() > 0.9
@@ -31,7 +31,7 @@ def test_the_true_swap_differs_only_at_the_two_products():
 
 
 def test_the_stated_rotation_is_the_one_that_is_drawn():
-    scene = make_scene(5, 30, SMALL, source="cup", turn=180)
+    scene = make_sketch(5, 30, SMALL, source="cup", turn=180)
     for frame in (0, 29):
         x = SMALL[0] / 2 - scene.focal * scene.position[frame, 0] / scene.position[frame, 2]
         handle_side = np.sign(bounds(scene.shot(frame).product)[0][0] - x)

@@ -1,0 +1,66 @@
+"""One window of a picture, as SAM's encoder and the perception head see it."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Protocol
+
+from mvhoi.core.types import WINDOW, Array, Box
+from mvhoi.models.graphs import load_graphs
+from mvhoi.models.perception.percept import Percept
+from mvhoi.models.sam import Features, load_sam
+from mvhoi.models.weights import PERCEPTION_FILE, SHIPPED
+from mvhoi.vision.crops import inside_picture
+from mvhoi.vision.image import resize
+
+if TYPE_CHECKING:
+    from mvhoi.models.graphs.part import Part
+
+
+class Picture(Protocol):
+    """A video's frame, or a photo."""
+
+    @property
+    def size(self) -> tuple[int, int]: ...
+
+    def window(self, box: Box) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    box: Box
+    picture: Array  # (WINDOW, WINDOW, 3) uint8
+    inside: Array  # (WINDOW, WINDOW) bool, the part that lies in the picture
+    features: Features
+    percept: Percept
+
+
+class Perception:
+    def __init__(self, device: str) -> None:
+        def parts() -> dict[str, "Part"]:
+            from mvhoi.models.perception.network import perception_parts
+
+            return perception_parts(SHIPPED)
+
+        self.sam, sources = load_sam(device), (SHIPPED / PERCEPTION_FILE, Path(__file__).with_name("network.py"))
+        (self._perceive,) = load_graphs(["perceive"], parts, sources, device)
+
+    def see(self, box: Box, picture: Array, inside: Array) -> View:
+        features = self.sam.encode(picture)
+        return View(box, picture, inside, features, Percept(*self._perceive(resize(picture, WINDOW // 2), *features)))
+
+    def view(self, picture: Picture, box: Box | None = None) -> View:
+        """Of a box, or else of the whole picture."""
+        width, height = picture.size
+        side = max(width, height)
+        box = box or Box((width - side) / 2, (height - side) / 2, side, side)
+        return self.see(box, picture.window(box), inside_picture(box, picture.size))
+
+
+_loaded, _loading = cache(Perception), Lock()
+
+
+def load_perception(device: str) -> Perception:
+    with _loading:
+        return _loaded(device)

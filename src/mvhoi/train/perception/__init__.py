@@ -1,0 +1,1 @@
+"""`mvhoi train perception`: hands and held objects, learnt from generated stills."""
