@@ -49,7 +49,7 @@ def test_the_hoi_region_counts_as_much_as_a_whole_picture_but_never_less_than_th
 
 
 def test_a_proxy_keeps_the_objects_place_and_loses_its_detail():
-    take = next(Scene(3).open(96, 9, CPU, Progress()).takes)
+    take = next(Scene(1).open(96, 9, CPU, Progress()).takes)
     clean, spoilt = (
         proxy_anchors(np.random.default_rng(0), take.pictures, take.objects, take.hands, it) for it in (False, True)
     )

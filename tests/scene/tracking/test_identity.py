@@ -7,8 +7,10 @@ from helpers import CASES, iou, needs_cases, write_pictures
 import mvhoi
 from mvhoi.core.types import Box
 from mvhoi.data.scenes import make_scene
+from mvhoi.media.clip import Clip
 from mvhoi.scene.frame_mask import mask_in_frame
 from mvhoi.vision.crops import crop
+from mvhoi.vision.image import resize
 
 SIZE = 320, 400
 
@@ -53,3 +55,12 @@ def test_a_real_bottle_that_leaves_is_not_exchanged_for_its_twin():
     columns = [np.nonzero(mask_in_frame(track, frame))[1].mean() for frame in np.flatnonzero(track.seen)]
     assert np.ptp(columns) < 120  # Its twins stand 190 pixels to each side.
     assert track.seen[-1]
+
+
+@needs_cases
+def test_another_presenters_white_box_is_left_alone(tmp_path):
+    own, other = (Clip.open(CASES / case / "video.mp4") for case in ("short2", "short4"))
+    shots = (own, range(4)), (other, range(4)), (own, range(55, 59))
+    frames = [resize(clip.frame(index).picture(), own.size) for clip, indices in shots for index in indices]
+    track = mvhoi.analyse_clip(write_pictures(tmp_path / "video.mp4", frames), click=(283, 500))
+    assert track.seen.tolist() == [True] * 4 + [False] * 4 + [True] * 4

@@ -24,6 +24,8 @@ INCOMPLETE = 0.04  # Of a mask's area: when this much is missing, SAM is asked a
 TRUSTED = 0.7  # The agreement of the user's selection with the learnt classes, from which those may correct SAM.
 # Bhattacharyya coefficients of colour histograms: to stay the object, to be worth a look, and to be it again.
 LIKE_TRACKED, LIKE_CANDIDATE, LIKE_REDETECTED = 0.25, 0.35, 0.6
+# After a cut to other people or another room, it takes more: many products are white boxes.
+LIKE_SETTING, LIKE_ELSEWHERE = (0.5, 0.8), 0.85
 SURE = 0.55  # SAM's predicted IoU, for a re-detection.
 CONTINUOUS = 0.2  # The share of a mask that optical flow must have foreseen, or else it is a re-detection.
 PERSON = 0.7  # The share of skin and clothing from which a mask has slipped onto the presenter.
@@ -35,12 +37,17 @@ def _is_held(found: Selection) -> bool:
     return found.share(Label.HELD) > found.share(Label.OBJECT)
 
 
+def _setting_of(found: Selection) -> ColourHistogram:
+    return ColourHistogram().add(colour_bins(found.view.picture)[found.view.inside & ~found.mask])
+
+
 class Segmenter:
     def __init__(self, perception: Perception) -> None:
         self.perception = perception
         self._prompted: list[Memory] = []
         self._recent: deque[Memory] = deque(maxlen=2)
         self._colours, self._latest_colours = ColourHistogram(), ColourHistogram()
+        self._setting, self._after_cut = ColourHistogram(), False  # The colours round the object.
         self._latest: Selection | None = None
         self._latest_index = -1
         self._trusts_classes = True
@@ -57,7 +64,7 @@ class Segmenter:
 
     def cut(self) -> None:
         """A new shot begins, in which the object may be anywhere."""
-        self._stays_put = False
+        self._stays_put, self._after_cut = False, True
 
     def window_for(self, tracked: TrackedFrame, step: Array) -> Box:
         """The window in the next frame, if the object moves by `step` pixels."""
@@ -73,6 +80,8 @@ class Segmenter:
         tracked = self._as_key(tracked.with_mask(found.mask), found.view)
         self._latest_colours = ColourHistogram().add(colour_bins(tracked.picture)[found.mask])
         self._colours.counts += self._latest_colours.counts
+        self._setting.counts += _setting_of(found).counts
+        self._after_cut = False
         before = found.mask if self._latest is None else self._latest.seen_in(found.view)
         unmoved = (before & found.mask).sum() > AT_REST * (before | found.mask).sum()
         at_rest = unmoved and not _is_held(found) and (not self._carried or tracked.index != self._latest_index)
@@ -115,7 +124,9 @@ class Segmenter:
     def _is_same_again(self, found: Selection) -> bool:
         """Re-identification. A twin looks the same, but what was carried off comes back in a hand."""
         assert self._latest is not None
-        if found.proposal.quality < SURE or self._likeness(found.view.picture, found.mask) < LIKE_REDETECTED:
+        setting = _setting_of(found).likeness(self._setting) if self._after_cut else 1
+        needed = np.interp(setting, LIKE_SETTING, (LIKE_ELSEWHERE, LIKE_REDETECTED))
+        if found.proposal.quality < SURE or self._likeness(found.view.picture, found.mask) < needed:
             return False
         in_place = self._latest.seen_in(found.view)[found.mask].mean() > 0.5
         return bool(_is_held(found) or in_place or not (self._carried or self._stays_put))
