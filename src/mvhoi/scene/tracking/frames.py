@@ -19,6 +19,7 @@ from mvhoi.vision.masks import distance_transform, grow, signed_distance
 HALF = WINDOW // 2  # Flow and unrefined masks are kept at this size.
 COMMON_FATE = 1.0  # Pixels at HALF size in a frame, by which flow on one rigid thing departs from an affine motion.
 FARTHEST = 24  # Pixels of the window, at which signed distances are clipped.
+AGREEMENT = 0.8  # The IoU of two masks of one object.
 STALK = 0.25  # Of a body's thickness. A bottle's neck has more.
 
 
@@ -153,3 +154,8 @@ def without_handles(tracked: TrackedFrame, up: Array) -> Array:
         if (beyond[depth > 0] > 0.14).any():
             mask = mask & (resize(beyond, WINDOW) < 0.01)
     return mask
+
+
+def agree(mask: Array, other: Array) -> bool:
+    """Whether two masks show one object in one place."""
+    return bool((mask & other).sum() > AGREEMENT * (mask | other).sum())

@@ -12,7 +12,7 @@ from mvhoi.models.perception.view import Perception, View
 from mvhoi.models.sam import Memory
 from mvhoi.models.segmentation.proposals import NO_POINTS, Points, Selection, completions, selections
 from mvhoi.models.segmentation.selection import held_objects
-from mvhoi.scene.tracking.frames import TrackedFrame, moves_with
+from mvhoi.scene.tracking.frames import TrackedFrame, agree, moves_with
 from mvhoi.vision.crops import LEAST_SIDE, MARGIN, window_round
 from mvhoi.vision.histogram import ColourHistogram, colour_bins
 from mvhoi.vision.image import to_bytes
@@ -29,7 +29,6 @@ LIKE_SETTING, LIKE_ELSEWHERE = (0.5, 0.8), 0.85
 SURE = 0.55  # SAM's predicted IoU, for a re-detection.
 CONTINUOUS = 0.2  # The share of a mask that optical flow must have foreseen, or else it is a re-detection.
 PERSON = 0.7  # The share of skin and clothing from which a mask has slipped onto the presenter.
-AT_REST = 0.8  # The IoU of its masks in two key frames.
 SEARCH_SIDE = 192  # At which a frame is searched for the object's colours.
 
 
@@ -83,7 +82,7 @@ class Segmenter:
         self._setting.counts += _setting_of(found).counts
         self._after_cut = False
         before = found.mask if self._latest is None else self._latest.seen_in(found.view)
-        unmoved = (before & found.mask).sum() > AT_REST * (before | found.mask).sum()
+        unmoved = agree(before, found.mask)
         at_rest = unmoved and not _is_held(found) and (not self._carried or tracked.index != self._latest_index)
         self._latest_index = tracked.index
         self._carried = _is_held(found) or (self._carried and not at_rest)
@@ -165,7 +164,8 @@ class Segmenter:
             found.append(
                 (peak + 0.15 * (zoom == 1), peak, Box.square((np.array(at) + 0.5) * step, MARGIN * zoom * self.size))
             )
-        return [box for _, peak, box in [max(found, key=lambda one: one[0])] if peak > 0.2]
+        _, peak, box = max(found, key=lambda one: one[0])
+        return [box] if peak > 0.2 else []
 
     def likely_windows(self, frame: Frame) -> list[Box]:
         """Where to look for the lost object: at held things of its colours, at any size, and where it was."""

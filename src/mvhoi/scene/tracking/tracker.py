@@ -14,7 +14,7 @@ import numpy as np
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.media.frame import Frame
-from mvhoi.scene.tracking.frames import HALF, TrackedFrame, between_keys, linked, warp_forwards
+from mvhoi.scene.tracking.frames import HALF, TrackedFrame, agree, between_keys, linked, warp_forwards
 from mvhoi.scene.tracking.prompts import Prompt
 from mvhoi.scene.tracking.segmenter import LEAST_AREA, Segmenter
 from mvhoi.vision.crops import recrop, window_round
@@ -28,7 +28,6 @@ STRAIN = 6.5  # Change of shape, in pixels at half size, that flow is trusted to
 JOLT = 7  # Such change in one step, where flow has failed: a knock, or a jump cut within one scene.
 SUDDEN = 0.06  # Of the window: a change of speed that will not last.
 SEARCH_EVERY = 4
-AGREEMENT = 0.8  # The IoU of two masks of one object.
 CUT = 22  # Mean change of a thumbnail, out of 255, that one frame's motion does not bring.
 
 # Sightings in consecutive frames. The first and the last are key frames; the first may end the run before.
@@ -65,10 +64,6 @@ def _in_window(mask: Array, frame: Frame, box: Box) -> Array:
     return recrop(mask.astype(np.float32), frame.whole, box, WINDOW, outside=0) > 0.5
 
 
-def _agree(tracked: TrackedFrame, mask: Array) -> bool:
-    return bool((tracked.mask & mask).sum() > AGREEMENT * (tracked.mask | mask).sum())
-
-
 def _centre(tracked: TrackedFrame) -> Array:
     return tracked.box.from_crop(bounds(tracked.distance > 0)[0], HALF)
 
@@ -103,7 +98,8 @@ class Tracker:
             elif self._run:
                 yield from self._advance(frame)
                 # A click overrules the user's masks until they agree with it again.
-                if mask is not None and self._run and _agree(self._run[-1], _in_window(mask, frame, self._run[-1].box)):
+                last = self._run[-1] if self._run else None
+                if mask is not None and last and agree(last.mask, _in_window(mask, frame, last.box)):
                     self._masks_rule = True
             if not self._run and not masks:
                 self._miss(frame)
