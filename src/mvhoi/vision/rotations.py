@@ -33,3 +33,18 @@ def slerp(frames: Array, rotations: Sequence[Rotation]) -> Array:
     if len(frames) == 1:
         return rotations[0].as_matrix()[None]
     return Slerp(frames, Rotation.concatenate(rotations))(np.arange(frames[0], frames[-1] + 1)).as_matrix()
+
+
+def along_rays(vectors: Array, points: Array, back: bool = False) -> Array:
+    """Vectors (..., 3) of camera space as a camera sees them that has turned to face the points; or else `back`."""
+    towards = -points / np.linalg.norm(points, axis=-1, keepdims=True)
+    towards = towards * ((-1, -1, 1) if back else 1)
+    # The shortest turn from the ray to z, as two reflections.
+    halfway = towards + np.array([0, 0, 1])
+    mirrored = vectors - halfway * (vectors * halfway).sum(-1, keepdims=True) / halfway[..., 2:]
+    return mirrored * (1, 1, -1)
+
+
+def yaw_about(up: Array, front: Array) -> Array:
+    """Radians by which a direction (..., 3) has turned about `up` from facing the viewer; positive is to the right."""
+    return np.arctan2(front[..., 0] * up[..., 1] - front[..., 1] * up[..., 0], front[..., 2])

@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mvhoi.core.types import Array
+from mvhoi.core.types import Array, Label
 from mvhoi.data.studio.film import Film, caption, smear
 from mvhoi.data.studio.hand import HandPose
-from mvhoi.data.studio.mesh import transform
+from mvhoi.data.studio.mesh import Item, transform
+from mvhoi.data.studio.packshots import on_show
 from mvhoi.data.studio.people import Person, make_person
-from mvhoi.data.studio.products import Model, make_model, scans_in
-from mvhoi.data.studio.raster import Camera
+from mvhoi.data.studio.products import Model, scans_in
+from mvhoi.data.studio.raster import FAR, Camera, inverse_depth
 from mvhoi.data.studio.shading import Lighting, render
 from mvhoi.data.studio.staging import (
     GOOD_GRASP,
@@ -28,7 +29,9 @@ from mvhoi.data.studio.staging import (
     scenery,
     second_grasp,
 )
+from mvhoi.data.studio.tailoring import PRODUCT
 from mvhoi.data.studio.truth import Still, labelled
+from mvhoi.data.studio.variety import odd_model
 
 GREY = 128
 EMPTY_HANDED = 0.22  # The share of stills in which nothing is held.
@@ -72,6 +75,14 @@ def _camera(rng: Generator, model: Model, layout: Layout, size: int, cropped: bo
     return camera.cropped(middle + 0.5 - side / 2, size / side, (size, size))
 
 
+def _with_amodal_masks(still: Still, items: list[Item], camera: Camera) -> Still:
+    hands, product = (
+        inverse_depth(some, camera) > 2 / FAR
+        for some in ([it for it in items if it.label == Label.HAND], [it for it in items if it.instance == PRODUCT])
+    )
+    return replace(still, amodal=np.dstack([still.hand | hands & still.product, product]).astype(np.uint8))
+
+
 def _letterboxed(still: Still, size: int) -> Still:
     height, width = still.depth.shape
     left, top = (size - width) // 2, (size - height) // 2
@@ -85,7 +96,7 @@ def _letterboxed(still: Still, size: int) -> Still:
             cv2.BORDER_CONSTANT,
             value=(GREY * (name == "picture"),) * 3,
         )
-        for name in ("picture", "classes", "instances", "depth", "normals")
+        for name in ("picture", "classes", "instances", "depth", "normals", "amodal")
     }
     return replace(
         still,
@@ -120,7 +131,7 @@ def make_still(
     view, drawn = str(rng.choice(list(VIEWS), p=list(VIEWS.values()))), bool(rng.random() < 0.5)
     cropped = drawn if cropped is None else cropped
     person = make_person(casting, tone, gloves, view == "first-person")
-    model = make_model(rng, scans=scans_in(Path(scans), held_out) if scans else ())
+    model = odd_model(rng, scans_in(Path(scans), held_out) if scans else ())
     layout, hands, holding = _pose_hands(rng, person, model, view)
     bones = person.body.posed(layout.torso, hands, layout.flares)
     moment = Moment(bones, layout.pose if holding.any() or layout.resting else None, holding)
@@ -130,11 +141,41 @@ def make_still(
     camera = _camera(rng, model, layout, size, cropped, around)
     items = moment.items(person, model) + scenery(rng, model, layout, hands, Path(photos) if photos else None)
     radiance, buffer = render(items, camera, Lighting.random(rng, camera.pose[:3, 2]), layout.subject)
-    still = labelled(buffer, camera, person, model, moment, view)
+    still = _with_amodal_masks(labelled(buffer, camera, person, model, moment, view), items, camera)
     if rng.random() < 0.25:
         moving = still.hand | still.product | (rng.random() < 0.3)
         radiance = smear(radiance, moving, rng.normal(0, size * (0.016 if cropped else 0.008), 2))
     picture = Film.random(rng).metered(radiance).develop(rng, radiance, still.depth, layout.distance)
     if rng.random() < 0.12:
         picture = caption(rng, picture)
-    return _letterboxed(replace(still, picture=picture, cropped=cropped), size)
+    return _letterboxed(replace(still, picture=picture, cropped=cropped, resting=layout.resting), size)
+
+
+def make_packshot(
+    seed: int,
+    size: int = 384,
+    scans: Path | str | None = None,
+    *,
+    photos: Path | str | None = None,
+    held_out: bool = False,
+) -> Still:
+    """A product by itself, as a shop or a seller's phone shows it. The arguments are those of `make_still`."""
+    rng = np.random.default_rng(seed)
+    model, aspect = odd_model(rng, scans_in(Path(scans), held_out) if scans else ()), rng.choice([*ASPECTS, 1, 1, 1])
+    shape = 2 * round(size / 2 * min(aspect, 1)), 2 * round(size / 2 / max(aspect, 1))
+    pose, camera, items, sweep = on_show(rng, model, shape, Path(photos) if photos else None)
+    radiance, buffer = render(items, camera, Lighting.random(rng, camera.pose[:3, 2]), pose[:3, 3])
+    moment = Moment(np.empty(0), pose, np.zeros(2, bool))
+    still = _with_amodal_masks(labelled(buffer, camera, None, model, moment, "packshot"), items, camera)
+    film = Film.random(rng).metered(radiance)
+    if sweep and rng.random() < 0.6:  # The backdrop is burnt out, and keeps its shadow or is cut away.
+        backdrop = np.array([item.instance == 0 for item in buffer.items], np.float32)[buffer.owner]
+        backdrop = cv2.resize(backdrop, shape, interpolation=cv2.INTER_AREA)[..., None]
+        level = (radiance * backdrop).sum((0, 1)) / (backdrop.sum() + 1) + 1e-3
+        burnt = 8 * (radiance / level).clip(0, 1) ** 3 if rng.random() < 0.5 else np.float32(8)
+        radiance = (radiance + (burnt - radiance) * backdrop**4).astype(np.float32)
+        film = replace(film, defocus=0, softness=0.3)
+    picture = film.develop(rng, radiance, still.depth, float(np.linalg.norm(camera.pose[:3, 3] - pose[:3, 3])))
+    if rng.random() < 0.06:
+        picture = caption(rng, picture)
+    return _letterboxed(replace(still, picture=picture, cropped=True, resting=True), size)

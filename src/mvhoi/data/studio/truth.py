@@ -43,7 +43,10 @@ class Still:
     view: str
     tone: int
     gloves: str
+    round: bool  # whether the product's body is the same from all sides
     cropped: bool = False  # framed round the product, as the tracker sees it
+    resting: bool = False  # whether the product stands or lies on something
+    amodal: Array | None = None  # (H, W, 2) of 0 and 1: the hands as if the product were gone, and all of the product
 
     @property
     def valid(self) -> Array:
@@ -84,7 +87,9 @@ class Still:
         return mask
 
 
-def labelled(buffer: GeometryBuffer, camera: Camera, person: Person, model: Model, moment: Moment, view: str) -> Still:
+def labelled(
+    buffer: GeometryBuffer, camera: Camera, person: Person | None, model: Model, moment: Moment, view: str
+) -> Still:
     """The labels that `camera` sees, from a buffer of any resolution. The picture is left black."""
     owner, nearness, surface = (
         cv2.resize(image, camera.size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -94,7 +99,7 @@ def labelled(buffer: GeometryBuffer, camera: Camera, person: Person, model: Mode
         np.array(values, np.uint8)[owner]
         for values in zip(*((item.label, item.instance) for item in buffer.items), strict=True)
     )
-    world, depth = person.body.hand_joints(moment.bones), 1 / nearness
+    world, depth = person.body.hand_joints(moment.bones) if person else np.zeros((2, 21, 3)), 1 / nearness
     pixels, points = camera.project(world), transform(camera.view, world)
     nearest = np.round(pixels).clip(0, np.array(camera.size) - 1).astype(int)
     x, y = nearest[..., 0], nearest[..., 1]
@@ -116,6 +121,7 @@ def labelled(buffer: GeometryBuffer, camera: Camera, person: Person, model: Mode
         up=camera.pose[1, :3],
         kind=model.kind,
         view=view,
-        tone=person.tone,
-        gloves=person.gloves,
+        tone=person.tone if person else 0,
+        gloves=person.gloves if person else "",
+        round=model.round,
     )

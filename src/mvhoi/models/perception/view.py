@@ -1,4 +1,4 @@
-"""One window of a picture, as SAM's encoder and the perception head see it."""
+"""One window of a picture, as SAM, DINOv2 and the perception head see it."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.models.graphs import load_graphs
-from mvhoi.models.perception.percept import Percept
+from mvhoi.models.perception.percept import DINO_SIDE, Percept
 from mvhoi.models.sam import Features, load_sam
-from mvhoi.models.weights import PERCEPTION_FILE, SHIPPED
+from mvhoi.models.weights import PERCEPTION_FILE, SHIPPED, dino_folder
 from mvhoi.vision.crops import inside_picture
 from mvhoi.vision.image import resize
 
@@ -41,14 +41,16 @@ class Perception:
         def parts() -> dict[str, "Part"]:
             from mvhoi.models.perception.network import perception_parts
 
-            return perception_parts(SHIPPED)
+            return perception_parts(SHIPPED, dino_folder())
 
-        self.sam, sources = load_sam(device), (SHIPPED / PERCEPTION_FILE, Path(__file__).with_name("network.py"))
-        (self._perceive,) = load_graphs(["perceive"], parts, sources, device)
+        self.sam = load_sam(device)
+        sources = SHIPPED / PERCEPTION_FILE, dino_folder() / "model.safetensors", Path(__file__).with_name("network.py")
+        self._describe, self._perceive = load_graphs(["describe", "perceive"], parts, sources, device)
 
     def see(self, box: Box, picture: Array, inside: Array) -> View:
-        features = self.sam.encode(picture)
-        return View(box, picture, inside, features, Percept(*self._perceive(resize(picture, WINDOW // 2), *features)))
+        features, semantic = self.sam.encode(picture), self._describe(resize(picture, DINO_SIDE))
+        maps = self._perceive(resize(picture, WINDOW // 2), *features, *semantic)
+        return View(box, picture, inside, features, Percept(*maps))
 
     def view(self, picture: Picture, box: Box | None = None) -> View:
         """Of a box, or else of the whole picture."""

@@ -35,6 +35,10 @@ def hub_folder(name: str, files: tuple[str, ...]) -> Path:
     return Path(str(paths[0])).parents[files[0].count("/")]
 
 
+def dino_folder() -> Path:
+    return hub_folder("facebook/dinov2-small", ("config.json", "model.safetensors"))
+
+
 def hub_name(source: Source) -> tuple[str, str | None]:
     """The repository and the file that a missing path names. A mistyped path is not sent to the hub."""
     path = Path(source)

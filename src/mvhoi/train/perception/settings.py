@@ -9,10 +9,12 @@ from mvhoi.train.config import LoopSettings
 
 class PerceptionSettings(LoopSettings, frozen=True):
     start: str = "random"  # or "shipped", or a checkpoint
-    examples: int = Field(ge=1)  # generated stills, each of which is drawn many times
-    cache: Path | None = None  # where they are kept, at about 1 MB each; by default in the run's folder
+    fresh: int = Field(4, ge=1)  # stills that are generated for each step
+    examples: int = Field(ge=1)  # how many of the latest are kept on the device to draw from, at 0.7 MB each
+    cache: Path | None = Field(None, exclude=True)  # unused, but runs of 0.6.0 record it
     scans: Path | None = None  # a folder of GLB files, which a fifth of the stills hold
     photos: Path | None = None  # a folder of pictures without people, for walls and tables
 
     surface: float = Field(0.5, ge=0)  # the weight of normals and depth, beside that of the classes
-    joints: float = Field(0.3, ge=0)
+    joints: float = Field(0.5, ge=0)
+    box: float = Field(0.3, ge=0)
