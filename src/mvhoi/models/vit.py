@@ -30,12 +30,14 @@ def rotated(x: Tensor, rotary: Rotary) -> Tensor:
 class Dense(nn.Linear):
     """On a CPU this runs as a convolution, which oneDNN does about a fifth faster than the BLAS does the product."""
 
+    exact = False  # Whether it is also translated as one, which keeps it from being rounded to bytes.
+
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or torch.jit.is_tracing():
+        if not x.is_cpu or (torch.jit.is_tracing() and not self.exact):
             return super().forward(x)
-        rows = x.reshape(1, -1, 1, x.shape[-1]).movedim(-1, 1)
+        rows = x.reshape(1, -1, 1, x.shape[-1]).movedim(3, 1)
         return (
-            functional.conv2d(rows, self.weight[..., None, None], self.bias).movedim(1, -1).reshape(*x.shape[:-1], -1)
+            functional.conv2d(rows, self.weight[..., None, None], self.bias).movedim(1, 3).reshape(*x.shape[:-1], -1)
         )
 
 
