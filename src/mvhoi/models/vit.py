@@ -36,9 +36,7 @@ class Dense(nn.Linear):
         if not x.is_cpu or (torch.jit.is_tracing() and not self.exact):
             return super().forward(x)
         rows = x.reshape(1, -1, 1, x.shape[-1]).movedim(3, 1)
-        return (
-            functional.conv2d(rows, self.weight[..., None, None], self.bias).movedim(1, 3).reshape(*x.shape[:-1], -1)
-        )
+        return functional.conv2d(rows, self.weight[..., None, None], self.bias).movedim(1, 3).reshape(*x.shape[:-1], -1)
 
 
 class LayerScale(nn.Module):

@@ -38,6 +38,7 @@ class Prompt:
     box: Array | None = None  # (2, 2), two opposite corners
     mask: Array | None = None  # spans the whole picture, at any size
     excluded: Array = field(default_factory=NO_POINTS.copy)
+    held: Array | None = None  # a point on which of the held things is meant; by default the surest
 
     def select(self, perception: Perception, frame: Frame) -> Selection:
         if self.mask is not None:
@@ -49,6 +50,9 @@ class Prompt:
             where = "at {:g},{:g}".format(*self.clicks[0])
         else:
             held, where = held_objects(view := perception.view(frame)), "in a hand"
+            if self.held is not None:
+                x, y = np.rint(view.box.to_crop(self.held)).astype(int)
+                held.sort(key=lambda mask: not mask[y, x])
             found = select_held(perception, frame, view, held[0], self.excluded) if held else None
         # A user who has drawn a mask is taken at their word.
         if (why := refusal(found)) and (found is None or self.mask is None):
@@ -85,11 +89,11 @@ class Prompts:
     masks: Masks | None = None  # set if the user has a mask for every frame
 
     def resolved(self, perception: Perception, clip: Clip) -> Self:
-        """With a click on the object that is held longest, if nothing points one out."""
+        """With a prompt for the object that is held longest, if nothing points one out."""
         if self.by_frame:
             return self
         at, point = held_longest(perception, clip, self.span)
-        return replace(self, at=at, by_frame={at: Prompt(np.array([point]))})
+        return replace(self, at=at, by_frame={at: Prompt(held=np.array(point))})
 
     @classmethod
     def check(

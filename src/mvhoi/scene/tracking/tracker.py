@@ -213,7 +213,7 @@ class Tracker:
         yield from self._close()
         self._missed.clear()
         self._failures = 0
-        self.segmenter.cut()
+        self.segmenter.identity.cut()
 
     def _miss(self, frame: Frame) -> None:
         """A lost object is sought every few frames, and less often once it has been gone for long."""
