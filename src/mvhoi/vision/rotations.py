@@ -1,6 +1,7 @@
 """Rotations, as matrices from an object's axes to the viewer's."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
@@ -35,10 +36,9 @@ def slerp(frames: Array, rotations: Sequence[Rotation]) -> Array:
     return Slerp(frames, Rotation.concatenate(rotations))(np.arange(frames[0], frames[-1] + 1)).as_matrix()
 
 
-def along_rays(vectors: Array, points: Array, back: bool = False) -> Array:
-    """Vectors (..., 3) of camera space as a camera sees them that has turned to face the points; or else `back`."""
-    towards = -points / np.linalg.norm(points, axis=-1, keepdims=True)
-    towards = towards * ((-1, -1, 1) if back else 1)
+def along_rays(vectors: Array, points: Array) -> Array:
+    """Vectors (..., 3) of camera space as a camera sees them that has turned to face the points."""
+    towards = unit(-points)
     # The shortest turn from the ray to z, as two reflections.
     halfway = towards + np.array([0, 0, 1])
     mirrored = vectors - halfway * (vectors * halfway).sum(-1, keepdims=True) / halfway[..., 2:]
@@ -48,3 +48,10 @@ def along_rays(vectors: Array, points: Array, back: bool = False) -> Array:
 def yaw_about(up: Array, front: Array) -> Array:
     """Radians by which a direction (..., 3) has turned about `up` from facing the viewer; positive is to the right."""
     return np.arctan2(front[..., 0] * up[..., 1] - front[..., 1] * up[..., 0], front[..., 2])
+
+
+def unit(vector: Any) -> Array:
+    vector = np.asarray(vector)
+    return vector / np.sqrt(
+        vector @ vector + 1e-24 if vector.ndim == 1 else np.square(vector).sum(-1, keepdims=True) + 1e-24
+    )

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from mvhoi.data.studio.finishes import glass, metal, printed, shell, trim
-from mvhoi.data.studio.mesh import Material, Mesh, rotation, unit
+from mvhoi.data.studio.mesh import Material, Mesh, rotation
 from mvhoi.data.studio.products import Model, make_model
 from mvhoi.data.studio.solids import arc, box, ellipsoid, loft, panel, tube
 from mvhoi.data.studio.textures import VARIANTS, artwork, colour, fabric, weave, wood
+from mvhoi.vision.rotations import unit
 
 LONGEST = 0.18  # Metres: half the length of the longest thing that one hand is given.
 
@@ -54,9 +55,9 @@ def _sculpted(rng: Generator) -> list[Mesh]:
     parts = [ellipsoid(half, finishes[0], rng.uniform(2, 4))]
     for _ in range(rng.integers(1, 5)):
         size, finish = rng.uniform(0.008, 0.04, 3), finishes[rng.integers(3)]
-        rod = tube(arc(*(2 * size[:2]), 0, rng.uniform(60, 360)), rng.uniform(0.002, 0.008), finish)
+        rod = tube(arc(2 * size[0], 2 * size[1], 0, rng.uniform(60, 360)), rng.uniform(0.002, 0.008), finish)
         part = ellipsoid(size, finish, rng.uniform(2, 4)) if rng.random() < 0.65 else rod
-        place = half * unit(rng.normal((0, 0.5, 0), 1)) * (1, 1, rng.integers(2))
+        place = half * unit(rng.normal((0, 0.5, 0), 1)) * (1, 1, int(rng.integers(2)))
         turn = rotation((0, 0, rng.normal(0, 0.7)))
         parts += [part.moved(place * (1, 1, side), turn) for side in ((-1, 1) if place[2] else (1,))]
     return parts

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mvhoi.models.perception.percept import DINO_SIDE
-from mvhoi.models.vit import IMAGENET_STATISTICS, PATCH, Block, standardised
+from mvhoi.models.vit import IMAGENET_STATISTICS, PATCH, Block, Dense, standardised
 from mvhoi.models.weights.tensors import load_whole, read_tensors, within
 
 WIDTH, DEPTH, RANK = 384, 12, 32
@@ -23,8 +23,9 @@ class Dino(nn.Module):
         self.patches, self.norm = nn.Conv2d(3, WIDTH, PATCH, PATCH), nn.LayerNorm(WIDTH, 1e-6)
         self.position = nn.Parameter(torch.zeros(1, 1 + CELLS**2, WIDTH))  # The first is the whole class token.
         self.blocks = nn.ModuleList(Block(WIDTH) for _ in range(DEPTH))
-        for name in ("fc1", "fc2"):  # A few of their inputs are so large that bytes would lose the rest.
-            self.blocks[0].mlp.get_submodule(name).exact = True  # type: ignore[assignment]
+        for layer in self.get_submodule("blocks.0.mlp").children():
+            if isinstance(layer, Dense):  # A few of their inputs are so large that bytes would lose the rest.
+                layer.exact = True
 
     def forward(self, pictures: Tensor) -> Tensor:
         """(B, 3, DINO_SIDE, DINO_SIDE) in 0..1 to features (B, len(TAPS) * WIDTH, CELLS, CELLS)."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from mvhoi.core.types import WINDOW, Array, Label
 from mvhoi.vision.image import pixel_grid, resize
+from mvhoi.vision.rotations import unit
 
 JOINTS, DINO_SIDE = 21, 224
 # What a product's pixels say of its bounding box, and in how many numbers. Directions are as seen along the ray to it.
@@ -31,24 +32,21 @@ class Hand:
     joints: Array  # (21, 3) in MediaPipe's order: pixels of the window, and depth behind their mean in the same unit
     errors: Array  # (21,) pixels, that are to be expected of them
     right: float  # the probability that it is a right hand
-    cells: Array  # (WINDOW / 16, WINDOW / 16) bool, those that voted for it
+
+    @property
+    def size(self) -> float:
+        """The joints' mean distance from their middle."""
+        return float(np.linalg.norm(self.joints - self.joints.mean(0), axis=1).mean())
 
 
 @dataclass(frozen=True, eq=False)
 class BoundingBox:
-    """Of a product, in pixels of the window. Directions are as seen along the ray to it."""
+    """What the fits use of a product's box."""
 
-    centre: Array  # (3,) with its depth on the scale of `Percept.depth`
-    up: Array  # (3,) its own axis. Of a thing that looks the same upside down, either end may be given.
-    up_error: float  # radians
-    broad: complex  # its angle is twice the broad face's yaw, and its magnitude how plainly there is such a face
-    faces: complex  # likewise for any of four faces, with four times the yaw
-    half: Array  # (3,) half its height, and its longer and shorter half sides
-    vertical: Array  # (3,) against gravity
-    vertical_error: float
+    half: Array  # (3,) pixels of the window: half its height, and its longer and shorter half sides
+    vertical: Array  # (3,) against gravity, as seen along the ray to it
     metres: float  # for each pixel
-    round: float  # probabilities
-    resting: float
+    resting: float  # the probability that it stands or lies on something
 
 
 def _sigmoid(logits: Array) -> Array:
@@ -100,32 +98,16 @@ class Percept:
             sure = own[:, None] / spreads**4
             place = (joints * sure[..., None]).sum(0) / sure.sum(0)[:, None] * WINDOW - (0.5, 0.5, 0)
             errors = (spreads * sure).sum(0) / sure.sum(0) * np.average(sizes, weights=own) * WINDOW
-            found.append(Hand(place, errors, float(np.average(sides, weights=own)), own.reshape(cells, cells) > 0))
+            found.append(Hand(place, errors, float(np.average(sides, weights=own))))
             weights = weights - own
         return found
 
     def bounding_box(self, mask: Array) -> BoundingBox:
         """Of the product that a square mask marks, from the votes of its cells."""
         weights = resize(mask.astype(np.float32), self.box.shape[-1]).ravel() ** 2 + 1e-9
-        rows = np.split(self.box.reshape(len(self.box), -1).T.astype(float), np.cumsum([*BOX_PARTS.values()])[:-1], 1)
-        votes = dict(zip(BOX_PARTS, rows, strict=True))
-        votes["centre"] = votes["centre"] / VOTE_GAIN + self._places
-        for name in ("up", "vertical"):
-            votes[name] = votes[name] / np.linalg.norm(votes[name], axis=1, keepdims=True)
-        # Cells may differ on which end is up, so the axis is averaged without its sign.
-        axis = np.linalg.eigh(votes["up"].T * weights @ votes["up"])[1][:, -1]
-        mean = {name: np.average(values, 0, weights) for name, values in votes.items()}
-        up_error, vertical_error = np.exp(mean["spreads"])
-        return BoundingBox(
-            mean["centre"] * WINDOW - (0.5, 0.5, 0),
-            axis * np.copysign(1, axis @ mean["up"]),
-            up_error,
-            complex(*mean["facing"][:2]),
-            complex(*mean["facing"][2:]),
-            np.exp(mean["size"]) * WINDOW,
-            mean["vertical"] / np.linalg.norm(mean["vertical"]),
-            vertical_error,
-            float(np.exp(mean["metres"][0]) / WINDOW),
-            float(_sigmoid(mean["round"][0])),
-            float(_sigmoid(mean["resting"][0])),
+        ends = np.cumsum([*BOX_PARTS.values()])[:-1]
+        mean = dict(
+            zip(BOX_PARTS, np.split(np.average(self.box.reshape(len(self.box), -1), 1, weights), ends), strict=True)
         )
+        metres, resting = float(np.exp(mean["metres"][0]) / WINDOW), float(_sigmoid(mean["resting"][0]))
+        return BoundingBox(np.exp(mean["size"]) * WINDOW, unit(mean["vertical"]).astype(float), metres, resting)

@@ -103,10 +103,8 @@ def box_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
     tilt = torch.minimum(signed, _length(up + true["up"]))
     facing = _length((found["facing"] - true["facing"]).unflatten(1, (2, 2)), 2).mean(1)
     size, metres = ((found[name] - true[name]).abs().mean(1) for name in ("size", "metres"))
-    flags = sum(
-        functional.binary_cross_entropy_with_logits(found[name], true[name].expand_as(found[name]), reduction="none")
-        for name in ("round", "resting")
-    )[:, 0]
+    logits, wanted = (torch.cat([each["round"], each["resting"]], 1) for each in (found, true))
+    flags = functional.binary_cross_entropy_with_logits(logits, wanted.expand_as(logits), reduction="none").sum(1)
     spreads = _surprise(found["spreads"], torch.stack([tilt, leaning], 1)).sum(1)
     each = _sharpened(tilt, 0.1) + 0.4 * signed + 0.6 * (facing + leaning + off + size + metres) + 0.25 * flags
     figures = {"tilt_degrees": tilt.rad2deg(), "vertical_degrees": leaning.rad2deg(), "facing_error": facing}
