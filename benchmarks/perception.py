@@ -19,6 +19,7 @@ from mvhoi.media.writer import picture_writer
 from mvhoi.models.perception.view import load_perception
 from mvhoi.vision.crops import crop, inside_picture
 from mvhoi.vision.masks import grow, touching
+from mvhoi.vision.rotations import along_rays
 
 FIRST_SEED, FRAMES = 20_000, 16
 LOOKS = {f"tone {tone}": {"tone": tone, "gloves": ""} for tone in range(10)}
@@ -53,7 +54,9 @@ def of_stills(count: int, scans: Path | None, looks: dict) -> str:
         percept = load_perception("cpu").see(Box(0, 0, WINDOW, WINDOW), still.picture, still.valid).percept
         hands += overlap(percept.share(Label.HAND) > 0.5, still.hand)
         held += overlap(percept.share(Label.HELD) > 0.5, still.classes == Label.HELD)
-        cosines = (percept.normals * still.normals[2::4, 2::4]).sum(-1)[(still.hand | still.product)[2::4, 2::4]]
+        cosines = (percept.normals * along_rays(still.normals, still.points)[2::4, 2::4]).sum(-1)[
+            (still.hand | still.product)[2::4, 2::4]
+        ]
         angles.append(np.degrees(np.arccos(cosines.clip(-1, 1))))
         for joints in still.joints[still.holding & still.hand_seen]:
             apart = [np.linalg.norm(hand.joints[:, :2] - joints, axis=1).mean() for hand in percept.hands()]

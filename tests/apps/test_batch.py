@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import av
 import pytest
@@ -16,6 +17,7 @@ import mvhoi
 from mvhoi.api import pipeline
 from mvhoi.apps import cli
 from mvhoi.apps.batch import columns
+from mvhoi.apps.batch.columns import VALUES, check_spelling
 from mvhoi.apps.batch.jobs import read_jobs
 from mvhoi.apps.batch.store import Store
 from mvhoi.evaluate.metrics.swap import changed
@@ -201,3 +203,11 @@ def test_a_record_of_format_1_still_tells_the_batchs_own_output(shop, calls):
     name = hashlib.sha256(b"a.mp4").hexdigest()[:24]
     (Store(shop / "jobs.csv").folder / f"{name}.v1.json").write_text('{"key": [23, 5]}')
     assert [states(shop / "jobs.csv") for _ in range(2)] == [["done"], ["skipped"]]
+
+
+def test_a_height_needs_its_unit_and_a_shops_weight_is_no_misspelling_of_it():
+    check_spelling([{"video": "a", "weight": "200 g", "height": "12cm"}], Path("table.csv"))
+    lengths = [VALUES["height"](cell, "height") for cell in ("120mm", "12,0 CM", '4.724"')]
+    assert lengths == pytest.approx([0.12] * 3, rel=1e-3)
+    with pytest.raises(mvhoi.InputError, match="with its unit"):
+        VALUES["height"]("12", "height")

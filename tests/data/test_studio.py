@@ -9,14 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from mvhoi.core.types import Label
 from mvhoi.data.scenes import make_scene
-from mvhoi.data.studio.distance import distance
-from mvhoi.data.studio.hand import LOWER, UPPER
 from mvhoi.data.studio.mesh import Material, transform
 from mvhoi.data.studio.people import make_person
 from mvhoi.data.studio.products import HELD_OUT, KINDS, Model, load_scan, make_model, scans_in
 from mvhoi.data.studio.solids import box
 from mvhoi.data.studio.staging import arrange, free_hand, reach_for
 from mvhoi.data.studio.stills import GREY, make_still
+from mvhoi.vision.distance import distance
+from mvhoi.vision.hand import LOWER, UPPER
 
 SMALL = (120, 160)
 HALF = np.array([0.03, 0.07, 0.02])

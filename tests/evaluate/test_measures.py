@@ -15,6 +15,7 @@ from mvhoi.evaluate.cases import in_step
 from mvhoi.evaluate.metrics import networks
 from mvhoi.evaluate.metrics.i3d import I3d
 from mvhoi.evaluate.metrics.movement import agreement, flicker, object_step
+from mvhoi.evaluate.metrics.swap import changed, lost
 from mvhoi.media.clip import Clip
 from mvhoi.vision.image import blur
 
@@ -100,3 +101,12 @@ def test_answers_of_format_1_open_and_other_files_are_refused(tmp_path):
         (tmp_path / "file").write_text(text)
         with pytest.raises(mvhoi.InputError, match=cause):
             read_answers(tmp_path / "file")
+
+
+def test_a_finger_that_moves_is_not_lost_and_one_that_is_covered_is():
+    rng, finger = np.random.default_rng(0), np.s_[100:260, 150:190]
+    ground, skin = (blur(rng.uniform(low, low + 120, (384, 384, 3)), 1.5).astype(np.uint8) for low in (0, 130))
+    before, moved = ground.copy(), ground.copy()
+    before[finger] = moved[100:260, 162:202] = skin[finger]
+    assert lost(before, moved)[finger].mean() < 0.5 * changed(before, moved)[finger].mean()
+    assert lost(before, ground)[finger].mean() > 0.9

@@ -22,9 +22,9 @@ def test_saved_results_give_the_same_video(job, tmp_path):
     assert np.array_equal(pictures(tmp_path / "fresh.mkv"), pictures(tmp_path / "loaded.mkv"))
 
 
-@pytest.mark.parametrize("name", ["1.track", "2.track", "3.track"])
-def test_files_of_every_format_still_open_and_swap(tmp_path, name):
-    track, product = mvhoi.load_track(STORED / name), mvhoi.load_product(STORED / "1.product")
+@pytest.mark.parametrize(("track", "product"), [(1, 1), (2, 1), (3, 1), (3, 2), (4, 1), (4, 2)])
+def test_files_of_every_format_still_open_and_swap(tmp_path, track, product):
+    track, product = mvhoi.load_track(STORED / f"{track}.track"), mvhoi.load_product(STORED / f"{product}.product")
     assert (track.size, list(track.layers), product.names) == ((144, 192), [0], ("front.png",))
     mvhoi.swap(STORED / "1.mp4", product, tmp_path / "out.mkv", track=track)
     assert not np.array_equal(pictures(tmp_path / "out.mkv"), pictures(STORED / "1.mp4"))
@@ -64,3 +64,10 @@ def test_a_full_temporary_folder_is_named(job, monkeypatch):
     monkeypatch.setattr(storage.tempfile, "TemporaryFile", lambda: Path("/dev/full").open("w+b"))  # noqa: SIM115
     with pytest.raises(mvhoi.MvhoiError, match=r"temporary folder .* is full"):
         storage.LayerStore().add(0, job.track.layers[0])
+
+
+def test_an_earlier_tracks_occluders_stay_in_front_of_any_product():
+    layers = mvhoi.load_track(STORED / "3.track").layers[0]
+    assert layers.front.any()
+    assert np.array_equal(layers.whole_hand, layers.front)
+    assert (layers.nearness == 255).all()

@@ -7,6 +7,7 @@ from helpers import pictures, write_pictures
 from truth_metrics import painted_over
 
 import mvhoi
+from mvhoi.core.types import Hands
 from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.media.clip import Clip
 from mvhoi.priors.protocol import Adjustments
@@ -20,7 +21,11 @@ from mvhoi.vision.masks import grow
 def frames(job, tmp_path_factory):
     """For some frames: the source, our result, and the two true shots."""
     output = tmp_path_factory.mktemp("composite") / "out.mkv"
-    mvhoi.swap(job.video, job.product, output, track=job.track)
+    heights = [np.ptp(np.nonzero(job.scene.shot(0, swapped).product)[0]) for swapped in (True, False)]
+    height = 2 * job.track.extent[1] * job.track.metres * heights[0] / heights[1]
+    # The true swap keeps the old object's axis and the hand as it was, so ours is given no hand to fit to.
+    track = replace(job.track, hands=Hands.absent(24), grip_side=np.zeros(24))
+    mvhoi.swap(job.video, job.product, output, track=track, height=height)
     before, after = pictures(job.video), pictures(output)
     return [(before[i], after[i], job.scene.shot(i), job.scene.shot(i, swapped=True)) for i in range(0, 24, 3)]
 

@@ -236,3 +236,14 @@ def test_a_back_that_could_pass_for_the_front_does_not_become_a_full_turn(tmp_pa
     # The sketch's blank head touches the cap, and a click takes it for part of the bottle.
     turned = np.unwrap(yaw(mvhoi.analyse_clip(video, box=corners_of(scene.shot(0).product).ravel()).poses.rotation))
     assert np.degrees(np.ptp(turned)) == pytest.approx(np.degrees(np.ptp(scene.spin[:46])), abs=30)
+
+
+def test_a_click_in_a_later_shot_does_not_turn_an_earlier_one(job, tmp_path):
+    shots = [job.scene.shot(frame).picture for frame in (*range(5), *range(12, 22))]
+    video = write_pictures(tmp_path / "two.mkv", [*shots[:5], *(shot[::-1] for shot in shots[5:])])
+    x, y = job.scene.click(12)
+    first, both = (
+        mvhoi.analyse_clip(video, click=clicks, end=end).poses.rotation[:5]
+        for clicks, end in (([job.scene.click()], 0.2), ([job.scene.click(), (x, len(shots[0]) - 1 - y, 5)], None))
+    )
+    assert rotation_errors(first, both).max() < 0.5

@@ -11,6 +11,7 @@ from mvhoi.product.cameras.sides import SIDES, UNSEEN
 USUAL_PERCENTILE = 30  # Of a clip's misfits: its baseline, which is high where the fitted solid is too simple.
 POOR = 0.03  # The share of the silhouette, over that baseline, from which a frame's fit is reported.
 SHOWN = 0.55  # The cosine between a side's normal and the line of sight, from which that side is prominent.
+LOOSE = 0.012  # The mean metres by which gripping fingers may still miss the product.
 MOST_RANGES = 12  # In one message.
 
 
@@ -38,6 +39,8 @@ def advice(track: Track, product: Product, target: TargetPoses, wanted: Array) -
             f"the fit is poor in frames {_ranges(poor)}: the object may be opened, squeezed or lost there; "
             "check them, and if it was lost, click it again in one of them"
         )
+    if target.strain is not None and (loose := _lasting(target.strain > LOOSE) & track.seen).any():
+        yield f"no grip fits the product in frames {_ranges(loose)}; check --height, or film an object nearer its size"
     photographed = product.views.rotation[: len(product.photos), 2]
     for name, normal in SIDES.items():
         shown = _lasting(target.poses.rotation[:, 2] @ normal > SHOWN) & track.seen

@@ -17,6 +17,7 @@ from mvhoi.api.outputs import Outputs
 from mvhoi.core.devices import pick_device
 from mvhoi.core.errors import InputError
 from mvhoi.core.parallel import Background, lone_blas, together
+from mvhoi.core.parsing import parse_length
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array, Product, TargetPoses, Track, stretches
 from mvhoi.media.clip import Clip
@@ -51,6 +52,11 @@ class Report:
 
 def _optional(path: File | None) -> Path | None:
     return None if path is None else user_path(path)
+
+
+def _adjustments(turn: float, scale: float, offset: tuple[float, float], height: float | str | None) -> Adjustments:
+    """A height is in metres, or is text with its unit."""
+    return Adjustments(turn, scale, offset, parse_length(height, "--height") if isinstance(height, str) else height)
 
 
 def _photo_files(photos: File | Sequence[File]) -> list[Path]:
@@ -101,13 +107,14 @@ def preview(
     track: Track,
     frames: Sequence[int],
     *,
+    height: float | str | None = None,
     turn: float = 0,
     scale: float = 1,
     offset: tuple[float, float] = (0, 0),
 ) -> list[Array]:
     """Some frames of the default swap, as uint8 RGB."""
     clip = video if isinstance(video, Clip) else Clip.open(user_path(video))
-    target = rigid_poses(_checked_track(track, clip), product, Adjustments(turn, scale, offset))
+    target = rigid_poses(_checked_track(track, clip), product, _adjustments(turn, scale, offset, height))
     return swapped_frames(clip, product, track, target, frames)
 
 
@@ -130,7 +137,7 @@ def _track_and_product(
     if isinstance(photos, Product):
         return analyse(clip, prompts, method.device, method.motion_reader(), log), photos
     cut, reader = together(partial(cut_outs, photos, method.device, log), method.motion_reader)
-    with Background(partial(reconstruct, cut, [path.name for path in photos], log)) as product:
+    with Background(partial(reconstruct, cut, [path.name for path in photos], method.device, log)) as product:
         with log.watched(lambda *_: product.check()):
             track = analyse(clip, prompts, method.device, reader, log)
         return track, product.result()
@@ -151,6 +158,7 @@ def swap(
     track: Track | None = None,
     prior: str | Prior = "rigid",
     renderer: str | Renderer = "composite",
+    height: float | str | None = None,
     turn: float = 0,
     scale: float = 1,
     offset: tuple[float, float] = (0, 0),
@@ -172,7 +180,7 @@ def swap(
     `mvhoi swap`'s options; `wan` takes those of the wan renderer, which are the fields of `WanOptions`.
     """
     video, mask, log = user_path(video), _optional(mask), Progress.of(progress)
-    choice, adjustments = Choice(prior, renderer, mdop, motion_encoder, wan), Adjustments(turn, scale, offset)
+    choice, adjustments = Choice(prior, renderer, mdop, motion_encoder, wan), _adjustments(turn, scale, offset, height)
     if track is not None and any(prompt is not None for prompt in (click, exclude, box, mask, at)):
         raise InputError("a track already says where the object is; leave out click, exclude, box, mask and at")
     given = photos if isinstance(photos, Product) else _photo_files(photos)

@@ -12,6 +12,7 @@ _DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N
 # With the words that spreadsheets write for true and false in the main European languages.
 YES = "yes", "y", "true", "1", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero", "vero", "verdadeiro", "waar"
 NO = "no", "n", "false", "0", "nein", "falsch", "non", "faux", "falso", "onwaar"
+METRES = {"mm": 0.001, "cm": 0.01, "m": 1, "in": 0.0254, "inch": 0.0254, "inches": 0.0254, '"': 0.0254}
 
 
 def _plain(text: str) -> str:
@@ -58,6 +59,13 @@ def parse_time(text: str, option: str) -> float:
     if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?", text := _plain(text)):
         raise InputError(f"{option} takes seconds or MINUTES:SECONDS, not {text!r}")
     return sum(parse_number(part, option) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+
+
+def parse_length(text: str, option: str) -> float:
+    """Metres, from a number and its unit."""
+    if not (match := re.fullmatch(rf"([\d.,]+) ?({'|'.join(METRES)})", _plain(text).casefold().strip())):
+        raise InputError(f"{option} takes a length with its unit, as in 120mm, 12cm or 4.7in, not {text!r}")
+    return parse_number(match[1], option) * METRES[match[2]]
 
 
 def parse_count(text: str, option: str) -> float:

@@ -17,6 +17,8 @@ Array = NDArray[Any]
 
 WINDOW = 384  # Side, in pixels, at which the square round the object is analysed.
 GRIP_BANDS = 10  # Bins, along an object's height, of the histogram of hand contact.
+SPHERES = 38  # That stand for a hand in contacts.
+DEEPEST = 2  # Object units, before and behind its centre, within which depths are kept.
 CLEAR = 0.625  # Within a cut-out's silhouette, alpha runs from this for clear glass to 1 for what is opaque.
 ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
 UP = np.array([0.0, 1, 0])
@@ -99,12 +101,19 @@ class Poses:
             np.concatenate([(pixels - self.centre[:, None]) * Y_UP / zoom[..., None], z[..., None]], -1) @ self.rotation
         )
 
+    def unturned(self) -> "Poses":
+        """The poses of the viewer's axes about the object's centre."""
+        return replace(self, rotation=np.broadcast_to(np.eye(3), self.rotation.shape))
+
     def in_crop(self, box: Box, size: int = WINDOW) -> "Poses":
         return replace(self, centre=box.to_crop(self.centre, size), scale=self.scale * size / box.width)
 
     def of_part(self, rotation: Array, origin: Array, size: float = 1.0) -> "Poses":
-        """The poses of another body, whose point p is fixed at `origin + size * rotation @ p` of this one."""
-        centre = self.project(origin[None])[:, 0]
+        """The poses of another body, whose point p is fixed at `origin + size * rotation @ p` of this one.
+
+        The origin is (3,), or (N, 3) if it moves.
+        """
+        centre = self.project(origin[..., None, :])[:, 0]
         zoom = size / (1 - self.perspective * centre[:, 2])
         return Poses(self.rotation @ rotation, centre[:, :2], self.scale * zoom, self.perspective * zoom)
 
@@ -142,9 +151,27 @@ class Layers:
 
     mask: Array  # the old object's visible (modal) mask
     hand: Array  # the hands that touch it
-    front: Array  # the occluders: whatever is nearer than the object, and so covers its replacement too
+    front: Array  # the occluders: whatever is nearer than the object
     hole: Array  # what `fill` replaces: the object and its blurred edge
     fill: Array  # (WINDOW, WINDOW, 3), the clean plate, with the hands over it; black away from the hole
+    nearness: Array  # of the hands and the other occluders: z from -DEEPEST at 0 to DEEPEST at 255
+    whole_hand: Array  # the hands, with the parts that the object hid
+    backdrop: Array  # (WINDOW, WINDOW, 3), the clean plate without the hands; black away from them
+
+
+@dataclass(frozen=True, eq=False)
+class Hands:
+    """The left and the right hand in each of T frames, in the viewer's axes about the old object's centre."""
+
+    present: Array  # (T, 2) bool
+    frames: Array  # (T, 2, 4, 4), from the hand's own frame in metres to the object's units
+    angles: Array  # (T, 2, 5, 4), as `vision.hand` has them
+    gaps: Array  # (T, 2, SPHERES) metres from each of the hand's spheres to the old object
+
+    @classmethod
+    def absent(cls, count: int) -> Self:
+        frames, gaps = np.tile(np.eye(4), (count, 2, 1, 1)), np.ones((count, 2, SPHERES), np.float32)
+        return cls(np.zeros((count, 2), bool), frames, np.zeros((count, 2, 5, 4)), gaps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +202,9 @@ class Track:
     look: Lighting
     layers: Mapping[int, Layers]  # by frame, read from disk when asked for
     misfit: Array  # (T,) the share of its silhouette that a rigid object does not explain; 0 where that is not known
+    hands: Hands
+    support: Array  # (T, 3) the normal, in the object's axes, of what it rests on; 0 where it does not rest
+    metres: float  # in one of the object's units
     closeup_frames: Array = field(default_factory=lambda: np.empty(0, int))  # (K,)
     closeups: Array = field(default_factory=lambda: np.empty((0, 32, 32, 3), np.uint8))  # of those frames' windows
 
@@ -205,6 +235,7 @@ class Product:
     weights: Array  # (V, M) float32 texture weights: each view's share of a vertex's colour
     plain: Array  # (V, 3) float32 in 0..1, the inpainted colour, which takes the share that no view gives
     extent: Array  # (3,) half its width, height and depth, without a handle or a tail
+    metres: float = 0  # in one of its units, as is usual for such a product; 0 if that is not known
 
     @property
     def radius(self) -> np.floating:
@@ -223,6 +254,9 @@ class TargetPoses:
     poses: Poses
     photo_weights: Array  # (T, N), how near each photo is to the side in view; rows sum to 1, or 0 where unseen
     pictures: Mapping[int, Array] = field(default_factory=dict)  # by frame, some of MDOP's own anchors, as uint8 RGBA
+    depths: Array | None = None  # (T,) the z of its centre from the old object's, in that one's units
+    hands: Hands | None = None  # as they grip it, if that is not as they were filmed
+    strain: Array | None = None  # (T,) metres by which the gripping fingers still miss it or enter it
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,6 @@ from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Array
 from mvhoi.data.studio.body import Body
 from mvhoi.data.studio.film import Film
-from mvhoi.data.studio.hand import HandPose
 from mvhoi.data.studio.mesh import Item, rigid, rotation, transform
 from mvhoi.data.studio.motion import ACTIONS, WRIST_TURN, Performance, Script, sample, wander
 from mvhoi.data.studio.packshots import four_sides
@@ -25,6 +24,7 @@ from mvhoi.data.studio.shading import Lighting, render
 from mvhoi.data.studio.staging import VIEWS, arrange, frame_up, scenery
 from mvhoi.data.studio.truth import Still, labelled
 from mvhoi.media.writer import container_for, picture_writer
+from mvhoi.vision.hand import HandPose
 
 MAX_EXPOSURES, BLUR_STEP = 5, 2.0  # renders averaged for motion blur, and the pixels of motion that call for another
 HAND_ROOM = 0.06  # metres of picture left round the product

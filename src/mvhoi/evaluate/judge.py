@@ -16,7 +16,7 @@ from mvhoi.evaluate.metrics import networks
 from mvhoi.evaluate.metrics.movement import agreement
 from mvhoi.evaluate.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines
 from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
-from mvhoi.evaluate.metrics.swap import changed
+from mvhoi.evaluate.metrics.swap import lost
 from mvhoi.evaluate.photos import ProductPhotos
 from mvhoi.evaluate.region import SOFT_EDGE, Region
 from mvhoi.evaluate.tables import Scores
@@ -83,7 +83,7 @@ class Tools:
 
 
 def _preservation(source: Frame, result: Frame, region: Region) -> dict[str, Array]:
-    """Each measure's numerator and count of pixels: changed fingers, unchanged old object, and error far from both."""
+    """Each measure's numerator and count of pixels: lost fingers, unchanged old object, and error far from both."""
     before, after = source.window(region.box), result.window(region.box)
     unchanged = blur(np.abs(blur(before, 1) - blur(after, 1)).max(-1), 2) < UNCHANGED
     old, (centre, size) = grow(region.old, -SOFT_EDGE), bounds(region.old)
@@ -92,7 +92,7 @@ def _preservation(source: Frame, result: Frame, region: Region) -> dict[str, Arr
     inner = errors[low[1] : high[1], low[0] : high[0]]
     errors_outside = np.array([errors.sum(dtype=float) - inner.sum(dtype=float), errors.size - inner.size])
     return {
-        "fingers_lost": np.array([changed(before, after)[region.fingers].sum(), region.fingers.sum()]),
+        "fingers_lost": np.array([lost(before, after)[region.fingers].sum(), region.fingers.sum()]),
         "old_left": np.array([unchanged[old].sum(), old.sum()]),
         "outside": errors_outside,
     }

@@ -18,12 +18,17 @@ import numpy as np
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.parallel import mapped
-from mvhoi.core.types import Layers, Product, Track
+from mvhoi.core.types import Hands, Layers, Product, Track
 from mvhoi.media.files import check_input, temporary_room, user_path, whole_file
 
-VERSIONS = {Track: 3, Product: 1}
-ADDED = {"misfit": 2, "closeup_frames": 3, "closeups": 3}  # The format in which a track's field first came.
-HEADER = "mvhoi.json"
+VERSIONS = {Track: 4, Product: 2}
+# The format in which a field first came.
+ADDED = {
+    Track: {"misfit": 2, "closeup_frames": 3, "closeups": 3, "hands": 4, "support": 4, "metres": 4},
+    Product: {"metres": 2},
+}
+USUAL_METRES = 0.065  # In a unit of an object that nothing measured: half the length of a usual product.
+HEADER, PICTURES = "mvhoi.json", ("masks", "fill", "nearness", "backdrop")
 
 
 class LayerStore(Mapping[int, Layers]):
@@ -36,7 +41,8 @@ class LayerStore(Mapping[int, Layers]):
 
     def add(self, frame: int, layers: Layers) -> None:
         masks = cv2.merge([layers.mask, layers.hand, layers.front, layers.hole])
-        for name, picture in (("masks", masks), ("fill", layers.fill[..., ::-1])):
+        backdrop = np.dstack([layers.backdrop[..., ::-1], layers.whole_hand])
+        for name, picture in zip(PICTURES, (masks, layers.fill[..., ::-1], layers.nearness, backdrop), strict=True):
             data = cv2.imencode(".png", picture)[1].tobytes()
             with self._lock, temporary_room():
                 self._archive.writestr(f"{name}/{frame}.png", data)
@@ -46,10 +52,15 @@ class LayerStore(Mapping[int, Layers]):
 
     def __getitem__(self, frame: int) -> Layers:
         with _readable(self._archive.filename), self._lock:
-            files = [self._archive.read(f"{name}/{frame}.png") for name in ("masks", "fill")]
-        masks, fill = (cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) for data in files)
+            names = [f"{name}/{frame}.png" for name in PICTURES]
+            names = names if names[-1] in self._archive.NameToInfo else names[:2]
+            files = list(map(self._archive.read, names))
+        masks, fill, *later = (cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) for data in files)
         mask, hand, front, hole = cv2.split(masks)
-        return Layers(mask, hand, front, hole, cv2.cvtColor(fill, cv2.COLOR_BGR2RGB))
+        # Before format 4, an occluder was in front of any product, and no hand could be moved.
+        nearness, backdrop = later or (np.full_like(mask, 255), np.dstack([fill, front]))
+        fill, plain = cv2.cvtColor(fill, cv2.COLOR_BGR2RGB), cv2.cvtColor(backdrop, cv2.COLOR_BGRA2RGB)
+        return Layers(mask, hand, front, hole, fill, nearness, np.ascontiguousarray(backdrop[..., 3]), plain)
 
     def __iter__(self) -> Iterator[int]:
         return (int(Path(name).stem) for name in self._archive.namelist() if name.startswith("masks/"))
@@ -92,7 +103,7 @@ def _write(archive: zipfile.ZipFile, value: Any, prefix: str) -> None:
 
 def _read(archive: zipfile.ZipFile, kind: Any, prefix: str, version: int) -> Any:
     parts: dict[str, Any] = {}
-    for field in (field for field in fields(kind) if ADDED.get(field.name, 1) <= version):
+    for field in (field for field in fields(kind) if ADDED.get(kind, {}).get(field.name, 1) <= version):
         form = get_origin(field.type) or field.type
         if form is Mapping:
             parts[field.name] = LayerStore(archive)
@@ -103,7 +114,9 @@ def _read(archive: zipfile.ZipFile, kind: Any, prefix: str, version: int) -> Any
                 array = np.load(file, allow_pickle=False)
             parts[field.name] = form(array.tolist()) if form in (int, float, tuple) else array
     if kind is Track:
-        parts.setdefault("misfit", np.zeros(len(parts["seen"])))
+        count = len(parts["seen"])
+        unknown = {"misfit": np.zeros(count), "hands": Hands.absent(count), "support": np.zeros((count, 3))}
+        parts = unknown | {"metres": USUAL_METRES} | parts
     return kind(**parts)
 
 
@@ -118,7 +131,10 @@ def save(value: Track | Product, path: str | PathLike[str], *, overwrite: bool =
 
 
 def _track_is_whole(track: Track) -> bool:
-    by_frame = track.windows, track.grip_side, track.misfit, *vars(track.poses).values(), *vars(track.look).values()
+    by_frame = [track.windows, track.grip_side, track.misfit, track.support]
+    by_frame += [values for part in (track.poses, track.look, track.hands) for values in vars(part).values()]
+    if track.hands.frames.shape[1:] != (2, 4, 4) or track.hands.angles.shape[1:] != (2, 5, 4):
+        return False
     needed = {track.at, *np.flatnonzero(track.seen).tolist(), *track.closeup_frames.tolist()}
     return {*map(len, by_frame)} == {len(track.seen)} and needed <= set(track.layers)
 

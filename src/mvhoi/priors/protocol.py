@@ -17,12 +17,15 @@ class Adjustments:
     turn: float = 0  # degrees about the product's own axis; positive moves its front to the viewer's right
     scale: float = 1
     offset: tuple[float, float] = (0, 0)  # pixels right and down, in the frame where the object was pointed out
+    height: float | None = None  # the product's real one, in metres
 
     def __post_init__(self) -> None:
         if np.shape(self.offset) != (2,) or not np.isfinite([self.turn, *self.offset]).all():
             raise InputError("--turn must be a number of degrees, and --offset two numbers, X,Y")
         if not 0.1 <= self.scale <= 5:
             raise InputError(f"--scale must be from 0.1 to 5, not {self.scale:g}")
+        if self.height is not None and not 0.005 <= self.height <= 1:
+            raise InputError(f"--height must be from 5mm to 100cm, not {100 * self.height:g}cm")
 
 
 @dataclass(frozen=True, eq=False)

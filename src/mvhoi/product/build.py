@@ -19,6 +19,7 @@ from mvhoi.product.matte.amodal import completed_amodally
 from mvhoi.product.matte.matting import FRAMING, cut_out, find_product, shrunk_for_matting
 from mvhoi.product.mesh.carving import build_mesh
 from mvhoi.product.silhouettes import body_of
+from mvhoi.product.size import usual_length
 from mvhoi.product.texture.weights import Visibility, texture_weights
 from mvhoi.vision.image import resize
 from mvhoi.vision.masks import bounds
@@ -81,7 +82,9 @@ def _delight(photos: Array, small: Array, bodies: Sequence[Array], side_views: l
 
 
 @lone_blas()
-def reconstruct(photos: Array, names: Sequence[str], progress: Progress, trust_names: bool = False) -> Product:
+def reconstruct(
+    photos: Array, names: Sequence[str], device: str, progress: Progress, trust_names: bool = False
+) -> Product:
     """From `cut_outs` and their files' names. The cut-outs' shading and exposure are evened out in place."""
     with progress.timed("shape"):
         small = np.stack([resize(photo, FITTING_SIDE) for photo in photos])
@@ -105,10 +108,11 @@ def reconstruct(photos: Array, names: Sequence[str], progress: Progress, trust_n
         origin, (width, _, depth) = np.array([0, (bottom + top) / 2, 0]), cameras.fit.cylinder.extent
         poses = poses.of_part(np.eye(3), origin).in_crop(Box(0, 0, FITTING_SIDE, FITTING_SIDE), photos.shape[1])
         vertices, extent = (mesh.vertices - origin).astype(np.float32), np.array([width, (top - bottom) / 2, depth])
+        metres = usual_length(photos, device) / float(np.ptp(vertices, axis=0).max())
         return Product(
-            tuple(names), photos, poses, view_photo, vertices, mesh.normals, mesh.faces, weights, plain, extent
+            tuple(names), photos, poses, view_photo, vertices, mesh.normals, mesh.faces, weights, plain, extent, metres
         )
 
 
 def make_product(paths: Sequence[Path], device: str, progress: Progress) -> Product:
-    return reconstruct(cut_outs(paths, device, progress), [path.name for path in paths], progress)
+    return reconstruct(cut_outs(paths, device, progress), [path.name for path in paths], device, progress)

@@ -7,13 +7,17 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mvhoi.core.types import WINDOW, Array, Box, Layers, Patch, Product, TargetPoses, Track
+from mvhoi.core.types import DEEPEST, WINDOW, Array, Box, Layers, Patch, Product, TargetPoses, Track
 from mvhoi.media.frame import Frame
 from mvhoi.priors.protocol import SwapJob
+from mvhoi.render.hands import SIDE, HandMotion
 from mvhoi.render.protocol import Render
 from mvhoi.vision.crops import recrop
-from mvhoi.vision.image import LUMA, blur, mix, ramp, resize, times, to_bytes, to_float
-from mvhoi.vision.masks import bounds
+from mvhoi.vision.depth_test import dividing, in_front_of
+from mvhoi.vision.edges import matted
+from mvhoi.vision.image import LUMA, blur, mix, ramp, resize, sample, times, to_bytes, to_float
+from mvhoi.vision.masks import bounds, grow
+from mvhoi.vision.raster import depth_span
 from mvhoi.vision.shader import Shader
 
 # The box that is edited
@@ -37,12 +41,15 @@ SILHOUETTE_BLUR = 0.65  # The least at the silhouette, which the photos' own blu
 SILHOUETTE_ALPHA = 1, 0.9  # The alphas over which that fades in.
 
 # The contact shadow is the occluders' mask, blurred and shifted away from the light.
-SHADOW_SIDE = WINDOW // 4  # Pixels, at which it is worked out.
 SHADOW = 0.33  # The share of light that its core takes.
 SHADOW_REACH = 0.06  # Its sigma and its greatest shift, in the old object's units.
 PENUMBRA, PENUMBRA_REACH = 0.3, 2.5  # A second, wider blur's strength and sigma, over the core's.
 LIGHT_FROM_ABOVE = 0.05  # Added to the light's y, so that a frontal light casts the shadow downwards.
 WEAK_LIGHT = 0.1  # Added to the light's sideways strength, so that a weak one shifts the shadow less.
+
+# Hands
+MATTED_FROM = 1.3  # Pixels of the frame to one of the window, from which their edges are matted again.
+MATTING_RADIUS, GHOST = 1.5, 2.5  # Pixels of the window: of that matting, and of the rim that a moved hand leaves.
 
 # Camera response
 MONOCHROME = 2.5 / 255  # The largest spread between a pixel's channels in black-and-white footage.
@@ -67,6 +74,7 @@ def _is_monochrome(picture: Array) -> bool:
 class Compositor:
     def __init__(self, track: Track, product: Product, target: TargetPoses) -> None:
         self._track, self._poses, self._shader = track, target.poses, Shader(product, see_through=True)
+        self._target, self._mesh = target, (product.vertices, product.faces)
         self._photo_scale = product.views.scale.max()
         self._bounding_vertices = product.vertices[:: max(1, len(product.vertices) // BOUNDING_VERTICES)]
 
@@ -82,9 +90,9 @@ class Compositor:
         shift = poses.centre[last] - poses.centre[first]
         return shift * exposure, rotvec * exposure * (np.linalg.norm(rotvec) < LARGEST_ROTATION)
 
-    def _box(self, frame: Frame, hole: Array, shift: Array) -> Box:
-        """The part of the frame that holds the hole and the blurred product."""
-        index, (centre, size) = frame.index, bounds(hole > 0)
+    def _box(self, frame: Frame, changed: Array, shift: Array) -> Box:
+        """The part of the frame that holds the blurred product, and what else is changed in the window."""
+        index, (centre, size) = frame.index, bounds(changed)
         lens, scale = self._track.look.blur[index], self._poses.scale[index]
         margin = PIXEL_MARGIN + BLUR_MARGIN * lens + np.abs(shift).max() + SIZE_MARGIN * scale
         old = self._track.window(index).from_crop(centre + np.outer((-0.5, 0.5), size + HOLE_PADDING))
@@ -110,13 +118,43 @@ class Compositor:
             layer = mix(layer, soft, ramp(soft[..., 3], *SILHOUETTE_ALPHA))
         return cv2.filter2D(layer, -1, _motion_blur_kernel(shift)) if np.abs(shift).max() > LEAST_STREAK else layer
 
-    def _contact_shadow(self, index: int, layers: Layers) -> Array:
-        """(SHADOW_SIDE, SHADOW_SIDE): the share of light that the occluders keep from the product."""
-        reach = SHADOW_REACH * self._track.poses.scale[index] * SHADOW_SIDE / self._track.window(index).width
-        light = self._track.look.light[index]
+    def _contact_shadow(self, index: int, front: Array) -> Array:
+        """The share of light that the occluders keep from the product."""
+        reach, size = SHADOW_REACH * self._track.poses.scale[index], front.shape[::-1]
+        step, light = max(reach / 2, 1), self._track.look.light[index]
+        small, reach = resize(front, (int(size[0] / step) + 1, int(size[1] / step) + 1)), reach / step
         away = np.array([-light[0], light[1] + LIGHT_FROM_ABOVE]) / (np.linalg.norm(light[:2]) + WEAK_LIGHT) * reach
-        cast = cv2.warpAffine(resize(to_float(layers.front), SHADOW_SIDE), np.c_[np.eye(2), away], (SHADOW_SIDE,) * 2)
-        return SHADOW * (blur(cast, reach) + PENUMBRA * blur(cast, PENUMBRA_REACH * reach))
+        cast = cv2.warpAffine(small, np.c_[np.eye(2), away], small.shape[::-1])
+        return resize(SHADOW * (blur(cast, reach) + PENUMBRA * blur(cast, PENUMBRA_REACH * reach)), size)
+
+    def _middle(self, index: int) -> tuple[Array, Array]:
+        """(SIDE, SIDE) in the window: the z that divides the product, in the old object's units, and its mask."""
+        pose = self._poses[index].in_crop(self._track.window(index), SIDE)
+        front, back, covered = depth_span(*self._mesh, pose, (SIDE, SIDE))
+        middle = dividing(front, back) * self._poses.scale[index] / self._track.poses.scale[index]
+        middle += 0 if self._target.depths is None else self._target.depths[index]
+        return middle.clip(-0.9 * DEEPEST, 0.9 * DEEPEST).astype(np.float32), covered
+
+    def _scene(
+        self, index: int, layers: Layers, before: Array, box: Box, motion: HandMotion | None
+    ) -> tuple[Array, Array, Array, Array]:
+        """The scene without the old object, the share of it that is new, and the occluders' alpha and z."""
+        window, size = self._track.window(index), before.shape[1::-1]
+        planes = cv2.merge([layers.hole, layers.whole_hand, layers.front, layers.nearness])
+        hole, hand, front, z = cv2.split(to_float(recrop(planes, window, box, size, outside=0)))
+        plate = mix(before, to_float(recrop(layers.fill, window, box, size, cubic=True)), hole)
+        z, others, zoom = DEEPEST * (2 * z - 1), np.where(front > hand + 0.02, front, 0), window.width / WINDOW
+        if zoom > MATTED_FROM:
+            hand = matted(hand, plate, round(MATTING_RADIUS * zoom))
+        if motion is None:
+            return plate, hole, np.maximum(hand, others), z
+        places, nearer, moving = motion.within(box)
+        vacated = blur(grow(hand > 0.1, GHOST * zoom), max(zoom, 0.7)) * moving * (1 - others)
+        behind = mix(plate, to_float(recrop(layers.backdrop, window, box, size)), vacated)
+        hand, z = sample(hand, places), np.where(others > 0, z, sample(z, places) + nearer)
+        moved = hand * (moving > 0) * (1 - others)
+        plate = mix(behind, sample(plate, places, cubic=True), moved)
+        return plate, np.maximum.reduce([hole, vacated, moved]), np.maximum(hand, others), z
 
     def _graded(self, frame: Frame, before: Array, colour: Array, alpha: Array) -> Array:
         """Premultiplied colour, mapped to the footage's black and white levels. It is grey if the footage is."""
@@ -131,15 +169,23 @@ class Compositor:
         index = frame.index
         layers, window = self._track.layers[index], self._track.window(index)
         shift, rotvec = self._motion(index)
-        box = self._box(frame, layers.hole, shift)
+        middle, covered = self._middle(index)
+        shows = np.maximum(resize(to_float(layers.front), SIDE), ~covered)
+        motion = HandMotion.of(self._track, self._target.hands, index, shows) if self._target.hands else None
+        changed = layers.hole > 0
+        if motion:
+            reach = np.abs(motion.field[..., :2]).max() * SIDE / window.width + 2
+            moved = grow(resize(layers.whole_hand, SIDE) > 0, reach) & (motion.moving() > 0)
+            changed |= resize(moved.astype(np.float32), WINDOW) > 0
+        box = self._box(frame, changed, shift)
         size = int(box.width), int(box.height)
-        hole, front = (to_float(recrop(layer, window, box, size, outside=0)) for layer in (layers.hole, layers.front))
         before = frame.read(box, size)
-        plate = mix(before, to_float(recrop(layers.fill, window, box, size, cubic=True)), hole)
+        plate, hole, occluders, z = self._scene(index, layers, before, box, motion)
+        front = occluders * in_front_of(z, recrop(middle, window, box, size))
 
         layer = self._product(index, box, shift, rotvec)
         alpha, colour = layer[..., 3] * (layer[..., 3] > LEAST_ALPHA), np.ascontiguousarray(layer[..., :3])
-        shadow = recrop(self._contact_shadow(index, layers), window, box, size, outside=0)
+        shadow = self._contact_shadow(index, front)
         colour = self._graded(frame, before, times(colour, 1 - shadow), alpha)
 
         # The occluders are already in the plate, so they hold the product out and are not drawn again.

@@ -8,18 +8,25 @@ from mvhoi.core.parallel import lone_blas, mapped, together
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Poses, Track
 from mvhoi.media.clip import Clip
+from mvhoi.models.landmarks import LandmarkReader, load_landmarks
 from mvhoi.models.motion.reader import MotionReader
 from mvhoi.models.perception.view import load_perception
 from mvhoi.scene.assembly import RunResult, TrackAssembler
+from mvhoi.scene.depth import Depths
 from mvhoi.scene.grip import measure_grip
+from mvhoi.scene.hands.appearance import Skin
+from mvhoi.scene.hands.drawing import DrawnHand
+from mvhoi.scene.hands.fit import fit_hands
+from mvhoi.scene.hands.joints import hands_in
 from mvhoi.scene.hands.masks import ColourModel, hand_distances
 from mvhoi.scene.layers import fill_holes, layers_of, segment_regions
 from mvhoi.scene.lighting import measure_lighting
-from mvhoi.scene.occlusion import in_front
+from mvhoi.scene.occlusion import hand_depths
 from mvhoi.scene.overlays import find_overlays
 from mvhoi.scene.plate import Plate
 from mvhoi.scene.pose.estimator import PoseEstimator
 from mvhoi.scene.regions import Regions
+from mvhoi.scene.support import at_rest, supports
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.scene.tracking.prompts import Prompts
 from mvhoi.scene.tracking.segmenter import Segmenter
@@ -39,29 +46,47 @@ def _tracked_runs(
 
 
 def _analyse_run(
-    run: Run, estimator: PoseEstimator, colours: ColourModel, pose: Poses | None, plate: Plate | None, log: Progress
+    run: Run,
+    estimator: PoseEstimator,
+    landmarks: LandmarkReader,
+    colours: ColourModel,
+    pose: Poses | None,
+    plate: Plate | None,
+    log: Progress,
 ) -> tuple[RunResult, dict[int, Plate]]:
     """`pose` and `plate` are the first frame's, if an earlier run has settled them. Also gives its own ends' plates."""
     with log.timed("hands"):
         hands = hand_distances(run)
     with log.timed("poses"):
-        fit = estimator.solve(run, hands, pose)
+        boxes = {place: one.percept.bounding_box(one.mask) for place, one in enumerate(run) if one.percept}
+        resting = at_rest(run, hands, boxes)
+        keys = [run[place] for place in boxes]
+        fit, joints = together(
+            partial(estimator.solve, run, hands, boxes, resting, pose), lambda: list(hands_in(landmarks, keys))
+        )
     with log.timed("hands"):
-        regions = segment_regions(run, fit, hands, colours.learn(run, hands))
+        depths = {place: Depths.of(run[place], fit.poses[place], fit.cylinder) for place in boxes}
+        fitted = fit_hands(run, fit, depths, joints)
+        drawn = [DrawnHand.all_in(one, fit.poses[place], fitted, place) for place, one in enumerate(run)]
+        regions = segment_regions(run, fit, hands, drawn, colours.learn(run, hands))
         overlays = find_overlays(run, fit.poses, [one.full for one in regions], fit.cylinder.extent[::2].min())
+        skin = Skin(run, drawn, [one.hand for one in regions])
     with log.timed("fill"):
         # Clean plates go from frame to frame, which leaves cores free for the rest.
-        fills, fronts, lighting, (contacts, sides), misfit = together(
-            partial(fill_holes, run, fit, regions, overlays, plate),
-            partial(in_front, run, regions),
+        fills, nearness, lighting, (contacts, sides), misfit = together(
+            partial(fill_holes, run, fit, regions, overlays, skin, plate),
+            partial(hand_depths, run, regions, depths, drawn),
             partial(measure_lighting, run, fit.poses, fit.cylinder),
             partial(measure_grip, run, regions, fit.poses, fit.cylinder),
             lambda: list(map(Regions.misfit, regions, run, fit.bodies)),
         )
-        layers = list(mapped(layers_of, regions, fronts, fills, overlays))
+        layers = list(mapped(layers_of, regions, nearness, fills, overlays))
     frames, windows = [tracked.index for tracked in run], [tracked.box for tracked in run]
     ends = {frame: fill.plate for frame, fill in zip(frames, fills, strict=True) if fill.plate}
-    return RunResult(frames, windows, fit.poses, lighting, contacts, sides, misfit, layers), ends
+    support = supports(resting, fit.poses.rotation, boxes)
+    metres = [box.metres * fit.poses[place].in_crop(windows[place]).scale[0] for place, box in boxes.items()]
+    parts = contacts, sides, misfit, layers, fitted, support, metres
+    return RunResult(frames, windows, fit.poses, lighting, *parts), ends
 
 
 @lone_blas()
@@ -76,7 +101,9 @@ def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, lo
     with log.bar("Tracking", 2 * len(prompts.span)) as advance:
         for run in log.timed_items("tracking", _tracked_runs(clip, prompts, segmenter, first, log)):
             start = run[0].index
-            result, ends = _analyse_run(run, estimator, colours, assembler.pose_at(start), plates.get(start), log)
+            result, ends = _analyse_run(
+                run, estimator, load_landmarks(device), colours, assembler.pose_at(start), plates.get(start), log
+            )
             with log.timed("fill"):
                 assembler.add(result)
             plates = {frame: plate for frame, plate in (plates | ends).items() if frame in (prompts.at, run[-1].index)}

@@ -1,57 +1,54 @@
-"""Occlusion order: how much of each pixel lies in front of the object."""
+"""How near the hands are, for the depth test that decides what hides a product."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from mvhoi.core.parallel import mapped
-from mvhoi.core.types import WINDOW, Array
-from mvhoi.scene.hands.fingers import FINGER
+from mvhoi.core.types import DEEPEST, WINDOW, Array, Label
+from mvhoi.scene.depth import SIDE, Depths
+from mvhoi.scene.hands.drawing import DrawnHand, depth_of
 from mvhoi.scene.regions import Regions
-from mvhoi.scene.tracking.frames import HALF, TrackedFrame, smoothed_along_flow
-from mvhoi.vision.image import blur, ramp, resize
-from mvhoi.vision.masks import distance_transform, grow, signed_distance, soft_edged, touching
+from mvhoi.scene.tracking.frames import HALF, TrackedFrame, between_keys, smoothed_along_flow
+from mvhoi.vision.depth_test import dividing, in_front_of
+from mvhoi.vision.image import blur, push_pull, resize, to_bytes
+from mvhoi.vision.masks import grow, soft_edged
 
-CARRY = 36  # How far along a hand its order is propagated, in steps of four pixels.
-
-
-def _steps_from(seeds: Array, region: Array) -> Array:
-    """How many steps within a region each pixel is from a seed, up to CARRY."""
-    reached, allowed = seeds.astype(np.uint8), (region | seeds).astype(np.uint8)
-    steps = np.full(seeds.shape, CARRY, np.uint8)
-    for step in range(CARRY):
-        steps -= reached
-        reached = cv2.dilate(reached, cv2.getStructuringElement(step % 2, (3, 3))) & allowed
-    return steps.astype(np.float32)
+STEADYING = 0.6  # The share of the frame before that a depth keeps.
+SMOOTHING, FINGER = 2, 10  # Pixels of the maps: a sigma, and how far along a finger a correction is carried.
+CLEARANCE, BEHIND = 0.1, 0.6  # Object units, by which what plainly is before or behind the object is held to be so.
 
 
-def _occlusion_score(regions: Regions) -> Array:
-    """(HALF, HALF), positive where a hand is nearer a place where it covers the object than one where it is covered."""
-    depth = signed_distance(regions.full)
-    over = regions.hand & (depth > 3)
-    # A whole finger that lies along the edge holds the object; a palm, or a sliver of finger, goes on behind it.
-    thickness = cv2.dilate(distance_transform(regions.hand), np.ones((25, 25)))
-    fingerlike = (thickness > FINGER[0]) & (thickness < FINGER[1]) & ~regions.hidden
-    beside = regions.hand & grow(regions.mask, 3) & (depth < 0.5) & ~grow(over, 7)
-    over, under = over | beside & fingerlike, beside & ~fingerlike
-
-    def coarse(mask: Array, share: float) -> Array:
-        return resize(mask.astype(np.float32), WINDOW // 4) > share
-
-    hand = coarse(regions.hand, 0.3)
-    from_over, from_under = (_steps_from(coarse(seeds, 0.15), hand) for seeds in (over, under))
-    # A finger that is wrongly hidden looks worse than one that wrongly shows, so the front reaches further.
-    lead = np.clip((1.5 * from_under + 2 - from_over) / 4, -1, 1)
-    hand &= touching(hand, coarse(over, 0.15))
-    return resize(cv2.dilate(np.where(hand, lead, -1).astype(np.float32), None), HALF)
+def _key_depths(key: TrackedFrame, regions: Regions, depths: Depths, drawn: list[DrawnHand]) -> Array:
+    """(HALF, HALF, 2): the z of the hands, and of what divides the object, each carried on beyond them."""
+    assert key.percept
+    hand, full = (resize(one.astype(np.float32), SIDE) for one in (regions.hand, regions.full))
+    # At a hand's outline the map is mixed with what lies beside it.
+    shown = (hand * key.percept.share(Label.HAND, size=SIDE)) ** 4
+    over = grow(full > 0.5, -2)
+    # The map follows the pixels, and the mesh knows the hand's shape.
+    fitted, covered = (resize(one.astype(np.float32), SIDE) for one in depth_of(drawn))
+    z = (depths.seen + push_pull(fitted, covered > 0.99)) / 2 if covered.max() > 0.99 else depths.seen
+    z = blur(push_pull(z, shown), SMOOTHING)
+    # A finger that covers the object is in front of it, and so is the rest of that finger.
+    short = np.maximum(depths.front + CLEARANCE - z, 0) * (over & (hand > 0.5))
+    z += blur(cv2.dilate(short, np.ones((2 * FINGER + 1,) * 2)), FINGER / 3)
+    return resize(np.dstack([z, dividing(depths.front, depths.back)]), HALF)
 
 
-def in_front(run: Sequence[TrackedFrame], regions: Sequence[Regions]) -> list[Array]:
-    """For each sighting, uint8 (WINDOW, WINDOW): how much of each pixel lies in front of the object."""
+def hand_depths(
+    run: Sequence[TrackedFrame], regions: Sequence[Regions], depths: dict[int, Depths], drawn: Sequence[list[DrawnHand]]
+) -> list[Array]:
+    keys = {place: _key_depths(run[place], regions[place], its, drawn[place]) for place, its in depths.items()}
+    return smoothed_along_flow(run, between_keys(run, keys), STEADYING)
 
-    def front(one: Regions, lead: Array) -> Array:
-        share = np.maximum(ramp(resize(lead, WINDOW), -0.25, -0.05), blur(grow(one.full, -3), 1))
-        return cv2.convertScaleAbs(np.maximum(soft_edged(one.hand) * share, soft_edged(one.cover)), alpha=255)
 
-    return list(mapped(front, regions, smoothed_along_flow(run, list(mapped(_occlusion_score, regions)), 0.6)))
+def occluders(regions: Regions, depths: Array, overlay: Array) -> tuple[Array, Array]:
+    """uint8 (WINDOW, WINDOW): how much of each pixel is in front of the object, and `Layers.nearness`."""
+    z, middle = np.moveaxis(resize(depths, WINDOW), -1, 0)
+    others, hands = regions.cover | overlay, regions.hand | regions.hidden
+    # The edge between what shows of a hand and what the object hid is sharper than the depths are.
+    z = np.where(grow(regions.hidden, 2) & ~grow(regions.hand, 1), np.minimum(z, middle - BEHIND), z)
+    z = np.where(grow(others, 2), DEEPEST, blur(z, 0.7))
+    front = np.maximum(soft_edged(regions.hand) * in_front_of(z, middle), soft_edged(others))
+    return to_bytes(front), to_bytes((z / DEEPEST + 1) / 2 * grow(hands | others, 12))

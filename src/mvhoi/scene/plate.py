@@ -223,13 +223,16 @@ def hole_for(mask: Array, hand: Array, speed: float, up: Array) -> Array:
     return grow(cv2.dilate(mask.view(np.uint8), along_axis), margin) & ~grow(hand, -HAND_RIM) | mask
 
 
-def behind_object(picture: Array, regions: Regions, plate: Plate, hole: Array) -> tuple[Array, Array]:
-    """The layer that removes the object and its colour spill on the fingers: colour and straight alpha, both uint8."""
+def behind_object(picture: Array, regions: Regions, plate: Plate, hole: Array, skin: Array) -> tuple[Array, Array]:
+    """The layer that removes the object and its colour spill on the fingers: colour and straight alpha, both uint8.
+
+    `skin` is a drawing of the hands, for the parts that the object hid.
+    """
     clean, hand = regions.clean, regions.foreground
     fill, alpha = np.zeros_like(picture), np.zeros(hole.shape, np.uint8)
     spill = ramp(cv2.transform(cv2.absdiff(picture, clean), np.ones((1, 3))).astype(np.float32), *SPILL)
     part = slices_round(hole | (spill > 0), CONTEXT)
-    redrawn = _hand_over_plate(clean[part], plate.colour[part], hole[part], hand[part], regions.hidden[part])
+    redrawn = _hand_over_plate(*(one[part] for one in (clean, plate.colour, hole, hand, regions.hidden, skin)))
     feathered = ramp(blur(hole[part], FEATHER_SIGMA), *FEATHER)
     either = np.maximum(feathered, spill[part])
     weight = np.where(spill[part] > 0, feathered / np.maximum(either, 1e-3), np.float32(1))
@@ -240,9 +243,9 @@ def behind_object(picture: Array, regions: Regions, plate: Plate, hole: Array) -
     return fill, alpha
 
 
-def _hand_over_plate(picture: Array, plate: Array, hole: Array, hand: Array, hidden: Array) -> Array:
+def _hand_over_plate(picture: Array, plate: Array, hole: Array, hand: Array, hidden: Array, drawn: Array) -> Array:
     """The hand's edge pixels are mixed with the old object's colour, so theirs is interpolated from further in."""
-    skin = coarse_push_pull(picture, hand & ~hole)
+    skin = drawn + coarse_push_pull(picture - drawn, hand & ~hole)
     # Video smears chroma further than luminance, so the rim keeps nearly all of its own shading.
     inner = grow(hand, -1)
     shading = masked_blur(cv2.transform(picture - skin, LUMA[None]), inner, SHADING_SIGMA) * grow(inner, SHADING_REACH)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mvhoi.core.types import Array
-from mvhoi.scene.hands.fingers import hidden_fingers, tips_from_behind
 from mvhoi.scene.hands.gaps import gaps_in
 from mvhoi.scene.hands.masks import object_and_hands
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.vision.histogram import ColourHistogram, colour_bins
-from mvhoi.vision.masks import components, grow, touching, without_specks
+from mvhoi.vision.image import blur
+from mvhoi.vision.masks import closing, components, grow, touching, without_specks
 
+SEAM = 9  # Pixels of the window: half the gap that a fitted hand may leave to the real one.
 TOUCHING = 20  # Pixels of the window, within which a hand counts as the object's.
 
 
@@ -23,7 +24,7 @@ class Regions:
     hand: Array  # the hands at the object
     cover: Array  # something other than a hand that hides part of the object
     handlike: Array  # every hand
-    hidden: Array  # fingers that go round behind the object, made up but for their tips
+    hidden: Array  # the parts of the hands that are behind the object
     full: Array  # the object's amodal silhouette
     clean: Array  # uint8 RGB: the window without the object's tint on the fingers
 
@@ -63,14 +64,24 @@ def _covers(tracked: TrackedFrame, unexplained: Array, full: Array, bins: Array)
     return cover
 
 
-def regions_of(tracked: TrackedFrame, hand_distance: Array, full: Array, odds: Array, regular: bool) -> Regions:
-    """`odds` are the colour model's. `regular` says that the fitted silhouettes follow the object closely."""
+def regions_of(
+    tracked: TrackedFrame, hand_distance: Array, behind: Array, full: Array, odds: Array, regular: bool
+) -> Regions:
+    """`behind` is where the fitted hands are farther off than the object.
+
+    `odds` are the colour model's. `regular` says that the fitted silhouettes follow the object closely."""
     mask, hands = object_and_hands(tracked, hand_distance, full, odds)
+    # An arm leads out of the object's outline, so what lies wholly within it is print.
+    printed = hands & ~touching(hands, ~grow(full | tracked.mask, 1) | ~grow(tracked.inside, -2))
+    mask, hands = mask | printed, hands & ~printed
     hand, within = touching(hands, grow(mask, TOUCHING)), grow(full, -1) & tracked.inside
     mask, cover = without_specks(mask, 0.001), np.zeros_like(mask)
     if regular:  # What else is inside the silhouette is the object too, such as a box's top seen edge on.
         cover = _covers(tracked, within & ~mask & ~hand, full, colour_bins(tracked.picture))
         mask = mask | touching(within & ~grow(hand | cover, 2), grow(mask, 2))
     gaps, clean = gaps_in(tracked.picture, hand & within, mask)
-    hidden = hidden_fingers(tips_from_behind(hand, mask, full), hand, mask, full)
+    whole = (
+        closing(fitted | hand, SEAM) & grow(fitted, 2 * SEAM) if (fitted := blur(behind, 1.5) > 0.55).any() else hand
+    )
+    hidden = touching(whole & grow(mask, 3) | hand, hand) & ~hand
     return Regions(mask | gaps, hand & ~gaps, cover & ~mask, hands, hidden, full, clean)

@@ -1,10 +1,12 @@
 """Refining a mask's boundary by local colour sampling, as in sampling-based matting."""
 
+import cv2
 import numpy as np
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
-from mvhoi.vision.image import blur
+from mvhoi.vision.image import blur, masked_blur, ramp
+from mvhoi.vision.masks import grow
 
 BAND = 2  # Half width of the band that is refined, in multiples of the boundary's uncertainty.
 REACH_MARGIN = 3  # Pixels by which the search for samples exceeds that half width.
@@ -12,6 +14,7 @@ SAMPLES_PER_REACH, MIN_STRIDE = 5, 2  # The search reads a sparse grid, with at 
 COLOUR_NOISE = 12  # RGB distance in 8-bit levels. Colours that differ by less give little evidence.
 COLOUR_WEIGHT = 2.5  # The furthest that colour moves the boundary, in multiples of its uncertainty.
 SMOOTHING = 0.8  # Gaussian sigma of the result, in pixels.
+PLAIN_CONTRAST = 0.01, 0.05  # Squared RGB distances in 0..1, over which two colours come to tell a matte.
 _NO_SAMPLE = 10**6  # Above any squared RGB distance.
 
 
@@ -42,3 +45,18 @@ def snap(picture: Array, distance: Array, doubt: float) -> Array:
     """A mask from a signed distance that may be off by about `doubt` pixels. Where colours agree, it stays put."""
     evidence = _colour_evidence(picture, np.asarray(distance, np.float32), float(doubt))
     return blur(distance / doubt + COLOUR_WEIGHT * evidence, SMOOTHING) > 0
+
+
+def matted(alpha: Array, picture: Array, radius: int) -> Array:
+    """A coarse alpha, redrawn along the edges of a finer picture in 0..1 by the colour-line model of matting.
+
+    Within `radius` of the outline, a pixel's alpha is its place between the colours nearby that are surely in and out.
+    """
+    inner, outer = (grow(sure, -radius) for sure in (alpha > 0.5, alpha <= 0.5))
+    near, far = (masked_blur(picture, sure.astype(np.float32), radius) for sure in (inner, outer))
+    ones = np.ones((1, 3))
+    contrast = cv2.transform(np.square(near - far), ones)
+    by_colour = ramp(cv2.transform((picture - far) * (near - far), ones) / (contrast + 1e-6), 0.15, 0.7)
+    trust = ramp(contrast, *PLAIN_CONTRAST) * (grow(inner, 2 * radius) & grow(outer, 2 * radius) & ~inner & ~outer)
+    # The further a pixel is from the coarse outline, the less its colour may change.
+    return alpha + blur(trust, 0.7) * ramp(np.abs(blur(alpha, radius) - 0.5), 0.35, 0.2) * (by_colour - alpha)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array, Poses
+from mvhoi.vision.image import push_pull
 
 MIN_PERSPECTIVE = 1e-3  # Inverse camera distance. At 0, which is orthographic, all inverse depths would be equal.
 
@@ -72,3 +73,13 @@ def rasterise(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int])
     inverse_depth = 1 / (1 - max(pose.perspective[0], MIN_PERSPECTIVE) * points[:, 2])
     face, barycentrics = _z_buffer(points, inverse_depth, faces, *size)
     return Raster(face, barycentrics, faces)
+
+
+def depth_span(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int]) -> tuple[Array, Array, Array]:
+    """The z of a closed mesh's nearest and farthest surfaces, carried on beyond its outline; and what it covers."""
+    points, spans = pose.project(vertices)[0], []
+    for sign, order in (1, faces), (-1, np.ascontiguousarray(faces[:, ::-1])):
+        face, barycentrics = _z_buffer(points, 1 / (1 - sign * MIN_PERSPECTIVE * points[:, 2]), order, *size)
+        raster = Raster(face, barycentrics, order)
+        spans.append(push_pull(raster.interpolate(points[:, 2:])[..., 0], raster.covered.astype(np.float32)))
+    return spans[0], spans[1], raster.covered

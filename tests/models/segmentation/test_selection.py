@@ -42,12 +42,15 @@ def test_a_click_or_none_selects_most_held_objects(tmp_path):
             filter(lambda it: (it.classes == Label.HELD).mean() > 0.005, stills), range(12), strict=False
         )
     ]
-    clicked, found = [], []
-    for still in held:
-        frame = first_frame(tmp_path, still.picture)
-        clicked.append(iou(selected(frame, Prompt(middle(still.product))), still.product))
-        found.append(iou(selected(frame, Prompt()), still.product))
-    assert min(np.median(clicked), np.median(found)) > 0.7
+
+    def score(still, prompt):
+        try:
+            return iou(selected(first_frame(tmp_path, still.picture), prompt), still.product)
+        except InputError:
+            return 0
+
+    assert np.median([score(still, Prompt(middle(still.product))) for still in held]) > 0.7
+    assert np.median([score(still, Prompt()) for still in held]) > 0.7
 
 
 def test_fingers_over_the_label_are_left_out(presenter, tmp_path):

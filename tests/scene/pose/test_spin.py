@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sketches import make_sketch
 from truth_metrics import rotation_errors
 
-from mvhoi.core.types import WINDOW, Box
+from mvhoi.core.types import UP, WINDOW, Box
 from mvhoi.models.motion.runtime import load_reader
 from mvhoi.scene.pose.estimator import PoseEstimator
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame, linked
@@ -25,7 +27,8 @@ def errors_with_true_masks(scene, frames):
         )
         run.append(linked(run[-1], tracked) if frame else tracked)
     estimator = PoseEstimator(load_reader("cpu"), scene.size)
-    poses = estimator.facing_forwards(estimator.solve(run, hands, None).poses, 0)[0]
+    level = {place: SimpleNamespace(vertical=UP) for place, one in enumerate(run) if one.is_key}
+    poses = estimator.facing_forwards(estimator.solve(run, hands, level, np.zeros(frames, bool), None).poses, 0)[0]
     return rotation_errors(poses.rotation, scene.rotation[:frames])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from mvhoi.core.errors import InputError
-from mvhoi.core.parsing import parse_count, parse_flag, parse_number, parse_numbers, parse_time
+from mvhoi.core.parsing import parse_count, parse_flag, parse_length, parse_number, parse_numbers, parse_time
 from mvhoi.media.files import path_in_table
 from mvhoi.render.wan.options import WanOptions
 
@@ -23,6 +23,7 @@ VALUES: dict[str, Parser] = {
     **dict.fromkeys(("turn", "scale"), parse_number),
     **dict.fromkeys(("prior", "renderer", "device"), lambda text, _: text.casefold()),
     **dict.fromkeys(("prores", "overwrite", "quiet"), parse_flag),
+    "height": parse_length,
     "offset": lambda text, name: parse_numbers(text, name, "X,Y"),
 }
 
@@ -43,10 +44,10 @@ def _own_columns(row: Row) -> set[str]:
 
 
 def check_spelling(rows: Iterable[Row], table: Path) -> None:
-    """A shop's own columns are left alone, but a misspelling of ours would silently give another result."""
+    """A shop's own columns, such as weight, are left alone, but a misspelling would silently give another result."""
     unknown = {(name, frozenset(_own_columns(row))) for row in rows for name in row.keys() - _own_columns(row)}
     for name, own in unknown:
-        if name not in WAN and (meant := get_close_matches(name, own, cutoff=0.8)):
+        if name not in (*WAN, "weight") and (meant := get_close_matches(name, own, cutoff=0.8)):
             raise InputError(f"{table} has a column {name}; name it {meant[0]}, or something unlike that")
 
 

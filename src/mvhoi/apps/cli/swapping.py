@@ -41,6 +41,9 @@ def swap(
     end: Annotated[str | None, Option(metavar="TIME", help="Swap only until here.")] = None,
     prior: Annotated[str, Option(metavar="rigid|mdop|combined", help="What poses the product.")] = "rigid",
     renderer: Annotated[str, Option(metavar="composite|wan", help="What paints it.")] = "composite",
+    height: Annotated[
+        str | None, Option(metavar="LENGTH", help="The product's real height, as in 120mm, 12cm or 4.7in.")
+    ] = None,
     turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
     scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
     offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
@@ -103,6 +106,7 @@ def swap(
         **where,
         prior=prior,
         renderer=renderer,
+        height=height,
         turn=turn,
         scale=scale,
         offset=(right, down),

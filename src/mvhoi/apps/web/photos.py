@@ -62,7 +62,7 @@ class Photos:
             log, by_hand = Progress(), any(photo.chosen for photo in self.each)
             names = [photo.side if by_hand else photo.name for photo in self.each]
             cut = framed([(photo.picture, photo.mask) for photo in self.each])
-            self._product, self.notes = reconstruct(cut, names, log, trust_names=by_hand), log.notes
+            self._product, self.notes = reconstruct(cut, names, self._device, log, trust_names=by_hand), log.notes
             for photo, (azimuth, elevation, _) in zip(
                 self.each, camera_angles(self._product.views.rotation), strict=False
             ):

@@ -188,6 +188,7 @@ def _swap_step(actions: Actions) -> None:
     gr.Markdown("## 3. Preview and swap")
     with gr.Row():
         sliders = [
+            gr.Slider(0, 60, 0, step=0.5, label="Real height in cm; 0 guesses it"),
             gr.Slider(0.5, 2, 1, step=0.01, label="Size"),
             gr.Slider(-50, 50, 0, step=1, label="Move right"),
             gr.Slider(-50, 50, 0, step=1, label="Move down"),

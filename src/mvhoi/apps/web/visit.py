@@ -34,6 +34,7 @@ KEPT_PICTURES = 40  # Of each kind; a browser may still ask for recent ones.
 class Controls:
     """The values of the page's third step."""
 
+    height: float  # in centimetres; 0 if it is not known
     scale: float
     right: float  # in hundredths of the old object's size
     down: float
@@ -45,7 +46,9 @@ class Controls:
 
     def adjustments(self, track: Track) -> Adjustments:
         unit = float(track.poses.scale[track.at]) / 50
-        return Adjustments(self.turn, self.scale, (self.right * unit, self.down * unit))
+        return Adjustments(
+            self.turn, self.scale, (self.right * unit, self.down * unit), self.height / 100 if self.height else None
+        )
 
     @property
     def times(self) -> tuple[float | None, float | None]:

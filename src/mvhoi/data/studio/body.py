@@ -10,8 +10,9 @@ from numpy.random import Generator
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array, Label
-from mvhoi.data.studio.hand import RIGHT, HandPose, HandRig, phalanx_transforms
-from mvhoi.data.studio.mesh import Item, Mesh, basis, cross, rigid, rotation, transform, unit
+from mvhoi.data.studio.mesh import Item, Mesh, basis, cross, rigid, rotation, transform
+from mvhoi.vision.hand import RIGHT, HandPose, HandRig, phalanx_transforms
+from mvhoi.vision.rotations import unit
 
 WRIST_AT_EASE, WRIST_RANGE = np.array([-0.25, 0.1]), np.array([0.8, 0.5])  # radians of flexion and ulnar deviation
 

@@ -1,13 +1,16 @@
-"""Settling a hand on an object: the fingers close until they touch, then least squares refines the contacts."""
+"""Settling a hand on an object: the fingers close until they touch, then least squares refines the contacts.
+
+The hand collides as spheres, and the object as its signed distance field.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from mvhoi.core.kernels import kernel
-from mvhoi.core.types import Array
-from mvhoi.data.studio.distance import Field, distance
-from mvhoi.data.studio.hand import LOWER, SPHERES, TIPS, UPPER, posed_spheres, turn_about
+from mvhoi.core.types import SPHERES, Array
+from mvhoi.vision.distance import Field, distance
+from mvhoi.vision.hand import LOWER, TIPS, UPPER, posed_spheres, turn_about
 
 FLESH = 0.0008  # metres by which a pad gives way
 # The deviation in each term that costs as much as the others: metres, then radians.

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mvhoi.core.types import Array
+from mvhoi.core.types import SPHERES, Array
 from mvhoi.data.studio.contact import Problem, close_fingers, settle, unpack
-from mvhoi.data.studio.distance import cast
-from mvhoi.data.studio.hand import SPHERES, TIPS, HandPose, HandRig, curled
-from mvhoi.data.studio.mesh import cross, rigid, rotation, unit
+from mvhoi.data.studio.mesh import cross, rigid, rotation
 from mvhoi.data.studio.products import Model
+from mvhoi.vision.distance import cast
+from mvhoi.vision.hand import TIPS, HandPose, HandRig, curled
+from mvhoi.vision.rotations import unit
 
 PROPOSALS, SETTLED, ITERATIONS = 22, 4, 10
 GOOD_ENOUGH = 40.0  # a cost at which the search stops

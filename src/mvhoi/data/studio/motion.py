@@ -9,11 +9,11 @@ from numpy.random import Generator
 from mvhoi.core.types import Array
 from mvhoi.data.studio.body import Body, below, bone, outwards, pivoted
 from mvhoi.data.studio.grasp import GOOD_ENOUGH, Grasp
-from mvhoi.data.studio.hand import HandPose
 from mvhoi.data.studio.mesh import rigid, rotation
 from mvhoi.data.studio.products import Model
 from mvhoi.data.studio.regrasp import STEP, SlidingGrip, cover, regrasp, yaw
 from mvhoi.data.studio.staging import Layout, Moment, free_hand, reach_for, second_grasp
+from mvhoi.vision.hand import HandPose
 
 ACTIONS = {"turn": 0.55, "show": 0.2, "pick": 0.25}
 MAX_SPEED, WRIST_TURN = np.radians(20), np.radians(40)  # a frame; the most that a hand turns with the product
@@ -124,17 +124,21 @@ class Performance:
         )
         return carried @ yaw(float(sample(script.spin, time))) @ rigid(offset=self.offset)
 
-    def at(self, time: float) -> Moment:
+    def hands_at(self, time: float) -> list[HandPose]:
+        """The left and the right, in the world."""
         script, pose, release = self.script, self.pose(time), float(sample(self.script.release, time))
         slip, fidget = script.slip * float(sample(script.spin, time)), rigid(offset=sample(script.fidget, time))
-        hands = [
+        return [
             hand.at(slip, release).moved(pose) if isinstance(hand, SlidingGrip) else hand.moved(fidget)
             for hand in self.hands
         ]
+
+    def at(self, time: float) -> Moment:
+        script, release = self.script, float(sample(self.script.release, time))
         torso, neck = self.layout.torso.copy(), self.body.joints[bone("neck02")]
         torso[below(bone("neck02"))] @= pivoted(rotation(sample(script.nod, time)), neck, neck)
         holding = np.array([isinstance(hand, SlidingGrip) and release < 0.05 for hand in self.hands])
-        return Moment(self.body.posed(torso, hands, self.layout.flares), pose, holding)
+        return Moment(self.body.posed(torso, self.hands_at(time), self.layout.flares), self.pose(time), holding)
 
 
 def _awkwardness(grasp: Grasp, model: Model, body: Body, layout: Layout, script: Script) -> float:

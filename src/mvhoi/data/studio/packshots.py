@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mvhoi.core.types import Array, Label
-from mvhoi.data.studio.mesh import Item, Material, rigid, rotation, unit
+from mvhoi.data.studio.mesh import Item, Material, rigid, rotation
 from mvhoi.data.studio.products import Model
 from mvhoi.data.studio.raster import Camera
 from mvhoi.data.studio.rooms import room, standing, surface, table
@@ -16,6 +16,7 @@ from mvhoi.data.studio.solids import panel
 from mvhoi.data.studio.staging import bearing
 from mvhoi.data.studio.tailoring import PRODUCT
 from mvhoi.data.studio.textures import colour
+from mvhoi.vision.rotations import unit
 
 SIDES = ("front", "right", "back", "left")
 DISTANCE = 7  # in half lengths of the product

@@ -9,10 +9,11 @@ from numpy.random import Generator
 
 from mvhoi.core.types import Array, Label
 from mvhoi.data.studio.body import Body, Skinned, bone, outwards, template
-from mvhoi.data.studio.mesh import Material, Texture, vertex_normals
+from mvhoi.data.studio.mesh import Material, Texture
 from mvhoi.data.studio.tailoring import LEFT_HAND, PERSON, anatomy, corners, cut, patch
 from mvhoi.data.studio.textures import colour, weave
 from mvhoi.data.studio.wardrobe import clothes, hair_colour, headwear, jewellery
+from mvhoi.vision.meshes import vertex_normals
 
 # The albedo of skin, from the lightest tone to the darkest.
 TONES = np.array(

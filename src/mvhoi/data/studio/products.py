@@ -11,8 +11,8 @@ from numpy.random import Generator
 
 from mvhoi.core.types import Array, Label
 from mvhoi.data.studio import containers, goods
-from mvhoi.data.studio.distance import Field, distance_field
 from mvhoi.data.studio.mesh import Item, Material, Mesh, Texture, rotation
+from mvhoi.vision.distance import Field, distance_field
 
 # Each kind's builder, how often it is drawn, and whether it is round about y.
 KINDS = {
@@ -60,7 +60,7 @@ class Model:
 
     @cached_property
     def field(self) -> Field:
-        return distance_field(self.meshes)
+        return distance_field(np.concatenate([mesh.vertices[mesh.faces] for mesh in self.meshes]), 0.02)
 
     @cached_property
     def points(self) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
-from mvhoi.data.studio.mesh import Item, basis, cross, rigid, transform, unit
+from mvhoi.data.studio.mesh import Item, basis, cross, rigid, transform
 from mvhoi.data.studio.textures import detail_noise
+from mvhoi.vision.rotations import unit
 
 NEAR, FAR = 0.03, 30.0  # metres
 

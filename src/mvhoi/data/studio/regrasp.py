@@ -11,9 +11,10 @@ from scipy.ndimage import gaussian_filter1d
 from mvhoi.core.types import Array
 from mvhoi.data.studio.contact import Problem, clearance, settle, unpack
 from mvhoi.data.studio.grasp import GOOD_ENOUGH, STYLES, Grasp, Reach, find_grasp
-from mvhoi.data.studio.hand import HandPose, HandRig, curled, posed_spheres
-from mvhoi.data.studio.mesh import basis, rigid, rotation, unit
+from mvhoi.data.studio.mesh import basis, rigid, rotation
 from mvhoi.data.studio.products import Model
+from mvhoi.vision.hand import HandPose, HandRig, curled, posed_spheres
+from mvhoi.vision.rotations import unit
 
 STEP, SMOOTHING = np.radians(3), np.radians(12)  # of the object's slip, between solutions and in the filter over them
 OPEN_HAND = curled(np.full(4, -0.08), 0.08, np.array([0.3, 0.2, -0.15, -0.1]), 3)

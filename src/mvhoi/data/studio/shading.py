@@ -9,9 +9,10 @@ from numpy.random import Generator
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
-from mvhoi.data.studio.mesh import Item, unit
+from mvhoi.data.studio.mesh import Item
 from mvhoi.data.studio.raster import Camera, GeometryBuffer, inverse_depth
 from mvhoi.data.studio.textures import noise
+from mvhoi.vision.rotations import unit
 
 SHADOW_MAP, LAMP_DISTANCE, TAPS = 384, 6.0, 8  # pixels, metres, samples a pixel
 # A spiral of taps in the unit disc for each pixel of a 4x4 tile; a 4x4 box filter then removes the pattern.

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from mvhoi.core.types import Array
-from mvhoi.data.studio.mesh import Material, Mesh, rotation, unit
+from mvhoi.data.studio.mesh import Material, Mesh, rotation
+from mvhoi.vision.rotations import unit
 
 # Front, right, back, left, top and bottom.
 SIDES = np.array(

@@ -10,13 +10,14 @@ from scipy.spatial.transform import Rotation
 from mvhoi.core.types import Array, Label
 from mvhoi.data.studio.body import Body, outwards
 from mvhoi.data.studio.grasp import NO_OBSTACLES, Grasp, Reach, find_grasp
-from mvhoi.data.studio.hand import LEFT, RIGHT, HandPose, gesture
-from mvhoi.data.studio.mesh import Item, basis, rigid, rotation, transform, unit
+from mvhoi.data.studio.mesh import Item, basis, rigid, rotation, transform
 from mvhoi.data.studio.people import Person
 from mvhoi.data.studio.products import Model
 from mvhoi.data.studio.raster import Camera
 from mvhoi.data.studio.rooms import FLOOR, room, standing, table
 from mvhoi.data.studio.tailoring import PRODUCT
+from mvhoi.vision.hand import LEFT, RIGHT, HandPose, curled
+from mvhoi.vision.rotations import unit
 
 VIEWS = {"presenter": 0.48, "first-person": 0.24, "side": 0.19, "top-down": 0.09}
 GOOD_GRASP = 55.0  # the cost above which fingers visibly miss or enter the object
@@ -143,6 +144,19 @@ def second_grasp(rng: Generator, body: Body, model: Model, layout: Layout, first
         return None
     apart = layout.pose[0, :3] @ (first.pose.frame - second.pose.frame)[:3, 3] * outwards(layout.side)
     return second if apart > 0.11 and abs(layout.subject[0]) < 0.18 else None
+
+
+def gesture(rng: Generator) -> Array:
+    """The angles of an empty hand: relaxed, open, pointing, counting or in a fist."""
+    kind, jitter = rng.choice(4, p=[0.4, 0.3, 0.2, 0.1]), rng.normal(0, 0.06, 4)
+    thumb = rng.normal((-0.15, -0.1, 0.1, 0.05), 0.18)
+    if kind == 0:
+        return curled(rng.uniform(0, 0.45) * np.array([0.7, 0.9, 1.1, 1.2]) + jitter, rng.uniform(0, 0.12), thumb)
+    if kind == 1:
+        return curled(jitter - 0.12, rng.uniform(0, 0.22), thumb + np.array([0.1, -0.4, -0.2, -0.2]), 2)
+    raised = np.arange(4) < (rng.choice([1, 1, 1, 2]) if kind == 2 else 0)
+    tucked = np.array([-0.15, 0.25, 0.5, 0.5]) if rng.random() < 0.7 else np.array([0.2, -0.5, -0.2, -0.3])
+    return curled(np.where(raised, -0.08, 0.92) + jitter, 0.04, tucked, 1.15)
 
 
 def free_hand(rng: Generator, body: Body, model: Model, layout: Layout, side: int, raised: bool) -> HandPose:

@@ -10,7 +10,6 @@ from numpy.random import Generator
 
 from mvhoi.core.types import Array, Label
 from mvhoi.data.studio.film import Film, caption, smear
-from mvhoi.data.studio.hand import HandPose
 from mvhoi.data.studio.mesh import Item, transform
 from mvhoi.data.studio.packshots import on_show
 from mvhoi.data.studio.people import Person, make_person
@@ -32,6 +31,7 @@ from mvhoi.data.studio.staging import (
 from mvhoi.data.studio.tailoring import PRODUCT
 from mvhoi.data.studio.truth import Still, labelled
 from mvhoi.data.studio.variety import odd_model
+from mvhoi.vision.hand import HandPose
 
 GREY = 128
 EMPTY_HANDED = 0.22  # The share of stills in which nothing is held.
@@ -75,7 +75,7 @@ def _camera(rng: Generator, model: Model, layout: Layout, size: int, cropped: bo
     return camera.cropped(middle + 0.5 - side / 2, size / side, (size, size))
 
 
-def _with_amodal_masks(still: Still, items: list[Item], camera: Camera) -> Still:
+def with_amodal_masks(still: Still, items: list[Item], camera: Camera) -> Still:
     hands, product = (
         inverse_depth(some, camera) > 2 / FAR
         for some in ([it for it in items if it.label == Label.HAND], [it for it in items if it.instance == PRODUCT])
@@ -141,7 +141,7 @@ def make_still(
     camera = _camera(rng, model, layout, size, cropped, around)
     items = moment.items(person, model) + scenery(rng, model, layout, hands, Path(photos) if photos else None)
     radiance, buffer = render(items, camera, Lighting.random(rng, camera.pose[:3, 2]), layout.subject)
-    still = _with_amodal_masks(labelled(buffer, camera, person, model, moment, view), items, camera)
+    still = with_amodal_masks(labelled(buffer, camera, person, model, moment, view), items, camera)
     if rng.random() < 0.25:
         moving = still.hand | still.product | (rng.random() < 0.3)
         radiance = smear(radiance, moving, rng.normal(0, size * (0.016 if cropped else 0.008), 2))
@@ -166,7 +166,7 @@ def make_packshot(
     pose, camera, items, sweep = on_show(rng, model, shape, Path(photos) if photos else None)
     radiance, buffer = render(items, camera, Lighting.random(rng, camera.pose[:3, 2]), pose[:3, 3])
     moment = Moment(np.empty(0), pose, np.zeros(2, bool))
-    still = _with_amodal_masks(labelled(buffer, camera, None, model, moment, "packshot"), items, camera)
+    still = with_amodal_masks(labelled(buffer, camera, None, model, moment, "packshot"), items, camera)
     film = Film.random(rng).metered(radiance)
     if sweep and rng.random() < 0.6:  # The backdrop is burnt out, and keeps its shadow or is cut away.
         backdrop = np.array([item.instance == 0 for item in buffer.items], np.float32)[buffer.owner]

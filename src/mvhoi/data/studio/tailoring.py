@@ -9,7 +9,9 @@ from scipy.sparse import csr_array
 
 from mvhoi.core.types import Array, Label
 from mvhoi.data.studio.body import Skinned, below, bone, template
-from mvhoi.data.studio.mesh import Material, Mesh, unit, vertex_normals
+from mvhoi.data.studio.mesh import Material, Mesh
+from mvhoi.vision.meshes import vertex_normals
+from mvhoi.vision.rotations import unit
 
 LEFT_HAND, RIGHT_HAND, PRODUCT, PERSON, FIRST_PROP = range(1, 6)  # instance ids
 HANG_STEP, HANG_SLOPE = 0.03, 0.12  # metres between rows of the torso's outline; how fast cloth falls back inwards

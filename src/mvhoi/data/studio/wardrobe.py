@@ -8,11 +8,12 @@ from numpy.random import Generator
 from mvhoi.core.types import Array, Label
 from mvhoi.data.studio.body import Body, Skinned, bone, template
 from mvhoi.data.studio.finishes import metal, plastic, trim
-from mvhoi.data.studio.mesh import Material, Mesh, basis, transform, unit
+from mvhoi.data.studio.mesh import Material, Mesh, basis, transform
 from mvhoi.data.studio.prints import PRINTS, package
 from mvhoi.data.studio.solids import arc, box, ellipsoid, loft, sheet, tube
 from mvhoi.data.studio.tailoring import LEFT_HAND, PERSON, anatomy, cut, draped
 from mvhoi.data.studio.textures import VARIANTS, colour, fabric, strands, weave
+from mvhoi.vision.rotations import unit
 
 HAIR = np.array(
     [(0.14, 0.12, 0.12), (0.3, 0.2, 0.15), (0.52, 0.34, 0.22), (0.92, 0.76, 0.52), (0.68, 0.3, 0.16), (0.8, 0.79, 0.78)]

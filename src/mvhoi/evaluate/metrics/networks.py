@@ -15,12 +15,12 @@ from mvhoi.core.types import Array
 from mvhoi.evaluate.metrics.i3d import I3d
 from mvhoi.media.identity import content_digest
 from mvhoi.models.vit import IMAGENET_STATISTICS, standardised
-from mvhoi.models.weights import hub_folder
+from mvhoi.models.weights import dino_folder, hub_folder
 from mvhoi.models.weights.quiet import quiet_transformers
 from mvhoi.models.weights.revisions import I3D, INCEPTION
 from mvhoi.models.weights.tensors import load_whole, read_tensors
 
-DINO, CLIP = "facebook/dinov2-small", "openai/clip-vit-base-patch32"
+CLIP = "openai/clip-vit-base-patch32"
 CLIP_STATISTICS = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 SIDE, CLIP_FRAMES, BATCH = 224, 16, 8
 
@@ -56,7 +56,7 @@ def _pretrained(kind: type, folder: Path, device: str) -> torch.nn.Module:
 
 def dino(device: str) -> Features:
     """Of pictures (N, 224, 224, 3)."""
-    model = _pretrained(transformers.Dinov2Model, hub_folder(DINO, ("config.json", "model.safetensors")), device)
+    model = _pretrained(transformers.Dinov2Model, dino_folder(), device)
     return _batched(lambda x: model(standardised(x / 255, *IMAGENET_STATISTICS)).pooler_output, device)
 
 

@@ -134,7 +134,7 @@ class MdopPrior(Prior):
                 weights[frames] = np.stack(
                     [np.interp(range(len(frames)), places[1:], each) for each in np.array(anchor_weights).T], 1
                 )
-        return TargetPoses(replace(rigid.poses, rotation=rotations), weights, pictures)
+        return replace(rigid, poses=replace(rigid.poses, rotation=rotations), photo_weights=weights, pictures=pictures)
 
     def anchors(
         self, job: SwapJob, target: TargetPoses, frames: range, state: Anchor | None, side: int

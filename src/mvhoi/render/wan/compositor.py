@@ -1,7 +1,7 @@
 """Building the video model's request for a segment, and blending its output back into each frame."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,7 +41,8 @@ def _padded(values: Array) -> Array:
 class WanCompositor:
     def __init__(self, model: WanModel, track: Track, product: Product, target: TargetPoses) -> None:
         self._model, self._track, self._poses = model, track, target.poses
-        self._composite, self._height = Compositor(track, product, target), product.extent[1]
+        # The video model keeps the hands as they were filmed, and draws the rest of the grip itself.
+        self._composite, self._height = Compositor(track, product, replace(target, hands=None)), product.extent[1]
         self.windows = [Box(0, 0, *track.size)] * len(track.seen)
         hull = np.where(CUBE > 0, product.vertices.max(0), product.vertices.min(0))
         for first, last in stretches(track.seen & (not model.options.full_frame)):
@@ -108,7 +109,15 @@ class WanCompositor:
         before = frame.read(box, size)
         under = before + recrop(patch.after - patch.before, patch.box, box, size, outside=0)
         picture = to_float(recrop(np.ascontiguousarray(generated[..., :3]), window, box, size, cubic=True))
-        front = recrop(self._track.layers[frame.index].front, self._track.window(frame.index), box, size, outside=0)
+        assert patch.product is not None
+        outline, layers = (
+            recrop(patch.product, patch.box, box, size, outside=0)[..., 3],
+            self._track.layers[frame.index],
+        )
+        front, hand = (
+            recrop(it, self._track.window(frame.index), box, size, outside=0) for it in (layers.front, layers.hand)
+        )
+        front = np.maximum(front, np.minimum(hand, 255 - outline))
         alpha = to_float(recrop(np.ascontiguousarray(generated[..., 3]), window, box, size, outside=0))
         if self._model.options.restore:
             sigma = max(DETAIL * self._height * self._poses.scale[frame.index], window.width / self._model.size[0], 1)
@@ -116,6 +125,4 @@ class WanCompositor:
         alpha = ramp(alpha, 0, OPAQUE_FROM) * (1 - to_float(front))
         after = np.clip(mix(under, picture, alpha), 0, 1)
         replaced = 1 - (1 - alpha) * (1 - recrop(patch.replaced, patch.box, box, size, outside=0))
-        assert patch.product is not None
-        outline = recrop(patch.product, patch.box, box, size, outside=0)[..., 3]
         return Patch(box, before, after, replaced, np.dstack([to_bytes(after), outline]))

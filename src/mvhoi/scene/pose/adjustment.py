@@ -8,6 +8,7 @@ import numpy as np
 
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Array
+from mvhoi.scene.pose.gravity import Gravity
 from mvhoi.scene.pose.loop_closure import view_angles
 from mvhoi.scene.pose.motion import MotionEstimate
 from mvhoi.scene.pose.spin import without_highlights
@@ -91,6 +92,7 @@ class RunProblem:
 
     views: list[MatchView]  # the run's frames, then the map's keyframes
     odometry: MotionEstimate  # as measured, without corrections of spin or loop closure
+    gravity: Gravity
     hosts: Array  # the indices of the views that have keypoints
     points: Points
     silhouettes: Silhouettes
@@ -98,10 +100,12 @@ class RunProblem:
     usual_focal: float  # pixels
 
     @classmethod
-    def of(cls, views: list[MatchView], odometry: MotionEstimate, held: Array, size: tuple[int, int]) -> Self:
+    def of(
+        cls, views: list[MatchView], odometry: MotionEstimate, gravity: Gravity, held: Array, size: tuple[int, int]
+    ) -> Self:
         hosts = np.r_[odometry.keyframes, np.arange(len(odometry.path), len(views))]
         points, silhouettes = pick_points(views, hosts.tolist()), _silhouettes(views, odometry, np.array(size))
-        return cls(views, odometry, hosts, points, silhouettes, held, USUAL_FOCAL * max(size))
+        return cls(views, odometry, gravity, hosts, points, silhouettes, held, USUAL_FOCAL * max(size))
 
     def fit_silhouettes(self, estimate: MotionEstimate, hypotheses: list[Fit]) -> list[Fit]:
         """Each hypothesis fitted without matches, best first."""
@@ -155,6 +159,8 @@ class RunProblem:
         up = up * np.sign((up * fitted_up).sum(1, keepdims=True))  # Only the axis counts, and not which end is up.
         return [
             up_axes(estimate.keyframes, up, UP_SIGMA / estimate.confidence[:, None], UP_SCALE),
+            self.gravity.upright(fit, estimate.rotations),
+            self.gravity.still(fit, estimate.path),
             lens_prior(float(np.exp(np.log(fit.poses.scale).mean())) / self.usual_focal, LOG_FOCAL_SIGMA),
             *smooth_motion(estimate.rotations),
             *shape_priors(fit.cylinder, SHAPE_WEIGHT),

@@ -13,7 +13,9 @@ import numpy as np
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Array, Poses, upright_axes
 from mvhoi.models.motion.reader import MotionReader
+from mvhoi.models.perception.percept import BoundingBox
 from mvhoi.scene.pose.adjustment import MIN_ROUND, RunProblem
+from mvhoi.scene.pose.gravity import Gravity
 from mvhoi.scene.pose.initialisation import shape_hypotheses
 from mvhoi.scene.pose.loop_closure import close_by_keypoints, close_by_wall, is_false_closure
 from mvhoi.scene.pose.motion import MotionEstimate
@@ -55,10 +57,19 @@ class PoseEstimator:
     def __init__(self, encoder: MotionReader, size: tuple[int, int]) -> None:
         self._encoder, self._size = encoder, size
         self._map: ObjectMap | None = None
+        self._has_faces = self._upside_down = False  # As the first run found, so that no later one turns an earlier.
 
-    def solve(self, run: Sequence[TrackedFrame], hands: Sequence[Array], first: Poses | None) -> RunFit:
+    def solve(
+        self,
+        run: Sequence[TrackedFrame],
+        hands: Sequence[Array],
+        boxes: dict[int, BoundingBox],
+        resting: Array,
+        first: Poses | None,
+    ) -> RunFit:
         """Fit a run, given its hands' signed distances. `first` is the first pose, if an earlier run has settled it."""
         odometry = MotionEstimate.of(self._encoder, run)
+        gravity = Gravity.of(odometry.keyframes, list(boxes.values()), resting)
         ups = upright_axes(odometry.rotations)[:, 1]
         bodies = list(mapped(without_handles, run, ups))
         views = list(
@@ -71,10 +82,14 @@ class PoseEstimator:
             )
         )
         map_views = self._map.views if self._map else []
-        problem = RunProblem.of(views + map_views, odometry, self._held(odometry, first), self._size)
+        problem = RunProblem.of(views + map_views, odometry, gravity, self._held(odometry, first), self._size)
         fit = self._fit(problem, views, first)
         misfit = self._map.misfit if self._map else problem.misfit(fit)
-        self._map = ObjectMap.of(fit, problem.views, odometry, misfit)
+        is_first, self._map = self._map is None, ObjectMap.of(fit, problem.views, odometry, misfit)
+        if is_first:
+            axes, keys = fit.poses.rotation @ fit.cylinder.rotation[:, 1], odometry.keyframes
+            self._upside_down = gravity.is_upside_down(axes[keys], odometry.orientations.up)
+            self._has_faces = self._map.has_faces
         return RunFit(fit.poses[: len(run)], fit.cylinder, bodies)
 
     def _held(self, odometry: MotionEstimate, first: Poses | None) -> Array:
@@ -82,7 +97,7 @@ class PoseEstimator:
         if self._map is None:
             return cylinders.DEFINED
         settled = np.r_[np.arange(int(first is not None)), len(odometry.path) + np.arange(len(self._map.views))]
-        held = np.r_[LENS, pose_columns(settled).ravel()]
+        held = np.r_[LENS, cylinders.ROTVEC, pose_columns(settled).ravel()]
         return held if len(odometry.in_view) >= MIN_FRAMES_TO_RESHAPE else np.r_[held, np.arange(cylinders.COUNT)]
 
     def _hypotheses(
@@ -121,8 +136,9 @@ class PoseEstimator:
         """Centre poses on the object, whose front is the face nearest the camera at frame `at`. Also its extent."""
         assert self._map is not None
         cylinder, (width, height, depth) = self._map.cylinder, self._map.cylinder.extent
-        start = float(yaw(poses.rotation[at] @ cylinder.rotation))
+        upright = cylinder.rotation @ np.diag([-1.0, -1, 1] if self._upside_down else [1.0, 1, 1])
+        start = float(yaw(poses.rotation[at] @ upright))
         quarters = round(start / (np.pi / 2))
         extent = np.array([depth, height, width] if quarters % 2 else [width, height, depth])
-        front = quarters * np.pi / 2 if self._map.has_faces else start
-        return poses.of_part(cylinder.rotation @ about_up(front), cylinder.origin), extent
+        front = quarters * np.pi / 2 if self._has_faces else start
+        return poses.of_part(upright @ about_up(front), cylinder.origin), extent

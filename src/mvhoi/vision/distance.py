@@ -7,13 +7,12 @@ from scipy.ndimage import label
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
-from mvhoi.data.studio.mesh import Mesh
 
-MARGIN, CELLS = 0.02, 70_000  # metres round the object; about how many cells the grid has
+CELLS = 70_000  # About how many the grid has.
 
 
 class Field(NamedTuple):
-    values: Array  # metres, negative inside
+    values: Array  # negative inside
     origin: Array
     step: float
 
@@ -58,9 +57,9 @@ def _propagate(nearest: Array) -> None:
                             _offer(nearest, i, j, k, nearest[a, b, c, 0], nearest[a, b, c, 1], nearest[a, b, c, 2])
 
 
-def distance_field(meshes: tuple[Mesh, ...]) -> Field:
-    corners = np.concatenate([mesh.vertices[mesh.faces] for mesh in meshes])
-    low, high = corners.min((0, 1)).astype(float) - MARGIN, corners.max((0, 1)).astype(float) + MARGIN
+def distance_field(corners: Array, margin: float) -> Field:
+    """Of triangles (F, 3, 3), on a grid that reaches this far beyond them."""
+    low, high = corners.min((0, 1)).astype(float) - margin, corners.max((0, 1)).astype(float) + margin
     step = float(np.prod(high - low) / CELLS) ** (1 / 3)
     nearest = np.full((*np.ceil((high - low) / step).astype(int) + 1, 4), 1e4, np.float32)
     nearest[..., 3] = 1e8
@@ -85,6 +84,16 @@ def distance(field: Field, x: float, y: float, z: float) -> float:
             share = abs(1 - a - (u - i)) * abs(1 - b - (v - j))
             total += share * (values[i + a, j + b, k] * (1 - w + k) + values[i + a, j + b, k + 1] * (w - k))
     return total
+
+
+@kernel(fastmath=True)
+def _distances(field: Field, points: Array) -> Array:
+    return np.array([distance(field, point[0], point[1], point[2]) for point in points])
+
+
+def distances(field: Field, points: Array) -> Array:
+    """Of points (..., 3)."""
+    return _distances(field, np.ascontiguousarray(points, float).reshape(-1, 3)).reshape(points.shape[:-1])
 
 
 @kernel(fastmath=True)

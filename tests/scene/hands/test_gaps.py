@@ -3,7 +3,6 @@
 import numpy as np
 
 from mvhoi.core.types import WINDOW, Box
-from mvhoi.scene.hands.fingers import hidden_fingers, tips_from_behind
 from mvhoi.scene.hands.gaps import gaps_in
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame, without_handles
 from mvhoi.vision.image import blur, resize
@@ -42,14 +41,6 @@ def test_a_faint_tint_of_the_object_is_taken_from_the_fingers():
     picture = picture_with((line, 0.7 * SKIN + 0.15 * GREEN))
     red, green, _ = gaps_in(picture, HAND & BOX, BOX & ~HAND)[1][line].mean(0)
     assert green / red < SKIN[1] / SKIN[0] + 0.03 < picture[line, 1].mean() / picture[line, 0].mean()
-
-
-def test_a_fingertip_from_behind_gets_a_finger_that_reaches_the_middle():
-    tip, mask = block(250, 200, 266, 216), BOX & ~HAND
-    hidden = hidden_fingers(tips_from_behind(HAND | tip, mask, BOX), HAND | tip, mask, BOX)
-    assert hidden[:, 205:266].any(0).all()
-    assert hidden.sum() < 6 * tip.sum()
-    assert not tips_from_behind(HAND | block(250, 150, 264, 290), mask, BOX)
 
 
 def test_a_straw_and_a_handle_do_not_count_towards_the_body_and_a_bottles_neck_does():

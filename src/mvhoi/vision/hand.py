@@ -9,18 +9,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.random import Generator
 
 from mvhoi.core.kernels import kernel
-from mvhoi.core.types import Array
-from mvhoi.data.studio.mesh import unit
+from mvhoi.core.types import SPHERES, Array
+from mvhoi.vision.rotations import unit
 
 LEFT, RIGHT = 0, 1
 LOWER = np.array([(-0.6, -0.75, -0.3, -0.5), *[(-0.3, -0.55, -0.2, -0.3)] * 4])
 UPPER = np.array([(0.45, 0.85, 0.8, 1.0), *[(0.35, 1.25, 1.55, 1.1)] * 4])
 SPLAY = np.array([0, 1, 0.1, -0.7, -1.6])  # how each digit shares in spreading the hand
 # Two spheres on each of the 15 phalanges, then two on each finger's metacarpal.
-PHALANX_SPHERES, SPHERES = 30, 38
+PHALANX_SPHERES = 30
 TIPS = np.arange(5, PHALANX_SPHERES, 6)
 ALONG_BONE, OFF_BONE = np.array([(0.45, 0.95), (0.45, 0.95), (0.35, 0.82)]), 0.48  # in radii, towards the pad
 # Metres in a hand of scale 1, measured on the mesh.
@@ -117,16 +116,3 @@ def curled(curls: Array, spread: float, thumb: Array, knuckles: float = 0.8) -> 
     """Angles from the four fingers' curls (0 relaxed, 1 a fist); `knuckles` is the flexion of a fist's base joints."""
     fingers = np.c_[spread * SPLAY[1:], np.outer(curls, (knuckles, 1.5, 0.95))]
     return np.r_[np.reshape(thumb, (1, 4)), fingers].clip(LOWER, UPPER)
-
-
-def gesture(rng: Generator) -> Array:
-    """The angles of an empty hand: relaxed, open, pointing, counting or in a fist."""
-    kind, jitter = rng.choice(4, p=[0.4, 0.3, 0.2, 0.1]), rng.normal(0, 0.06, 4)
-    thumb = rng.normal((-0.15, -0.1, 0.1, 0.05), 0.18)
-    if kind == 0:
-        return curled(rng.uniform(0, 0.45) * np.array([0.7, 0.9, 1.1, 1.2]) + jitter, rng.uniform(0, 0.12), thumb)
-    if kind == 1:
-        return curled(jitter - 0.12, rng.uniform(0, 0.22), thumb + np.array([0.1, -0.4, -0.2, -0.2]), 2)
-    raised = np.arange(4) < (rng.choice([1, 1, 1, 2]) if kind == 2 else 0)
-    tucked = np.array([-0.15, 0.25, 0.5, 0.5]) if rng.random() < 0.7 else np.array([0.2, -0.5, -0.2, -0.3])
-    return curled(np.where(raised, -0.08, 0.92) + jitter, 0.04, tucked, 1.15)
