@@ -6,7 +6,16 @@ import numpy as np
 
 from mvhoi.core.types import WINDOW, Array, Box, Label
 from mvhoi.models.perception.view import Perception, Picture, View
-from mvhoi.models.segmentation.proposals import NO_POINTS, Points, Selection, ask, best_of, completions, corners_of
+from mvhoi.models.segmentation.proposals import (
+    NO_POINTS,
+    REACH,
+    Points,
+    Selection,
+    ask,
+    best_of,
+    completions,
+    corners_of,
+)
 from mvhoi.vision.crops import LEAST_SIDE, MARGIN, recrop, window_round
 from mvhoi.vision.masks import components, grow
 
@@ -60,7 +69,9 @@ def _closer(
 def search_by_points(perception: Perception, picture: Picture, points: Points) -> Iterator[Selection]:
     """Better and better masks of the object at some clicks."""
     wide = perception.view(picture)
-    if found := _best_in(perception, wide, points):
+    x, y = np.rint(wide.box.to_crop(points.clicks)).astype(int).clip(0, WINDOW - 1).T
+    held = next((mask for mask in held_objects(wide) if grow(mask, REACH)[y, x].all()), None)
+    if found := _best_in(perception, wide, points, held):
         yield found
     if found is None or found.mask.mean() < SMALL:
         side = max(CLOSE_UP * max(picture.size), MARGIN * np.ptp(points.clicks, axis=0).max())
