@@ -74,6 +74,7 @@ class Runner:
         if case.left_out:
             video = provenance.folder / "hidden.mkv"
             track = fingerprinted(track, Clip.open(video))
+            options["height"] = 2 * track.extent[1] * track.metres  # The product is the old object itself.
         options |= {"track": track, "overwrite": True, "device": self.device, "progress": self.log}
         with Outputs(output).staged() as staged:
             pipeline.swap(video, case.photos, staged.video, **options)
