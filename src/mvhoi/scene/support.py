@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 
 from mvhoi.core.types import Array, stretches
 from mvhoi.models.perception.percept import BoundingBox
-from mvhoi.scene.tracking.frames import HALF, TrackedFrame
+from mvhoi.scene.tracking.frames import HALF, TrackedFrame, departure
 from mvhoi.vision.image import pixel_grid, ramp
 from mvhoi.vision.rotations import unit
 
@@ -25,12 +25,11 @@ def _slip(previous: TrackedFrame, current: TrackedFrame, hand: Array) -> float:
     ground, own = free & (current.distance > GROUND[0]) & (current.distance < GROUND[1]), current.distance > 2
     if ground.sum() < 20 or not own.any():
         return STILL[1]
-    places = np.dstack([pixel_grid(HALF), np.ones((HALF, HALF), np.float32)])
-    affine = np.linalg.lstsq(places[ground], current.to_previous[ground])[0]
-    against_ground = np.linalg.norm(places[own] @ affine - current.to_previous[own], axis=1)
     # A plain table has no flow of its own, so standing still in the picture counts too.
     steps = current.box.from_crop(pixel_grid(HALF)[own], HALF) - previous.box.from_crop(current.to_previous[own], HALF)
-    return float(min(np.median(against_ground), np.median(np.linalg.norm(steps, axis=1)) * HALF / current.box.width))
+    return float(
+        min(departure(current, own, ground), np.median(np.linalg.norm(steps, axis=1)) * HALF / current.box.width)
+    )
 
 
 def at_rest(run: Sequence[TrackedFrame], hands: Sequence[Array], boxes: dict[int, BoundingBox]) -> Array:

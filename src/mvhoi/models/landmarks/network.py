@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mvhoi.models.graphs.part import Part
+from mvhoi.models.landmarks import SIDE
 from mvhoi.models.weights import LANDMARKS_FILE, SHIPPED
 from mvhoi.models.weights.tensors import load_whole, read_tensors
 
-SIDE = 224
 # Inverted residual blocks: the widths inside and after, the kernel and the stride.
 BLOCKS = [(64, 24, 3, 2), (144, 24, 3, 1), (144, 40, 5, 2), (240, 40, 5, 1), (240, 80, 3, 2), *[(480, 80, 3, 1)] * 2]
 BLOCKS += [(480, 112, 5, 1), *[(672, 112, 5, 1)] * 2, (672, 192, 5, 2), *[(1152, 192, 5, 1)] * 3]

@@ -27,6 +27,11 @@ LEAST_CELLS = 2  # Of 16 pixels a side, that vote for a hand.
 OTHER_SIDE = 0.8  # The difference in two cells' chances of a right hand, from which they are of two hands.
 
 
+def hand_size(joints: Array) -> Array:
+    """The mean distance of joints (..., 21, 3) from their middle."""
+    return np.linalg.norm(joints - joints.mean(-2, keepdims=True), axis=-1).mean(-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Hand:
     joints: Array  # (21, 3) in MediaPipe's order: pixels of the window, and depth behind their mean in the same unit
@@ -35,8 +40,7 @@ class Hand:
 
     @property
     def size(self) -> float:
-        """The joints' mean distance from their middle."""
-        return float(np.linalg.norm(self.joints - self.joints.mean(0), axis=1).mean())
+        return float(hand_size(self.joints))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +91,7 @@ class Percept:
         cells, spreads = self.votes.shape[-1], self.spreads.reshape(JOINTS, -1).T
         joints = self.votes[:-1].reshape(JOINTS, 3, -1).transpose(2, 0, 1) / VOTE_GAIN + self._places[:, None]
         centres, found = joints.mean(1), list[Hand]()
-        sizes = np.linalg.norm(joints - centres[:, None], axis=2).mean(1)
+        sizes = hand_size(joints)
         # A forearm's votes are the least sure, being furthest from the joints.
         weights = self.share(Label.HAND, size=cells).ravel()
         weights = weights * (weights > 0.3) / (1 + (np.linalg.norm(centres - self._places, axis=1) / sizes / 2) ** 4)

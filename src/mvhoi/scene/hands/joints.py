@@ -1,22 +1,18 @@
 """Each hand's joints in the key frames: found by the perception head, and made precise by the landmark network."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from mvhoi.core.types import WINDOW, Array, Label
 from mvhoi.models.landmarks import SIDE, LandmarkReader, Landmarks, crop_round
-from mvhoi.models.perception.percept import Hand
+from mvhoi.models.perception.percept import Hand, hand_size
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.vision.image import sample_points
 
 # Lengths are in a hand's `size`.
-SHOWN_ERROR, HIDDEN_ERROR = (
-    0.1,
-    0.25,
-)  # Of the landmark network, for a joint on a hand's pixels and for one that is not.
+SHOWN_ERROR, HIDDEN_ERROR = 0.1, 0.25  # Of the landmark network, for a joint on a hand's pixels and for any other.
 ROUGHEST = 0.2  # The head's own joints serve up to this error.
 SAME_HAND, SETTLED = 0.9, 0.25  # Between two hands' joints; and how far they may move from the crop they were read in.
 PRESENT = 0.8  # The network's probability.
@@ -25,9 +21,9 @@ SEARCH_SIDE, SEARCH_TURNS = 0.8 * WINDOW, 6
 SEARCH_EVERY = 3  # Key frames, after a search that found nothing.
 
 
-def _apart(first: Array, second: Array) -> float:
-    size = np.linalg.norm(first - first.mean(0), axis=1).mean()
-    return float(np.linalg.norm(first[:, :2] - second[:, :2], axis=1).mean() / size)
+def joints_apart(first: Array, second: Array) -> float:
+    """How far two sets of joints are from each other across the view, in the first one's size."""
+    return float(np.linalg.norm(first[:, :2] - second[:, :2], axis=1).mean() / hand_size(first))
 
 
 def _read(reader: LandmarkReader, key: TrackedFrame, joints: Array) -> Hand | None:
@@ -35,7 +31,7 @@ def _read(reader: LandmarkReader, key: TrackedFrame, joints: Array) -> Hand | No
     assert key.percept
     for _ in range(3):
         found = reader.read(key.picture, crop_round(joints))
-        moved, joints = _apart(found.joints, joints), found.joints
+        moved, joints = joints_apart(found.joints, joints), found.joints
         if moved < SETTLED or found.presence < PRESENT / 4:
             break
     pixels, skin = joints[:, :2], key.percept.share(Label.HAND)
@@ -45,8 +41,7 @@ def _read(reader: LandmarkReader, key: TrackedFrame, joints: Array) -> Hand | No
     )
     if found.presence < PRESENT or (shown & inside).sum() < 4 or possible[inside].mean() < ON_HAND:
         return None
-    hand = Hand(joints, np.where(shown, SHOWN_ERROR, HIDDEN_ERROR), found.right)
-    return replace(hand, errors=hand.errors * hand.size)
+    return Hand(joints, np.where(shown, SHOWN_ERROR, HIDDEN_ERROR) * hand_size(joints), found.right)
 
 
 def _searched(reader: LandmarkReader, key: TrackedFrame, centre: Array) -> Landmarks:
@@ -58,7 +53,7 @@ def _searched(reader: LandmarkReader, key: TrackedFrame, centre: Array) -> Landm
 
 
 def _is_new(joints: Array, found: Sequence[Hand]) -> bool:
-    return len(found) < 2 and all(_apart(hand.joints, joints) > SAME_HAND for hand in found)
+    return len(found) < 2 and all(joints_apart(hand.joints, joints) > SAME_HAND for hand in found)
 
 
 def _is_part_of(rough: Hand, found: Sequence[Hand]) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from mvhoi.core.types import WINDOW, Array, Label, Poses
 from mvhoi.models.perception.percept import Hand
 from mvhoi.scene.depth import SIDE, Depths
+from mvhoi.scene.hands.joints import joints_apart
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.vision.image import resize, sample_points
 from mvhoi.vision.masks import grow, signed_distance
@@ -67,9 +68,7 @@ class Sighting:
         return found
 
     def apart(self, other: "Sighting") -> float:
-        size = np.linalg.norm(self.joints - self.joints.mean(0), axis=1).mean()
-        moved = np.linalg.norm(self.joints[:, :2] - other.joints[:, :2], axis=1).mean() / size
-        return float(moved + abs(self.hand.right - other.hand.right))
+        return joints_apart(self.joints, other.joints) + abs(self.hand.right - other.hand.right)
 
 
 def linked(by_key: Sequence[Sequence[Sighting]]) -> list[tuple[int, list[Sighting]]]:

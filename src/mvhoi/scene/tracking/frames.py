@@ -109,14 +109,20 @@ def step_of(previous: TrackedFrame, current: TrackedFrame) -> Array:
     return np.median(steps, 0)
 
 
+def departure(tracked: TrackedFrame, part: Array, body: Array) -> float:
+    """The median distance of a part's flow from the affine motion of a body. Both are (HALF, HALF) masks."""
+    assert tracked.to_previous is not None
+    places = np.dstack([pixel_grid(HALF), np.ones((HALF, HALF), np.float32)])
+    affine = np.linalg.lstsq(places[body], tracked.to_previous[body])[0]
+    return float(np.median(np.linalg.norm(places[part] @ affine - tracked.to_previous[part], axis=1)))
+
+
 def moves_with(tracked: TrackedFrame, part: Array, body: Array) -> bool:
     """Common fate: whether a part's flow follows the affine motion of a body. Both are (WINDOW, WINDOW) masks."""
     part, body = (grow(mask, -2)[::2, ::2] for mask in (part, body))
     if tracked.to_previous is None or not part.any() or body.sum() < 3:
         return True
-    places = np.dstack([pixel_grid(HALF), np.ones((HALF, HALF), np.float32)])
-    affine = np.linalg.lstsq(places[body], tracked.to_previous[body])[0]
-    return bool(np.median(np.linalg.norm(places[part] @ affine - tracked.to_previous[part], axis=1)) < COMMON_FATE)
+    return departure(tracked, part, body) < COMMON_FATE
 
 
 def between_keys(run: Sequence[TrackedFrame], known: dict[int, Array]) -> list[Array]:
