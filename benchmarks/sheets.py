@@ -35,23 +35,23 @@ def _tiles(video: Path, frames: list[int], boxes: list[Box]) -> list[np.ndarray]
     return [cv2.putText(tile, str(i), (4, 16), 0, 0.5, (255, 255, 0), 1) for tile, i in zip(tiles, frames, strict=True)]
 
 
-def _photo(path: Path) -> np.ndarray:
+def photo_tile(path: Path, side: int = TILE) -> np.ndarray:
     photo = read_photo(path)
     white = (photo[..., :3] * (photo[..., 3:] / 255) + 255 - photo[..., 3:]).astype(np.uint8)
-    return crop(white, Box.square((np.array(white.shape[1::-1]) - 1) / 2, max(white.shape[:2])), TILE, outside=255)
+    return crop(white, Box.square((np.array(white.shape[1::-1]) - 1) / 2, max(white.shape[:2])), side, outside=255)
 
 
 def _spread(track: mvhoi.Track) -> list[int]:
     return np.linspace(0, len(track.seen) - 1, COLUMNS).round().astype(int).tolist()
 
 
-def review_sheet(source: Path, result: Path, photos: list[Path], track: mvhoi.Track) -> np.ndarray:
+def review_sheet(source: Path, result: Path, photos: list[np.ndarray], track: mvhoi.Track) -> np.ndarray:
     """The photos; source over result in eight evenly spaced frames; and both in six frames at the fastest moment."""
     both = track.seen[1:] & track.seen[:-1]
     speed = np.linalg.norm(np.diff(track.poses.centre, axis=0), axis=1) / track.poses.scale[1:] * both
     speed += np.linalg.norm(np.diff(track.poses.rotation, axis=0), axis=(1, 2)) * both
     first = int(np.convolve(speed, np.ones(STRIP - 1), "valid").argmax())
-    rows = [[_photo(path) for path in photos[:COLUMNS]]]
+    rows = [photos[:COLUMNS]]
     for frames in (_spread(track), list(range(first, first + STRIP))):
         rows += [_tiles(video, frames, _boxes(track, frames)) for video in (source, result)]
     return np.vstack([_row(tiles) for tiles in rows])

@@ -17,18 +17,18 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sheets import mask_sheet, review_sheet
+from sheets import TILE, mask_sheet, photo_tile, review_sheet
 
 import mvhoi
+from mvhoi.api.products import ProductFiles
 from mvhoi.core.types import Box
 from mvhoi.media.clip import Clip
-from mvhoi.media.photos import find_photos
 from mvhoi.media.writer import picture_writer
 from mvhoi.models.perception.view import load_perception
 from mvhoi.models.segmentation.proposals import corners_of
 from mvhoi.scene.frame_mask import mask_in_frame
 from mvhoi.scene.tracking.prompts import Prompt
-from mvhoi.vision.crops import recrop
+from mvhoi.vision.crops import recrop, tight_on_white
 
 # Looked at only when a piece of work is finished, so that nothing is tuned to them.
 TEST_HALF = [
@@ -80,10 +80,11 @@ def swap(case: Path, facts: dict, out: Path) -> dict[str, float]:
         case.parents[2] / facts["product"] if "product" in facts else case / "product",
         out / f"{case.name}.mp4",
     )
-    mvhoi.swap(video, product, result, track=track, overwrite=True)
-    Image.fromarray(review_sheet(video, result, find_photos([product]), track)).save(
-        out / f"{case.name}.jpg", quality=92
-    )
+    built, files = mvhoi.build_product(product), ProductFiles.of(product)
+    mvhoi.swap(video, built, result, track=track, overwrite=True)
+    drawn = [tight_on_white(cutout, TILE)[..., :3] for cutout in built.cutouts]
+    photos = list(map(photo_tile, files.paths)) if files.are_photos else drawn
+    Image.fromarray(review_sheet(video, result, photos, track)).save(out / f"{case.name}.jpg", quality=92)
     return figures
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mvhoi.api.anchors import write_anchors
-    from mvhoi.api.pipeline import Report, analyse_clip, build_product, preview, swap
+    from mvhoi.api.pipeline import Report, analyse_clip, preview, swap
+    from mvhoi.api.products import build_product, export_product
     from mvhoi.apps.batch.run import run_batch
     from mvhoi.core.errors import InputError, MvhoiError
     from mvhoi.core.types import Anchor, Box, Patch, Poses, Product, TargetPoses, Track
@@ -35,6 +36,7 @@ __all__ = [
     "Track",
     "analyse_clip",
     "build_product",
+    "export_product",
     "load_product",
     "load_track",
     "preview",
@@ -49,6 +51,7 @@ _MODULES = (
     "core.types",
     "media.frame",
     "media.storage",
+    "api.products",
     "api.pipeline",
     "api.method",
     "apps.batch.run",

@@ -39,7 +39,7 @@ def test_the_demo_shows_before_and_after_as_the_readme_does_and_replaces_nothing
         ("in.mp4 empty --click 9,9 -o out.mp4", "holds no photos"),
         ("in.mp4 note.txt --click 9,9 -o out.mp4", "not a picture"),
         ("in.mp4 white.png --click 9,9 -o out.mp4", "white.png shows no product"),
-        ("in.mp4 --click 9,9 -o out.mp4", "PHOTOS"),
+        ("in.mp4 --click 9,9 -o out.mp4", "PRODUCT"),
         ("in.mp4 photos --exclude 9,999 -o out.mp4", "outside the 288x384 picture"),
         ("in.mp4 photos --click 30%,150% -o out.mp4", "outside the 288x384 picture"),
         ("in.mp4 photos --click 9 -o out.mp4", "--click takes X,Y"),

@@ -22,7 +22,7 @@ def test_saved_results_give_the_same_video(job, tmp_path):
     assert np.array_equal(pictures(tmp_path / "fresh.mkv"), pictures(tmp_path / "loaded.mkv"))
 
 
-@pytest.mark.parametrize(("track", "product"), [(1, 1), (2, 1), (3, 1), (3, 2), (4, 1), (4, 2)])
+@pytest.mark.parametrize(("track", "product"), [(1, 1), (2, 1), (3, 1), (3, 2), (4, 1), (4, 2), (4, 3)])
 def test_files_of_every_format_still_open_and_swap(tmp_path, track, product):
     track, product = mvhoi.load_track(STORED / f"{track}.track"), mvhoi.load_product(STORED / f"{product}.product")
     assert (track.size, list(track.layers), product.names) == ((144, 192), [0], ("front.png",))

@@ -4,12 +4,12 @@ from helpers import iou
 from PIL import Image
 
 from mvhoi.core.progress import Progress
-from mvhoi.core.types import Box, Poses
+from mvhoi.core.types import Box, Mesh, Poses
 from mvhoi.data.products import KINDS, make_model, photograph
 from mvhoi.product.build import make_product
-from mvhoi.product.cameras.fit import camera_angles, camera_rotations
+from mvhoi.product.cameras.angles import camera_angles, camera_rotations
 from mvhoi.product.cameras.sides import guess_angles
-from mvhoi.product.delighting import baked_light
+from mvhoi.product.texture.delighting import Surface
 from mvhoi.vision.crops import crop
 from mvhoi.vision.image import blur, to_bytes
 from mvhoi.vision.masks import bounds, grow
@@ -67,7 +67,8 @@ def test_every_kind_is_closed_and_looks_right_between_its_photos(tmp_path, kind)
 def test_a_can_seen_level_from_front_and_back_is_round_and_evenly_lit(tmp_path):
     _, product, _ = build(tmp_path, "can", {"front": 0, "back": 180}, elevation=0)
     assert np.linalg.norm(product.vertices[:, ::2], axis=1).max() < 1.12 * product.extent[0]
-    assert abs(baked_light(product.photos[0], product.photos[0][..., 3] > 127)[1]) < 0.06
+    surface = Surface.of(product.photos[0], Mesh(product.vertices, product.normals, product.faces), product.views[0])
+    assert abs(surface.light()[2]) < 0.06
 
 
 def test_the_background_shows_through_glass(tmp_path):

@@ -22,7 +22,7 @@ from mvhoi.priors.mdop.drive import drive_for
 from mvhoi.priors.mdop.transfer import Transfer
 from mvhoi.product.build import make_product
 from mvhoi.product.cameras.sides import guess_angles
-from mvhoi.product.matte.matting import plain_cutout
+from mvhoi.product.matte.plain import plain_cutout
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.tracking.prompts import Prompts
 from mvhoi.vision.crops import layer_on_white

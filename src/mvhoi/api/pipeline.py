@@ -1,11 +1,10 @@
-"""The public calls: analyse a clip, build a product, and swap one into the other."""
+"""The public calls: analyse a clip, and swap a product into it."""
 
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +13,25 @@ import numpy as np
 from mvhoi.api.advice import advice
 from mvhoi.api.method import Choice, Method
 from mvhoi.api.outputs import Outputs
+from mvhoi.api.products import ProductFiles
 from mvhoi.core.devices import pick_device
 from mvhoi.core.errors import InputError
 from mvhoi.core.parallel import Background, lone_blas, together
-from mvhoi.core.parsing import parse_length
+from mvhoi.core.parsing import parse_height
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array, Product, TargetPoses, Track, stretches
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import pictures_in, user_path
-from mvhoi.media.photos import find_photos
+from mvhoi.media.files import File, pictures_in, user_path
 from mvhoi.models.motion.runtime import load_reader
 from mvhoi.priors.protocol import Adjustments, Prior, SwapJob
 from mvhoi.priors.rigid import rigid_poses
-from mvhoi.product.build import cut_outs, make_product, reconstruct
+from mvhoi.product.build import reconstruct
+from mvhoi.product.matte.cutouts import cut_outs
 from mvhoi.render.composite import Compositor
 from mvhoi.render.protocol import Renderer
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.fingerprint import is_of_clip
 from mvhoi.scene.tracking.prompts import Clicks, Prompts
-
-File = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,6 @@ class Report:
 
 def _optional(path: File | None) -> Path | None:
     return None if path is None else user_path(path)
-
-
-def _adjustments(turn: float, scale: float, offset: tuple[float, float], height: float | str | None) -> Adjustments:
-    """A height is in metres, or is text with its unit."""
-    return Adjustments(turn, scale, offset, parse_length(height, "--height") if isinstance(height, str) else height)
-
-
-def _photo_files(photos: File | Sequence[File]) -> list[Path]:
-    return find_photos([*map(user_path, [photos] if isinstance(photos, str | PathLike) else photos)])
 
 
 def analyse_clip(
@@ -82,14 +71,6 @@ def analyse_clip(
     prompts = Prompts.check(clip, click, box, _optional(mask), at, clip.between(start, end), exclude)
     processor = pick_device(device, log.note)
     return analyse(clip, prompts, processor, load_reader(processor, motion_encoder), log)
-
-
-def build_product(
-    photos: File | Sequence[File], *, device: str | None = None, progress: bool | Progress = False
-) -> Product:
-    """Make a closed, textured shape from 1 to 12 photos, or from a folder of them. The result serves any clip."""
-    log = Progress.of(progress)
-    return make_product(_photo_files(photos), pick_device(device, log.note), log)
 
 
 def _checked_track(track: Track, clip: Clip, wanted: Array | bool = True) -> Track:
@@ -114,7 +95,7 @@ def preview(
 ) -> list[Array]:
     """Some frames of the default swap, as uint8 RGB."""
     clip = video if isinstance(video, Clip) else Clip.open(user_path(video))
-    target = rigid_poses(_checked_track(track, clip), product, _adjustments(turn, scale, offset, height))
+    target = rigid_poses(_checked_track(track, clip), product, Adjustments(turn, scale, offset, parse_height(height)))
     return swapped_frames(clip, product, track, target, frames)
 
 
@@ -131,13 +112,15 @@ def swapped_frames(
 
 @lone_blas()  # Set once for both threads: two overlapping limits would be restored in the wrong order.
 def _track_and_product(
-    clip: Clip, prompts: Prompts, photos: list[Path] | Product, method: Method, log: Progress
+    clip: Clip, prompts: Prompts, given: ProductFiles | Product, method: Method, log: Progress
 ) -> tuple[Track, Product]:
     """Matting comes first, to refuse bad photos early. The mesh is built during tracking, which its failure stops."""
-    if isinstance(photos, Product):
-        return analyse(clip, prompts, method.device, method.motion_reader(), log), photos
-    cut, reader = together(partial(cut_outs, photos, method.device, log), method.motion_reader)
-    with Background(partial(reconstruct, cut, [path.name for path in photos], method.device, log)) as product:
+    if isinstance(given, Product) or not given.are_photos:
+        ready = given if isinstance(given, Product) else given.product(method.device, log)
+        return analyse(clip, prompts, method.device, method.motion_reader(), log), ready
+    cut, reader = together(partial(cut_outs, given.paths, method.device, log), method.motion_reader)
+    names = [path.name for path in given.paths]
+    with Background(partial(reconstruct, cut, names, method.device, log, given.form)) as product:
         with log.watched(lambda *_: product.check()):
             track = analyse(clip, prompts, method.device, reader, log)
         return track, product.result()
@@ -158,6 +141,7 @@ def swap(
     track: Track | None = None,
     prior: str | Prior = "rigid",
     renderer: str | Renderer = "composite",
+    shape: str | None = None,
     height: float | str | None = None,
     turn: float = 0,
     scale: float = 1,
@@ -175,18 +159,23 @@ def swap(
     """Write `video` to `output` with the product of `photos` in place of the held object.
 
     By default the object that is held longest is swapped. Point another out with `click`, `box` or `mask`, or pass a
-    `track` from `analyse_clip`. `photos` may be a
-    product from `build_product`, and `prior` and `renderer` may be your own. The other names are those of
-    `mvhoi swap`'s options; `wan` takes those of the wan renderer, which are the fields of `WanOptions`.
+    `track` from `analyse_clip`. `photos` may be a mesh's file, a saved product or one from `build_product`, and
+    `prior` and `renderer` may be your own. The other names are those of `mvhoi swap`'s options;
+    `wan` takes those of the wan renderer, which are the fields of `WanOptions`.
     """
     video, mask, log = user_path(video), _optional(mask), Progress.of(progress)
-    choice, adjustments = Choice(prior, renderer, mdop, motion_encoder, wan), _adjustments(turn, scale, offset, height)
+    choice, adjustments = (
+        Choice(prior, renderer, mdop, motion_encoder, wan),
+        Adjustments(turn, scale, offset, parse_height(height)),
+    )
     if track is not None and any(prompt is not None for prompt in (click, exclude, box, mask, at)):
         raise InputError("a track already says where the object is; leave out click, exclude, box, mask and at")
-    given = photos if isinstance(photos, Product) else _photo_files(photos)
+    if shape and isinstance(photos, Product):
+        raise InputError("a product already has its shape; give shape to build_product")
+    given = photos if isinstance(photos, Product) else ProductFiles.of(photos, shape)
     inputs = [file for path in filter(None, (video, mask)) for file in (pictures_in(path) if path.is_dir() else [path])]
     outputs = Outputs(user_path(output), _optional(layer), _optional(keep), prores, overwrite)
-    outputs.check([*inputs, *choice.files, *(given if isinstance(given, list) else ())])
+    outputs.check([*inputs, *choice.files, *(() if isinstance(given, Product) else given.inputs)])
 
     with log.timed("reading"):
         clip, processor = Clip.open(video), pick_device(device, log.note)
@@ -201,7 +190,7 @@ def swap(
     if isinstance(known, Prompts):
         track, product = _track_and_product(clip, known, given, method, log)
     else:
-        track, product = known, given if isinstance(given, Product) else make_product(given, processor, log)
+        track, product = known, given if isinstance(given, Product) else given.product(processor, log)
 
     job = SwapJob(clip, track, product, adjustments, log)
     target = method.prior.poses(job)
@@ -219,7 +208,7 @@ def swap(
             "mask": mask and mask.name,
             "at": track.at,
         }
-        settings = pointed | {"start": start, "end": end} | asdict(adjustments) | method.settings
+        settings = pointed | {"start": start, "end": end, "shape": shape} | asdict(adjustments) | method.settings
         seconds = {stage: round(spent, 2) for stage, spent in log.seconds.items()}
         weights = target.photo_weights.round(3).tolist()
         report = Report(settings, len(clip), stretches(track.seen), seconds, log.notes, list(product.names), weights)

@@ -5,7 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from operator import call
+from threading import Lock
 from typing import Any, Generic, TypeVar
 
 import cv2
@@ -63,3 +65,14 @@ def mapped(function: Callable[..., Result], *columns: Iterable[Any]) -> Iterator
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def loaded_once(load: Callable[[str], Result]) -> Callable[[str], Result]:
+    """A network's loader, which runs once for each device however many threads ask at the same time."""
+    cached, lock = cache(load), Lock()
+
+    def loader(device: str) -> Result:
+        with lock:
+            return cached(device)
+
+    return loader

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mvhoi.core.errors import InputError
+from mvhoi.core.form import Form
 
 _DASHES = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}", "-"))
 # With the words that spreadsheets write for true and false in the main European languages.
@@ -90,3 +91,18 @@ def pointed_out(row: Mapping[str, str]) -> dict[str, Any]:
     box = parse_place(row["box"], "box", "X0,Y0,X1,Y1") if "box" in row else None
     at = parse_count(row["at"], "at") if "at" in row else None
     return {"click": clicks or None, "exclude": excluded or None, "box": box, "at": at}
+
+
+def parse_height(height: float | str | None) -> float | None:
+    """A product's real one, in metres or as text with its unit."""
+    metres = parse_length(height, "--height") if isinstance(height, str) else height
+    if metres is not None and not 0.005 <= metres <= 1:
+        raise InputError(f"--height must be from 5mm to 100cm, not {100 * metres:g}cm")
+    return metres
+
+
+def parse_form(shape: str | None) -> Form | None:
+    try:
+        return None if shape is None else Form(str(shape).strip().casefold())
+    except ValueError:
+        raise InputError(f"--shape must be one of {', '.join(Form)}, not {shape!r}") from None

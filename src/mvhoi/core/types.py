@@ -223,7 +223,7 @@ class Mesh:
 
 @dataclass(frozen=True, eq=False)
 class Product:
-    """A closed mesh of V vertices, textured by projecting N photos onto it. Its body is centred on the origin."""
+    """A mesh of V vertices, textured by projecting N photos onto it. Its body is centred on the origin."""
 
     names: tuple[str, ...]  # of the photos' files
     photos: Array  # (N, S, S, 4) uint8 cut-outs with straight alpha; the colour is padded beyond the silhouette
@@ -235,7 +235,12 @@ class Product:
     weights: Array  # (V, M) float32 texture weights: each view's share of a vertex's colour
     plain: Array  # (V, 3) float32 in 0..1, the inpainted colour, which takes the share that no view gives
     extent: Array  # (3,) half its width, height and depth, without a handle or a tail
+    finish: Array  # (V, 2) float32 in 0..1, gloss and metalness
     metres: float = 0  # in one of its units, as is usual for such a product; 0 if that is not known
+    measured: bool = False  # `metres` is its own size, and no guess
+    # A user's mesh has a texture of its own. `weights` is then (V, 1), that texture's share, and `photos` are renders.
+    atlas: Array = field(default_factory=lambda: np.empty((0, 0, 4), np.uint8))  # (A, A, 4), as a photo is
+    uvs: Array = field(default_factory=lambda: np.empty((0, 2), np.float32))  # (V, 2) in 0..1, from its top left
 
     @property
     def radius(self) -> np.floating:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mvhoi.core.types import Array, Cutout
 from mvhoi.evaluate.metrics.networks import SIDE, Features, cosines
-from mvhoi.product.build import found_in
+from mvhoi.product.matte.cutouts import found_in
 from mvhoi.vision.crops import tight_on_white
 
 

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,16 +15,21 @@ from filelock import FileLock
 
 from mvhoi.core.errors import InputError, MvhoiError
 
+File = str | os.PathLike[str]
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp"}
 )
 
 
-def user_path(name: str | os.PathLike[str]) -> Path:
+def user_path(name: File) -> Path:
     """A path as someone typed it, where no shell has seen it."""
     if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", os.fspath(name)):
         raise InputError(f"{name} is a Windows path, and this is not Windows")
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's would fail on a file named "~draft.mp4".)
+
+
+def files_named(given: File | Sequence[File]) -> list[Path]:
+    return [*map(user_path, [given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def path_in_table(cell: str, folder: Path) -> Path:

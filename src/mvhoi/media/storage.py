@@ -21,13 +21,14 @@ from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Hands, Layers, Product, Track
 from mvhoi.media.files import check_input, temporary_room, user_path, whole_file
 
-VERSIONS = {Track: 4, Product: 2}
+VERSIONS = {Track: 4, Product: 3}
 # The format in which a field first came.
 ADDED = {
     Track: {"misfit": 2, "closeup_frames": 3, "closeups": 3, "hands": 4, "support": 4, "metres": 4},
-    Product: {"metres": 2},
+    Product: {"metres": 2, "finish": 3, "measured": 3, "atlas": 3, "uvs": 3},
 }
 USUAL_METRES = 0.065  # In a unit of an object that nothing measured: half the length of a usual product.
+USUAL_FINISH = 0.4, 0  # Of a product whose gloss and metalness nothing measured.
 HEADER, PICTURES = "mvhoi.json", ("masks", "fill", "nearness", "backdrop")
 
 
@@ -112,11 +113,13 @@ def _read(archive: zipfile.ZipFile, kind: Any, prefix: str, version: int) -> Any
         else:
             with archive.open(f"{prefix}{field.name}.npy") as file:
                 array = np.load(file, allow_pickle=False)
-            parts[field.name] = form(array.tolist()) if form in (int, float, tuple) else array
+            parts[field.name] = form(array.tolist()) if form in (int, float, bool, tuple) else array
     if kind is Track:
         count = len(parts["seen"])
         unknown = {"misfit": np.zeros(count), "hands": Hands.absent(count), "support": np.zeros((count, 3))}
         parts = unknown | {"metres": USUAL_METRES} | parts
+    elif kind is Product:
+        parts = {"finish": np.full((len(parts["vertices"]), 2), USUAL_FINISH, np.float32)} | parts
     return kind(**parts)
 
 
@@ -142,10 +145,13 @@ def _track_is_whole(track: Track) -> bool:
 def _product_is_whole(product: Product) -> bool:
     """The renderer's kernels do not check their indices."""
     vertices, views = len(product.vertices), len(product.views)
-    shapes = [each.shape for each in (product.weights, product.plain, product.normals, product.view_photo)]
+    parts = product.weights, product.plain, product.normals, product.finish, product.view_photo, product.uvs
+    textures, mapped_vertices = (1, vertices) if product.atlas.size else (views, 0)
     indices = (product.faces, vertices), (product.view_photo, len(product.photos))
     return (
-        shapes == [(vertices, views), (vertices, 3), (vertices, 3), (views,)]
+        [each.shape for each in parts]
+        == [(vertices, textures), (vertices, 3), (vertices, 3), (vertices, 2), (views,), (mapped_vertices, 2)]
+        and product.atlas.shape == (len(product.atlas), len(product.atlas), 4)
         and product.faces.shape[1:] == (3,)
         and all(index.min(initial=0) >= 0 and index.max(initial=0) < count for index, count in indices)
     )

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from mvhoi.core.errors import InputError
+from mvhoi.core.parsing import parse_height
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Anchor, Product, TargetPoses, Track
 from mvhoi.media.clip import Clip
@@ -24,8 +25,7 @@ class Adjustments:
             raise InputError("--turn must be a number of degrees, and --offset two numbers, X,Y")
         if not 0.1 <= self.scale <= 5:
             raise InputError(f"--scale must be from 0.1 to 5, not {self.scale:g}")
-        if self.height is not None and not 0.005 <= self.height <= 1:
-            raise InputError(f"--height must be from 5mm to 100cm, not {100 * self.height:g}cm")
+        parse_height(self.height)
 
 
 @dataclass(frozen=True, eq=False)

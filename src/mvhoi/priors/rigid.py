@@ -25,7 +25,7 @@ def _moments(track: Track) -> tuple[Array, Array]:
 
 def rigid_poses(track: Track, product: Product, adjustments: Adjustments) -> TargetPoses:
     (moments, runs_on), count, old = _moments(track), len(track.seen), track.poses
-    known = adjustments.height and adjustments.height / (2 * product.extent[1])
+    known = adjustments.height / (2 * product.extent[1]) if adjustments.height else product.measured * product.metres
     placement = place(
         track, product, about_up(np.radians(adjustments.turn)), known, adjustments.scale, moments, runs_on
     )

@@ -32,3 +32,7 @@ def default_workers(device: torch.device) -> int:
         return 0
     share = cv2.getNumberOfCPUs() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     return min(max(share - 1, 1), MOST_WORKERS)
+
+
+def has_bf16(device: torch.device) -> bool:
+    return torch.cpu._is_avx512_bf16_supported() if device.type == "cpu" else torch.cuda.is_bf16_supported(False)

@@ -24,3 +24,25 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
         for i in range(3):
             normals[v, i] /= length
     return normals
+
+
+def _cubes(vertices: Array, side: float) -> Array:
+    """A number for each vertex, which those in one cube of a grid share."""
+    cells = ((vertices - vertices.min(0)) / side).round().astype(np.int64)
+    return np.unique(np.ravel_multi_index(cells.T, cells.max(0) + 1), return_inverse=True)[1]
+
+
+def clustered(vertices: Array, faces: Array, uvs: Array, side: float) -> tuple[Array, Array, Array]:
+    """Vertex clustering, which keeps a texture's seams. Gives new vertices and faces, and each vertex's original."""
+    cubes, patches = _cubes(vertices, side), (uvs * 63).astype(int) @ (64, 1)
+    places = np.stack([np.bincount(cubes, axis) for axis in vertices.T], 1) / np.bincount(cubes)[:, None]
+    _, first, merged = np.unique(cubes * 64**2 + patches, return_index=True, return_inverse=True)
+    return places[cubes[first]], merged[faces[(cubes[faces] != cubes[np.roll(faces, 1, 1)]).all(1)]], first
+
+
+def is_solid(vertices: Array, faces: Array) -> bool:
+    """Whether every edge has a face on each side, and the faces look outwards."""
+    welded = _cubes(vertices, 1e-5 * np.ptp(vertices))[faces]
+    following = np.roll(welded, 1, 1)
+    forwards, backwards = np.sort(welded << 32 | following, None), np.sort(following << 32 | welded, None)
+    return np.array_equal(forwards, backwards) and np.linalg.det(vertices[faces]).sum() > 0

@@ -63,19 +63,38 @@ class Shader:
     """Draws one product, caching the mipmap levels of its photos that it has needed."""
 
     def __init__(self, product: Product, see_through: bool = False) -> None:
-        self._product, self._photos = product, [_premultiplied(photo, see_through) for photo in product.photos]
-        self._mipmaps: dict[int, tuple[Array, Array]] = {}
+        self._product, self._mipmaps = product, dict[int, tuple[Array, Array]]()
+        if product.atlas.size:
+            textures, self._uvs = [product.atlas], product.uvs[None]
+        else:
+            textures = [product.photos[photo] for photo in product.view_photo]
+            self._uvs = (product.views.project(product.vertices)[..., :2] + 0.5) / product.photos.shape[1]
+        self._textures = [_premultiplied(texture, see_through) for texture in textures]
+        # The texels to a unit of the product, where they are densest.
+        first, second = product.faces[:: len(product.faces) // 2000 + 1, :2].T
+        steps, lengths = (
+            np.linalg.norm(each[..., first, :] - each[..., second, :], axis=-1)
+            for each in (self._uvs, product.vertices)
+        )
+        self._density = len(textures[0]) * np.percentile(steps / (lengths + 1e-9), 80) + 1e-9
 
     def _mipmap(self, scale: float) -> tuple[Array, Array]:
         """The mipmap level with about one texel to each drawn pixel, and each vertex's texture coordinates in it."""
-        product, full = self._product, self._product.photos.shape[1]
-        level = max(0, int(np.log2(product.views.scale.max() / scale) + MIP_BIAS))
-        side = max(full >> level, MIN_MIP_SIDE)
+        level = max(0, int(np.log2(self._density / scale) + MIP_BIAS))
+        side = max(len(self._textures[0]) >> level, MIN_MIP_SIDE)
         if side not in self._mipmaps:
-            photos = np.stack([resize(self._photos[photo], side) for photo in product.view_photo])
-            uvs = product.views.in_crop(Box(0, 0, full, full), side).project(product.vertices)
-            self._mipmaps[side] = photos, np.ascontiguousarray(uvs[..., :2], np.float32)
+            textures = np.stack([resize(texture, side) for texture in self._textures])
+            self._mipmaps[side] = textures, np.ascontiguousarray(self._uvs * side - 0.5, np.float32)
         return self._mipmaps[side]
+
+    def face_colours(self, faces: Array) -> Array:
+        """(M, 4) the unlit premultiplied colour in the middle of some faces."""
+        product, middles = self._product, np.full((1, len(faces), 3), 1 / 3, np.float32)
+        textures, uvs = self._mipmap(self._density / 4)
+        unlit = np.ones(len(product.vertices), np.float32)
+        return _shade(
+            faces[None].astype(np.int32), middles, product.faces, product.weights, uvs, textures, product.plain, unlit
+        )[0]
 
     def draw(self, pose: Poses, box: Box, light: Array, samples: int = 2) -> Array:
         """Premultiplied float32 RGBA of a whole-pixel box, supersampled `samples` by `samples` in each pixel."""

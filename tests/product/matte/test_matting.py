@@ -2,15 +2,25 @@ import cv2
 import numpy as np
 import pytest
 from helpers import iou
+from PIL import Image
 from sketched_rooms import room
 from sketches import make_sketch
 
+from mvhoi.core.errors import InputError
 from mvhoi.core.types import Box
 from mvhoi.data.products import make_model, on_background, photograph
-from mvhoi.product.matte.matting import corrected, cut_out, find_product
+from mvhoi.data.studio.listings import make_listing
+from mvhoi.data.studio.prints import package
+from mvhoi.product.matte import matting
+from mvhoi.product.matte.cutouts import cut_out, found_in
+from mvhoi.product.matte.matting import corrected
 from mvhoi.vision.crops import crop
 from mvhoi.vision.image import blur
 from mvhoi.vision.masks import bounds, grow
+
+
+def find_product(device, photo):
+    return matting.find_product(device, photo)[0]
 
 
 def opaque(picture):
@@ -107,10 +117,24 @@ def test_glass_in_a_transparent_photo_is_part_of_the_product_and_a_shadow_is_not
     assert iou(find_product("cpu", photo), truth) > 0.95
 
 
-def test_a_plainly_outlined_product_needs_no_network():
-    photo, truth = product("box")
-    photo[..., :3] //= 2
-    assert iou(find_product("no such device", opaque(on_background(photo))), truth) > 0.98
+def test_unseen_listings_are_cut_out():
+    listings = [make_listing(seed) for seed in range(40000, 40010)]
+    scores = [
+        iou(find_product("cpu", opaque(one.picture)), one.masks[..., 0] > 0.5) for one in listings if one.masks.any()
+    ]
+    assert np.median(scores) > 0.97
+    assert np.mean(scores) > 0.92
+
+
+def test_a_small_product_in_a_corner_is_found():
+    photo, truth = (np.pad(each, ((500, 0), (0, 700), (0, 0))[: each.ndim]) for each in product("bottle"))
+    assert iou(find_product("cpu", opaque(on_background(photo))), truth) > 0.97
+
+
+def test_flat_artwork_is_refused_as_that(tmp_path):
+    Image.fromarray(package(3).levels[0][..., :3]).resize((900, 450)).save(tmp_path / "label.png")
+    with pytest.raises(InputError, match="flat artwork"):
+        found_in(tmp_path / "label.png", "cpu")
 
 
 def test_a_blank_photo_has_no_product():

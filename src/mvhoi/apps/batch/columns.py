@@ -21,7 +21,7 @@ WEIGHTS = "mdop", "motion_encoder", "model", "lora"
 VALUES: dict[str, Parser] = {
     **dict.fromkeys(("start", "end"), parse_time),
     **dict.fromkeys(("turn", "scale"), parse_number),
-    **dict.fromkeys(("prior", "renderer", "device"), lambda text, _: text.casefold()),
+    **dict.fromkeys(("prior", "renderer", "device", "shape"), lambda text, _: text.casefold()),
     **dict.fromkeys(("prores", "overwrite", "quiet"), parse_flag),
     "height": parse_length,
     "offset": lambda text, name: parse_numbers(text, name, "X,Y"),

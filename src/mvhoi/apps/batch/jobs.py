@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from mvhoi.api.outputs import Outputs
+from mvhoi.api.products import ProductFiles
 from mvhoi.apps.batch.columns import REQUIRED, WEIGHTS, Row, check_spelling, options_in
 from mvhoi.core.errors import InputError
 from mvhoi.core.parsing import pointed_out
 from mvhoi.media.files import path_in_table, pictures_in
 from mvhoi.media.identity import cache_key, content_digest, weights_key
-from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     video: Path
-    photos: list[Path]
+    photos: list[Path]  # or a mesh, or a saved product
+    shape: str | None
     outputs: Outputs
     tracking: dict[str, Any]  # for `analyse_clip`
     swapping: dict[str, Any]  # for `swap`
@@ -57,7 +58,10 @@ def _job(row: Row, folder: Path, digest: Callable[[Path], str]) -> Job:
     if missing := [name for name in REQUIRED if name not in row]:
         raise InputError(f"{missing[0]} is empty")
     options, video = options_in(row, folder), path_in_table(row["video"], folder)
-    photos = find_photos([path_in_table(cell, folder) for cell in row["photos"].split("|")])
+    product = ProductFiles.of(
+        [path_in_table(cell, folder) for cell in row["photos"].split("|")], options.pop("shape", None)
+    )
+    photos = product.inputs
     mask, device, quiet = options.pop("mask", None), options.pop("device", None), options.pop("quiet", False)
     files = path_in_table(row["output"], folder), options.pop("layer", None), options.pop("keep", None)
     outputs = Outputs(*files, options.pop("prores", False), options.pop("overwrite", False))
@@ -66,10 +70,13 @@ def _job(row: Row, folder: Path, digest: Callable[[Path], str]) -> Job:
     if options.get("prior", "rigid") == "rigid" and "motion_encoder" in options:
         tracking["motion_encoder"] = options["motion_encoder"]
     track_key = _key([*map(digest, footage)], _by_content(tracking))
-    product_key = _key([(photo.name, digest(photo)) for photo in photos])  # A photo's name tells its side.
+    # A photo's name tells its side.
+    product_key = _key([(photo.name, digest(photo)) for photo in photos], *filter(None, [product.form]))
     key = _key(track_key, product_key, _by_content(options), outputs.prores)
     inputs, keys = footage + photos, (track_key, product_key, key)
-    return Job(video, photos, outputs, tracking | {"mask": mask}, options, device, quiet, inputs, *keys)
+    return Job(
+        video, product.paths, product.form, outputs, tracking | {"mask": mask}, options, device, quiet, inputs, *keys
+    )
 
 
 def _place(path: Path) -> str:

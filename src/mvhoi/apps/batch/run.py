@@ -11,12 +11,13 @@ from typing import Any, Literal
 import numpy as np
 
 from mvhoi.api import pipeline
+from mvhoi.api.products import build_product
 from mvhoi.apps.batch.jobs import Job, read_jobs
 from mvhoi.apps.batch.store import Store
 from mvhoi.core.devices import pick_device
 from mvhoi.core.errors import MvhoiError
 from mvhoi.core.progress import Progress
-from mvhoi.media.files import check_output, user_path
+from mvhoi.media.files import File, check_output, user_path
 from mvhoi.media.storage import load_product, load_track
 
 
@@ -40,7 +41,7 @@ def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -
     check()
     where: dict[str, Any] = {"device": job.device or device, "progress": log}
     product = store.once(
-        f"{job.product_key}.product", partial(pipeline.build_product, job.photos, **where), load_product
+        f"{job.product_key}.product", partial(build_product, job.photos, shape=job.shape, **where), load_product
     )
     track = store.once(
         f"{job.track_key}.track", partial(pipeline.analyse_clip, job.video, **job.tracking, **where), load_track
@@ -96,7 +97,7 @@ def rank() -> int:
 
 
 def run_batch(
-    table: pipeline.File, *, overwrite: bool = False, device: str | None = None, progress: bool = False
+    table: File, *, overwrite: bool = False, device: str | None = None, progress: bool = False
 ) -> dict[int, Outcome]:
     """Swap each row of a table that is not done already, and return the outcomes by row number."""
     table, log, processes = user_path(table), Progress(progress), int(os.environ.get("WORLD_SIZE", 1))

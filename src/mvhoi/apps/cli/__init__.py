@@ -12,18 +12,20 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from mvhoi.apps.cli import measuring, pages, swapping, training
+from mvhoi.apps.cli import measuring, pages, products, swapping, training
 from mvhoi.core.errors import MvhoiError
 
 M_ARENA_MAX = -8  # From glibc's malloc.h
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (swapping.swap, pages.serve, swapping.batch, swapping.demo, measuring.evaluate, pages.study):
+for command in (swapping.swap, products.product, pages.serve, swapping.batch, swapping.demo, measuring.evaluate):
     app.command()(command)
+app.command()(pages.study)
 app.command()(training.anchors)
 app.command()(training.prepare)
 train = typer.Typer(help="Train the networks.", rich_markup_mode=None)
 train.command("perception")(training.train_perception)
+train.command("photos")(training.train_photos)
 train.command("mdop")(training.train_mdop)
 train.command("video")(training.train_video)
 app.add_typer(train, name="train")

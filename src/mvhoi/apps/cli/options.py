@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from mvhoi.core.parsing import parse_click, parse_place
 
@@ -15,6 +15,14 @@ Mdop = Annotated[str | None, Option(metavar="CKPT", help="Other MDOP weights: a 
 MotionEncoder = Annotated[str | None, Option(metavar="CKPT", help="Other motion encoder weights, likewise.")]
 Model = Annotated[str | None, Option(metavar="NAME_OR_DIR", help="wan: a diffusers Wan-VACE.  [default: the 1.3B]")]
 Size = Annotated[int | None, Option(metavar="PIXELS", help="wan: the generated side.  [default: the model's]")]
+ProductFiles = Annotated[
+    list[Path],
+    Argument(metavar="PRODUCT...", help="1 to 12 photos, or a folder of them; a .glb, .gltf or .obj; or a .product."),
+]
+Shape = Annotated[
+    str | None, Option(metavar="KIND", help="box, round, oval, pouch, flat or free, if the guess is wrong.")
+]
+Height = Annotated[str | None, Option(metavar="LENGTH", help="The product's real height, as in 120mm, 12cm or 4.7in.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")]
 Clicks = Annotated[
     list[str] | None,

@@ -14,12 +14,15 @@ from mvhoi.apps.cli.options import (
     Corners,
     Device,
     Excluded,
+    Height,
     Mask,
     Mdop,
     Model,
     MotionEncoder,
     Overwrite,
+    ProductFiles,
     Quiet,
+    Shape,
     Size,
     pointed,
 )
@@ -28,9 +31,7 @@ from mvhoi.core.parsing import parse_numbers, parse_time
 
 def swap(
     video: Annotated[Path, Argument(metavar="VIDEO", help="A clip of a hand showing a product.")],
-    photos: Annotated[
-        list[Path], Argument(metavar="PHOTOS...", help="1 to 12 photos of the new product, or a folder.")
-    ],
+    photos: ProductFiles,
     output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, or lossless .mkv.")],
     click: Clicks = None,
     exclude: Excluded = None,
@@ -41,9 +42,8 @@ def swap(
     end: Annotated[str | None, Option(metavar="TIME", help="Swap only until here.")] = None,
     prior: Annotated[str, Option(metavar="rigid|mdop|combined", help="What poses the product.")] = "rigid",
     renderer: Annotated[str, Option(metavar="composite|wan", help="What paints it.")] = "composite",
-    height: Annotated[
-        str | None, Option(metavar="LENGTH", help="The product's real height, as in 120mm, 12cm or 4.7in.")
-    ] = None,
+    shape: Shape = None,
+    height: Height = None,
     turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
     scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
     offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
@@ -81,7 +81,7 @@ def swap(
     no_anchors: Annotated[bool, Option("--no-anchors", help="wan: leave the masked stream grey.")] = False,
     quiet: Quiet = False,
 ) -> None:
-    """Put the product of PHOTOS into the hand in VIDEO."""
+    """Put PRODUCT into the hand in VIDEO."""
     where = pointed(click, exclude, box, mask, at)
     where |= {name: parse_time(text, f"--{name}") for name, text in (("start", start), ("end", end)) if text}
     right, down = parse_numbers(offset, "--offset", "X,Y")
@@ -106,6 +106,7 @@ def swap(
         **where,
         prior=prior,
         renderer=renderer,
+        shape=shape,
         height=height,
         turn=turn,
         scale=scale,

@@ -42,6 +42,20 @@ def train_perception(
     command.train_perception(config, output, dict(map(parsed_setting, changes or ())), progress=not quiet)
 
 
+def train_photos(
+    config: Annotated[str, Argument(metavar="CONFIG", help="matte, form, or a TOML file.")],
+    output: RunFolder,
+    changes: Changes = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train a network that reads a product's photos, or resume the run in DIR."""
+    with needing_extra("train"):
+        from mvhoi.train.config import parsed_setting
+        from mvhoi.train.photos import command
+
+    command.train_photos(config, output, dict(map(parsed_setting, changes or ())), progress=not quiet)
+
+
 def train_mdop(
     config: Annotated[str, Argument(metavar="CONFIG", help="compact, tiny, paper, or a TOML file.")],
     output: RunFolder,

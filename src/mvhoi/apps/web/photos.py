@@ -5,15 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from mvhoi.api.products import ProductFiles
 from mvhoi.core.errors import InputError
+from mvhoi.core.form import Form
 from mvhoi.core.parallel import mapped
+from mvhoi.core.parsing import parse_form
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array, Product
 from mvhoi.media.files import in_name_order
-from mvhoi.media.photos import find_photos
-from mvhoi.product.build import framed, matted, reconstruct
-from mvhoi.product.cameras.fit import camera_angles
+from mvhoi.product.build import reconstruct
+from mvhoi.product.cameras.angles import camera_angles
 from mvhoi.product.cameras.sides import AROUND, guess_angles, view_name
+from mvhoi.product.matte.cutouts import framed, matted
 from mvhoi.product.matte.matting import corrected
 from mvhoi.vision.image import mix, to_bytes, to_float
 
@@ -37,22 +40,38 @@ class Photo:
 
 class Photos:
     def __init__(self, paths: list[Path], device: str) -> None:
-        paths, self._device = find_photos(in_name_order(paths)), device
-        angles, found = guess_angles([path.name for path in paths])[0], mapped(lambda it: matted(it, device), paths)
+        files, self._device, log = ProductFiles.of(in_name_order(paths)), device, Progress()
+        self._form: Form | None = None
+        self._product = None if files.are_photos else files.product(device, log)
+        self._whole, self.notes = self._product is not None, log.notes
+        if self._product is None:
+            names, found = [path.name for path in files.paths], mapped(lambda path: matted(path, device), files.paths)
+        else:
+            names, found = list(self._product.names), ((one, one[..., 3] > 127) for one in self._product.photos)
         self.each = [
-            Photo(path.name, *pair, view_name(*aim)) for path, pair, aim in zip(paths, found, angles, strict=True)
+            Photo(name, *pair, view_name(*aim))
+            for name, pair, aim in zip(names, found, guess_angles(names)[0], strict=True)
         ]
-        self._product: Product | None = None
-        self.notes: list[str] = []
+
+    def _to_rebuild(self) -> None:
+        if self._whole:
+            raise InputError("a mesh or a saved product is used as it is; only photos can be corrected")
+        self._product = None
+
+    def set_shape(self, shape: str | None) -> None:
+        if (form := parse_form(shape)) != self._form and not self._whole:
+            self._form, self._product = form, None
 
     def correct(self, number: int, point: tuple[int, int], keep: bool) -> None:
+        self._to_rebuild()
         photo = self.each[number]
-        photo.mask, self._product = corrected(self._device, photo.picture, photo.mask, point, keep), None
+        photo.mask = corrected(self._device, photo.picture, photo.mask, point, keep)
 
     def set_side(self, number: int, side: str) -> None:
         if side not in SIDES:
             raise InputError(f"a side is one of {', '.join(SIDES)}")
-        self.each[number].side, self.each[number].chosen, self._product = side, True, None
+        self._to_rebuild()
+        self.each[number].side, self.each[number].chosen = side, True
 
     def product(self) -> Product:
         if self._product is None:
@@ -62,7 +81,7 @@ class Photos:
             log, by_hand = Progress(), any(photo.chosen for photo in self.each)
             names = [photo.side if by_hand else photo.name for photo in self.each]
             cut = framed([(photo.picture, photo.mask) for photo in self.each])
-            self._product, self.notes = reconstruct(cut, names, self._device, log, trust_names=by_hand), log.notes
+            self._product, self.notes = reconstruct(cut, names, self._device, log, self._form, by_hand), log.notes
             for photo, (azimuth, elevation, _) in zip(
                 self.each, camera_angles(self._product.views.rotation), strict=False
             ):

@@ -10,9 +10,11 @@ from mvhoi.apps.web.hosting import Site, gr, visitor
 from mvhoi.apps.web.photos import SIDES
 from mvhoi.apps.web.visit import FORMATS, Controls, Visit
 from mvhoi.core.errors import InputError, MvhoiError
+from mvhoi.core.form import Form
 from mvhoi.core.progress import Progress
 
 KEEP, REMOVE = "Add to the cut-out", "Remove from it"
+GUESSED = "as it looks"
 NOTHING = gr.skip()
 
 
@@ -87,10 +89,16 @@ class Actions:
             visit.photos.product()
             yield self._shown_photos(visit, number)
 
-    def take_photos(self, names: list[str] | None, request: gr.Request) -> Iterator[tuple[Any, ...]]:
+    def take_photos(self, names: list[str] | None, shape: str, request: gr.Request) -> Iterator[tuple[Any, ...]]:
         with self._visit(request) as visit:
             visit.take_photos(self._uploads(names or []))
-            yield from self._built(visit, 0)
+        yield from self.set_shape(0, shape, request)
+
+    def set_shape(self, number: int, shape: str, request: gr.Request) -> Iterator[tuple[Any, ...]]:
+        with self._visit(request) as visit:
+            if visit.photos:
+                visit.photos.set_shape(None if shape == GUESSED else shape)
+            yield from self._built(visit, number)
 
     def choose_photo(self, which: gr.SelectData, request: gr.Request) -> tuple[Any, ...]:
         with self._visit(request) as visit:
@@ -158,7 +166,7 @@ def _video_step(actions: Actions) -> None:
 
 
 def _photos_step(actions: Actions) -> None:
-    gr.Markdown("## 2. The new product\nAdd 1 to 12 photos. Front, right, back and left serve best.")
+    gr.Markdown("## 2. The new product\nAdd 1 to 12 photos, or a .glb. Front, right, back and left serve best.")
     upload = gr.File(label="Photos", elem_id="photos", file_count="multiple", height=160)
     gallery = gr.Gallery(
         label="Cut-outs",
@@ -176,11 +184,13 @@ def _photos_step(actions: Actions) -> None:
         with gr.Column():
             side = gr.Dropdown(SIDES, value=None, label="This photo shows the", interactive=True)
             mode = gr.Radio([KEEP, REMOVE], value=KEEP, label="A click on it will")
+            shape = gr.Dropdown([GUESSED, *map(str, Form)], value=GUESSED, label="Its shape is", interactive=True)
     number = gr.State(0)
     shown = [gallery, number, photo, side, gr.HTML()]
-    upload.change(actions.take_photos, upload, shown, show_progress_on=gallery)
+    upload.change(actions.take_photos, [upload, shape], shown, show_progress_on=gallery)
     gallery.select(actions.choose_photo, None, shown, show_progress="hidden")
     side.input(actions.set_side, [number, side], shown, show_progress="hidden")
+    shape.input(actions.set_shape, [number, shape], shown, show_progress="hidden")
     photo.select(actions.correct_photo, [number, mode], shown, show_progress_on=photo)
 
 

@@ -158,10 +158,12 @@ def make_packshot(
     *,
     photos: Path | str | None = None,
     held_out: bool = False,
+    model: Model | None = None,
 ) -> Still:
-    """A product by itself, as a shop or a seller's phone shows it. The arguments are those of `make_still`."""
+    """A product by itself, as a shop or a seller's phone shows it. The other arguments are those of `make_still`."""
     rng = np.random.default_rng(seed)
-    model, aspect = odd_model(rng, scans_in(Path(scans), held_out) if scans else ()), rng.choice([*ASPECTS, 1, 1, 1])
+    model = model or odd_model(rng, scans_in(Path(scans), held_out) if scans else ())
+    aspect = rng.choice([*ASPECTS, 1, 1, 1])
     shape = 2 * round(size / 2 * min(aspect, 1)), 2 * round(size / 2 / max(aspect, 1))
     pose, camera, items, sweep = on_show(rng, model, shape, Path(photos) if photos else None)
     radiance, buffer = render(items, camera, Lighting.random(rng, camera.pose[:3, 2]), pose[:3, 3])

@@ -1,14 +1,13 @@
 """A hand's joints from a close crop, by a network that has learnt from real hands."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
+from mvhoi.core.parallel import loaded_once
 from mvhoi.core.types import Array
 from mvhoi.models.graphs import load_graphs
 from mvhoi.models.weights import LANDMARKS_FILE, SHIPPED
@@ -57,9 +56,4 @@ class LandmarkReader:
         return Landmarks(found, presence.item(), right.item())
 
 
-_loaded, _loading = cache(LandmarkReader), Lock()
-
-
-def load_landmarks(device: str) -> LandmarkReader:
-    with _loading:
-        return _loaded(device)
+load_landmarks = loaded_once(LandmarkReader)

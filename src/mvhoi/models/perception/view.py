@@ -1,11 +1,10 @@
 """One window of a picture, as SAM, DINOv2 and the perception head see it."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING, Protocol
 
+from mvhoi.core.parallel import loaded_once
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.models.graphs import load_graphs
 from mvhoi.models.perception.percept import DINO_SIDE, Percept
@@ -47,9 +46,13 @@ class Perception:
         sources = SHIPPED / PERCEPTION_FILE, dino_folder() / "model.safetensors", Path(__file__).with_name("network.py")
         self._describe, self._perceive = load_graphs(["describe", "perceive"], parts, sources, device)
 
+    def describe(self, picture: Array) -> Array:
+        """DINOv2's features of a square picture."""
+        return self._describe(resize(picture, DINO_SIDE))[0]
+
     def see(self, box: Box, picture: Array, inside: Array) -> View:
-        features, semantic = self.sam.encode(picture), self._describe(resize(picture, DINO_SIDE))
-        maps = self._perceive(resize(picture, WINDOW // 2), *features, *semantic)
+        features = self.sam.encode(picture)
+        maps = self._perceive(resize(picture, WINDOW // 2), *features, self.describe(picture))
         return View(box, picture, inside, features, Percept(*maps))
 
     def view(self, picture: Picture, box: Box | None = None) -> View:
@@ -60,9 +63,4 @@ class Perception:
         return self.see(box, picture.window(box), inside_picture(box, picture.size))
 
 
-_loaded, _loading = cache(Perception), Lock()
-
-
-def load_perception(device: str) -> Perception:
-    with _loading:
-        return _loaded(device)
+load_perception = loaded_once(Perception)

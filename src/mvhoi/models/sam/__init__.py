@@ -6,13 +6,12 @@ encoder pass serve the object and the hands, and keeps memory flat.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mvhoi.core.parallel import loaded_once
 from mvhoi.core.types import WINDOW, Array
 from mvhoi.models.graphs import load_graphs
 from mvhoi.models.weights import hub_folder
@@ -123,9 +122,4 @@ class Sam:
         return Memory(cells[places], places, lead, proposal.pointer)
 
 
-_loaded, _loading = cache(Sam), Lock()
-
-
-def load_sam(device: str) -> Sam:
-    with _loading:
-        return _loaded(device)
+load_sam = loaded_once(Sam)

@@ -13,6 +13,7 @@ from mvhoi.models.weights.revisions import revision_of
 SHIPPED = Path(__file__).parent
 MOTION_FILE, MDOP_FILE = "motion.safetensors", "mdop.safetensors"
 PERCEPTION_FILE, LANDMARKS_FILE = "perception.safetensors", "landmarks.safetensors"
+MATTE_FILE, FORM_FILE = "matte.safetensors", "form.safetensors"
 PICKLED = (".pt", ".pth", ".ckpt", ".bin")
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 

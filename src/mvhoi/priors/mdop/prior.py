@@ -29,7 +29,7 @@ from mvhoi.priors.mdop.rollout import Rollout
 from mvhoi.priors.protocol import Prior, SwapJob
 from mvhoi.priors.rigid import rigid_poses
 from mvhoi.priors.states import States
-from mvhoi.product.cameras.fit import camera_angles
+from mvhoi.product.cameras.angles import camera_angles
 from mvhoi.vision.rotations import slerp
 
 KEPT_PICTURES = 100  # For a contact sheet; a long clip's would not all fit in memory.

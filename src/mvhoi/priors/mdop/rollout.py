@@ -15,7 +15,7 @@ from mvhoi.models.mdop.model import Prediction
 from mvhoi.models.mdop.stepping import step_for
 from mvhoi.models.motion.light import MotionEncoder
 from mvhoi.priors.mdop.steering import poses_of, steered
-from mvhoi.product.matte.matting import alpha_on_white
+from mvhoi.product.matte.plain import alpha_on_white
 from mvhoi.vision.image import to_bytes
 from mvhoi.vision.rotations import rotvec_between
 

@@ -5,7 +5,6 @@ import numpy as np
 
 from mvhoi.core.types import WINDOW, Array, Box, Label
 from mvhoi.models.perception.view import load_perception
-from mvhoi.product.matte.backdrop import marks_on, plain_background
 from mvhoi.vision.crops import crop, inside_picture, recrop
 from mvhoi.vision.image import blur, mix
 from mvhoi.vision.inpaint import inpaint
@@ -29,13 +28,6 @@ def _rectangle(mask: Array) -> Array:
     return convex_mask(cv2.boxPoints(cv2.minAreaRect(outline(mask))), mask.shape)
 
 
-def _stands_alone(colour: Array, mask: Array) -> bool:
-    """Whether nothing touches the product on a plain backdrop, which spares the networks."""
-    if (background := plain_background(colour)) is None:
-        return False
-    return not grow(marks_on(colour, background) & grow(mask, 12) & ~mask, -FINGERTIP).any()
-
-
 def _whole(mask: Array, hands: Array) -> Array:
     """A package's outline runs straight on under a hand. Of a toy's, only the notches can be closed."""
     covered = grow(hands, 5) & hull(mask | hands)
@@ -47,8 +39,6 @@ def _whole(mask: Array, hands: Array) -> Array:
 
 def completed_amodally(device: str, rgba: Array, mask: Array) -> tuple[Array, Array]:
     """A uint8 photo and its product's mask, with what fingers hide of the product made up."""
-    if not mask.any() or (rgba[..., 3] < 255).any() or _stands_alone(rgba[..., :3], mask):
-        return rgba, mask
     centre, size = bounds(mask)
     box, photo = Box.square(centre, FRAMING * size.max()), Box(0, 0, *mask.shape[::-1])
     picture = crop(np.ascontiguousarray(rgba[..., :3]), box, WINDOW)

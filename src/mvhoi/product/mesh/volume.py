@@ -7,11 +7,11 @@ from scipy.ndimage import gaussian_filter, label
 from skimage.measure import marching_cubes
 
 from mvhoi.core.types import Array, Mesh, Poses
-from mvhoi.vision.masks import bounds
+from mvhoi.vision.masks import bounds, closing, grow
 
 VOXEL = 0.022  # Product units.
 SLACK = 0.02  # Product units by which the photos' silhouettes may disagree.
-ISO_LEVEL = 0.006  # Product units by which the surface lies inside the silhouettes, clear of their colour fringes.
+ISO_LEVEL = 0.002  # Product units by which the surface lies inside the silhouettes, clear of their colour fringes.
 PADDING = 4 * VOXEL  # Of the grid, round the product.
 TRUNCATION = 3 * VOXEL  # Of the distances, before they are smoothed.
 LOOSE = 0.02  # Share of the largest component's volume, under which another is dropped.
@@ -28,12 +28,22 @@ class Volume:
         covered = np.vstack([poses.lift(np.array(corners), np.zeros((len(masks), 4))).reshape(-1, 3), points])
         self._low = covered.min(0) - PADDING
         self.axes = [np.arange(low, high + PADDING, VOXEL) for low, high in zip(self._low, covered.max(0), strict=True)]
-        self._centres = np.stack(np.meshgrid(*self.axes, indexing="ij"), -1)
-        self.field = np.zeros(self._centres.shape[:3], np.float32)
+        self.field = np.zeros([*map(len, self.axes)], np.float32)
 
-    def projected(self, pose: Poses) -> Array:
-        """(X, Y, Z, 3): each voxel's pixel and depth in one view."""
-        return pose.project(self._centres.reshape(-1, 3)).astype(np.float32).reshape(self._centres.shape)
+    def projected(self, pose: Poses) -> tuple[Array, Array]:
+        """Each voxel's pixel (X, Y, Z, 2) and depth (X, Y, Z) in one view."""
+        x, y, z = (axis.astype(np.float32) for axis in self.axes)
+        across, up, near = (a * x[:, None, None] + b * y[:, None] + c * z for a, b, c in pose.rotation[0].tolist())
+        zoom, (left, top) = pose.scale.item() / (1 - pose.perspective.item() * near), pose.centre[0].tolist()
+        return np.stack([left + across * zoom, top - up * zoom], -1), near
+
+    def silhouette(self, pose: Poses, shape: tuple[int, ...]) -> Array:
+        """Roughly, from the voxels just under the surface."""
+        points = np.argwhere((self.field > 0) & (self.field < 2 * VOXEL)) * VOXEL + self._low
+        x, y = np.rint(pose.project(points)[0, :, :2]).clip(0, np.array(shape[::-1]) - 1).astype(int).T
+        marked = np.zeros(shape, bool)
+        marked[y, x] = True
+        return grow(closing(marked, VOXEL * pose.scale[0]), VOXEL * pose.scale[0] / 4)
 
     def drop_loose_parts(self) -> None:
         labels = label(self.field > 0)[0]
@@ -43,9 +53,7 @@ class Volume:
     def mesh(self, smoothing: float) -> Mesh:
         """The closed surface, after a Gaussian of this sigma in voxels."""
         field = np.pad(gaussian_filter(np.clip(self.field, -TRUNCATION, TRUNCATION), smoothing), 1, constant_values=-1)
-        vertices, faces, normals, _ = marching_cubes(
-            field, min(ISO_LEVEL, field.max() / 2), spacing=(VOXEL,) * 3, allow_degenerate=False
-        )
+        vertices, faces, normals, _ = marching_cubes(field, min(ISO_LEVEL, field.max() / 2), spacing=(VOXEL,) * 3)
         return Mesh(
             (vertices + self._low - VOXEL).astype(np.float32), normals, np.ascontiguousarray(faces[:, ::-1], np.int32)
         )

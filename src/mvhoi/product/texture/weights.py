@@ -5,12 +5,13 @@ Each vertex takes nearly all its colour from one view, since blending views that
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy import sparse
 
 from mvhoi.core.types import Array, Mesh, Poses
 from mvhoi.product.mesh.volume import VOXEL
-from mvhoi.product.texture.unseen import unseen_colours
+from mvhoi.product.texture.unseen import outwardness, unseen_colours
 from mvhoi.vision.image import blur, ramp, sample_points, to_float
 from mvhoi.vision.masks import signed_distance
 from mvhoi.vision.raster import rasterise
@@ -18,6 +19,7 @@ from mvhoi.vision.raster import rasterise
 # Visibility. Lengths are in product units.
 FAR_DEPTH = np.float32(-3)  # Of the z-buffer's background, behind any product.
 DEPTH_BIAS, BIAS_COSINE = 2 * VOXEL, 0.3  # The z-test's slope-scaled bias, and the least cosine that it is divided by.
+BESIDE, STEP = 0.04, 0.1  # So near a thing that is so far in front, a pixel may well be that thing's.
 OUTSIDE = -0.06, -0.02  # Signed distances from the silhouette over which a view's quality rises from 0.
 RIM_QUALITY = 0.7  # The factor that it has reached at the silhouette.
 INTERIOR_GAIN, RIM = 0.3, (0, 0.05)  # What that factor gains further in, and over which signed distances.
@@ -36,6 +38,7 @@ DIFFUSION_ROUNDS = 60
 SMOOTHNESS, FIDELITY = 0.97, 0.03  # The shares, in each round, of the neighbours' scores and the vertex's own quality.
 SHARPNESS = 80  # Inverse temperature of the softmax over the views' scores.
 LEAST_WEIGHT = 0.02  # Smaller weights become 0, so that the shader skips those views.
+STANDING_IN = 0.5, 0.25  # A true view's qualities, over which a reused one takes over.
 SOURCE_QUALITY = 0.45  # From which a vertex's colour is a source for inpainting.
 FULLY_SEEN = 0.999  # Sum of texture weights, under which a vertex needs an inpainted colour.
 
@@ -53,11 +56,14 @@ class Visibility:
         for i, photo in enumerate(photos):
             pose = poses[i]
             at = pose.project(mesh.vertices)[0]
-            raster = rasterise(mesh.vertices, mesh.faces, pose, photo.shape[1::-1])
+            faces = mesh.faces if np.linalg.det(pose.rotation[0]) > 0 else np.ascontiguousarray(mesh.faces[:, ::-1])
+            raster = rasterise(mesh.vertices, faces, pose, photo.shape[1::-1])
             z_buffer = np.where(raster.covered, raster.interpolate(at[:, 2:])[..., 0], FAR_DEPTH)
             to_camera = pose.rotation[0, 2] - mesh.vertices * pose.perspective[0]
             cosine = (mesh.normals * to_camera).sum(1) / np.linalg.norm(to_camera, axis=1)
             visible = sample_points(z_buffer, at[:, :2]) - at[:, 2] < DEPTH_BIAS / np.maximum(cosine, BIAS_COSINE)
+            near = cv2.dilate(z_buffer, np.ones((2 * round(BESIDE * pose.scale[0]) + 1,) * 2))
+            visible &= sample_points(near, at[:, :2]) - at[:, 2] < STEP / np.maximum(cosine, BIAS_COSINE / 2)
             inside = sample_points(signed_distance(photo[..., 3] > 127), at[:, :2], -1e3) / pose.scale[0]
             interior = RIM_QUALITY + INTERIOR_GAIN * ramp(inside, *RIM)
             quality.append(np.maximum(cosine, 0) * visible * ramp(inside, *OUTSIDE) * interior)
@@ -93,9 +99,15 @@ def _view_scores(mesh: Mesh, quality: Array, disagreement: Array) -> Array:
     return scores * ramp(quality, 0, GRAZING[1])
 
 
-def texture_weights(mesh: Mesh, visibility: Visibility, package: bool) -> tuple[Array, Array]:
-    """Each view's weight at each vertex (V, M), and the inpainted colour (V, 3) that takes the weight left over."""
+def texture_weights(mesh: Mesh, visibility: Visibility, taken: int, package: bool) -> tuple[Array, Array, Array]:
+    """Each view's weight at each vertex (V, M), the inpainted colour (V, 3) that takes the rest, and what shows well.
+
+    The first so many views were `taken` from where they are. The others only stand in where those see nothing.
+    """
     quality, colour, every = visibility.quality, visibility.colour, np.arange(len(mesh.vertices))
+    wall = ramp(outwardness(mesh), 0.1, 0.4)[:, None] if package else 1  # A lid or a lining is not the same all round.
+    unseen = ramp(quality[:, :taken].max(1, keepdims=True), *STANDING_IN)
+    quality = np.c_[quality[:, :taken], quality[:, taken:] * unseen * wall]
     ranked = np.argsort(-quality, axis=1)
     best, second = ranked[:, 0], ranked[:, min(1, quality.shape[1] - 1)]
     disagreement = np.abs(colour[every, best] - colour[every, second]).sum(1) * (quality[every, second] > GRAZING[1])
@@ -109,4 +121,4 @@ def texture_weights(mesh: Mesh, visibility: Visibility, package: bool) -> tuple[
 
     sources = quality.max(1) >= min(SOURCE_QUALITY, quality.max())
     inpainted = unseen_colours(mesh, colour[every, best], sources, seen < FULLY_SEEN, averaging, package)
-    return weights.astype(np.float32), inpainted.astype(np.float32)
+    return weights.astype(np.float32), inpainted, sources

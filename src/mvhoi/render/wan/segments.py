@@ -20,7 +20,7 @@ from mvhoi.media.frame import Frame
 from mvhoi.models.mdop.framing import chosen_photos
 from mvhoi.priors.protocol import Prior, SwapJob
 from mvhoi.priors.states import States
-from mvhoi.product.cameras.fit import camera_angles
+from mvhoi.product.cameras.angles import camera_angles
 from mvhoi.render.protocol import Render
 from mvhoi.render.wan.compositor import WanCompositor
 from mvhoi.render.wan.conditions import reference_pictures

@@ -8,24 +8,22 @@ from scipy.spatial.transform import Rotation
 from mvhoi.core.types import ANCHOR_STRIDE, UP, Array, Cutout
 from mvhoi.data.hands import DARK_SKIN, LIGHT_SKIN
 from mvhoi.data.raycast import Light
+from mvhoi.train.fingers import covered, random_fingers
 from mvhoi.train.mdop.subjects import Subject
 from mvhoi.vision.image import blur, mix, resize, times, to_bytes
-from mvhoi.vision.masks import bounds
 from mvhoi.vision.rotations import rotvec_between
 
 FILMED_SIDE = 160
-TUMBLED_SHARE = 0.15  # Of first poses, far from upright.
 CHANGE_CHANCE = 0.25  # That a trajectory takes a new axis and speed at an anchor.
 SPIN_SHARE = 0.65  # Of those axes, the object's own up axis.
-HELD_SHARE = 0.8  # Of objects, with fingers over them.
 LEAK_SHARE = 0.12  # Of masks, which wrongly include those fingers.
 LEAST_VISIBLE = 0.3  # Of the object's area; a smaller mask is replaced by the whole silhouette.
 
 
-def random_pose(rng: Generator) -> Rotation:
-    """Mostly about upright, facing any way."""
+def random_pose(rng: Generator, tumbled: float = 0.15) -> Rotation:
+    """About upright and facing any way, or with the chance `tumbled` far from upright."""
     upright = Rotation.from_euler("yxz", [rng.uniform(0, 2 * np.pi), rng.normal(0.1, 0.3), rng.normal(0, 0.3)])
-    return Rotation.from_rotvec(rng.normal(0, 1.3, 3) * (rng.random() < TUMBLED_SHARE)) * upright
+    return Rotation.from_rotvec(rng.normal(0, 1.3, 3) * (rng.random() < tumbled)) * upright
 
 
 def random_trajectory(rng: Generator, first: Rotation, steps: int) -> Rotation:
@@ -46,26 +44,6 @@ def random_light(rng: Generator, spread: float = 0.5) -> Light:
     return Light(lamp / np.linalg.norm(lamp), rng.uniform(0.4, 0.95), np.ones(3))
 
 
-def _fingers(rng: Generator, mask: Array) -> Array:
-    """Capsules (F, 5) over a mask: the two ends, and a thickness. Some objects have none."""
-    centre, size = bounds(mask)
-    angle = rng.choice([0, np.pi, np.pi / 2]) + rng.normal(0, 0.3)
-    out, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
-    thickness, reach, edge = size.max() * rng.uniform(0.08, 0.15), rng.uniform(0.2, 1.2), np.abs(out) @ size / 2
-    offsets = (np.arange(rng.integers(1, 5)) - rng.uniform(0, 3)) * thickness * rng.uniform(1, 1.6)
-    tips = centre + np.outer(1 - reach * rng.uniform(0.7, 1.1, len(offsets)), edge * out) + np.outer(offsets, across)
-    tips = np.vstack([tips, centre - edge * out * rng.uniform(0.6, 1.3) + across * rng.normal(0, 0.2 * size.max())])
-    roots = tips + np.outer([*np.ones(len(offsets)), -1], size.max() * out)
-    return np.c_[tips, roots, np.full(len(tips), thickness)][: len(tips) * (rng.random() < HELD_SHARE)]
-
-
-def _covered(fingers: Array, size: int) -> Array:
-    cover = np.zeros((size, size), np.uint8)
-    for x0, y0, x1, y1, thickness in np.rint(fingers).astype(int).tolist():
-        cv2.line(cover, (x0, y0), (x1, y1), 1, max(thickness, 1))
-    return cover.astype(np.float32)
-
-
 def filmed(rng: Generator, subject: Subject, rotations: Array, stride: int, size: int = FILMED_SIDE) -> list[Cutout]:
     """The subject in these poses, `stride` frames apart, behind fingers, blurred, and with a rough mask."""
     distance, light, fingers = rng.uniform(3.5, 14), random_light(rng), None
@@ -77,10 +55,10 @@ def filmed(rng: Generator, subject: Subject, rotations: Array, stride: int, size
     cutouts = []
     for rotation, rotvec in zip(rotations, [rotvecs[0], *rotvecs], strict=True):
         layer = subject.draw(rotation, distance, light, size)[0]
-        fingers = _fingers(rng, layer[..., 3] > 0) if fingers is None else fingers
+        fingers = random_fingers(rng, layer[..., 3] > 0) if fingers is None else fingers
         fingers[:, :4] += rng.normal(0, jitter * np.sqrt(stride / ANCHOR_STRIDE), (len(fingers), 4))
         width, height = 1 + (np.abs(rotvec[1::-1]) * shutter * 0.25 * size).astype(int)
-        cover, alpha = _covered(fingers, size), layer[..., 3]
+        cover, alpha = covered(fingers, size), layer[..., 3]
         colour = cv2.blur(layer[..., :3] + (1 - layer[..., 3:]) * skin[::-1], (width, height))
         colour = mix(times(colour, 1 - 0.4 * blur(cover, 3)), np.broadcast_to(skin, colour.shape), cover)
         colour = blur(times(colour, glow) + haze, softness + 0.3) + noise * rng.standard_normal(

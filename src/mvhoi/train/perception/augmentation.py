@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from mvhoi.core.types import WINDOW
-from mvhoi.train.perception.examples import Batch, unpacked
+from mvhoi.train.perception.examples import unpacked
+from mvhoi.train.pool import Batch
 
 CUT_OFF = 0.1  # The chance that a close-up reaches past each edge of the frame.
 

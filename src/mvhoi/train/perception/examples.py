@@ -11,13 +11,24 @@ from numpy.random import Generator
 from mvhoi.core.types import WINDOW, Array, Label
 from mvhoi.data.studio.stills import make_packshot, make_still
 from mvhoi.data.studio.truth import Still
+from mvhoi.train.pool import Batch, stacked
 from mvhoi.vision.image import resize
 from mvhoi.vision.rotations import along_rays, yaw_about
 
 FIRST_SEED = 10**7  # Far above those that tests and benchmarks draw.
 PACKSHOTS, CLOSE_UPS, MORE_GLOVES = 0.14, 0.65, 0.15  # Shares of the stills.
 SURFACE = 128  # The side at which normals and depth are kept.
-Batch = dict[str, torch.Tensor]
+
+
+def facing_label(axes: Array, extent: Array, is_round: bool) -> Array:
+    """Of a product whose x, y and z are the rows of `axes`."""
+    (across, up, front), (width, _, depth) = axes, extent
+    angle, flatness = (
+        yaw_about(up, front if width > depth else across),
+        np.tanh(4 * abs(width - depth) / (width + depth)),
+    )
+    waves = np.r_[np.cos(2 * angle), np.sin(2 * angle), np.cos(4 * angle), np.sin(4 * angle)]
+    return waves * (flatness, flatness, 1, 1) * (not is_round)
 
 
 def _box(still: Still, distance: float) -> dict[str, Array]:
@@ -25,17 +36,13 @@ def _box(still: Still, distance: float) -> dict[str, Array]:
     pose = np.eye(4) if still.pose is None else still.pose
     (x, y, z), (width, height, depth) = pose[:3, 3], still.extent
     reach, zoom = np.linalg.norm(pose[:3, 3]) + 1e-6, still.focal / WINDOW / max(-z, 0.02)
-    across, up, front, vertical = along_rays(np.vstack([pose[:3, :3].T, still.up]), pose[:3, 3] - (0, 0, 1e-6))
-    angle = yaw_about(up, front if width > depth else across)
-    flatness = np.tanh(4 * abs(width - depth) / (width + depth)) * (not still.round)
-    faces = not still.round
+    axes = along_rays(np.vstack([pose[:3, :3].T, still.up]), pose[:3, 3] - (0, 0, 1e-6))
     return {
         "centre": np.r_[(still.centre + 0.5) / WINDOW + (x * zoom, -y * zoom), (reach - distance) * zoom],
-        "up": up,
-        "facing": np.r_[np.cos(2 * angle), np.sin(2 * angle), np.cos(4 * angle), np.sin(4 * angle)]
-        * (flatness, flatness, faces, faces),
+        "up": axes[1],
+        "facing": facing_label(axes[:3], still.extent, still.round),
         "size": np.log(np.array([height, max(width, depth), min(width, depth)]) * zoom),
-        "vertical": vertical,
+        "vertical": axes[3],
         "metres": -np.log([zoom]),
         "round": np.array([still.round]),
         "resting": np.array([still.resting]),
@@ -87,26 +94,4 @@ class NewExamples:
         return make_still(seed, WINDOW, self.scans, photos=self.photos, gloves=gloves, cropped=rng.random() < CLOSE_UPS)
 
     def __call__(self, rng: Generator) -> Batch:
-        made = [example(self._still(rng)) for _ in range(self.count)]
-        return {name: torch.from_numpy(np.stack([one[name] for one in made])) for name in made[0]}
-
-
-class Pool:
-    """The latest examples, on the device. A GPU learns from a still far faster than the cores can draw one."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._added, self._kept = size, 0, Batch()
-
-    def add(self, batch: Batch) -> None:
-        self._kept = self._kept or {name: new.new_empty(self._size, *new.shape[1:]) for name, new in batch.items()}
-        count = len(batch["picture"])
-        places = (self._added + torch.arange(count, device=batch["picture"].device)) % self._size
-        for name, new in batch.items():
-            self._kept[name][places] = new
-        self._added += count
-
-    def draw(self, count: int) -> Batch:
-        """Later ones are likelier, since the early ones have had more turns."""
-        ages = torch.rand(count, device=self._kept["picture"].device) ** 1.5 * min(self._added, self._size)
-        places = (self._added - 1 - ages.long()) % self._size
-        return {name: kept[places] for name, kept in self._kept.items()}
+        return stacked([example(self._still(rng)) for _ in range(self.count)])

@@ -7,39 +7,15 @@ from torch.nn import functional
 from mvhoi.core.types import Label
 from mvhoi.models.perception.network import Maps
 from mvhoi.models.perception.percept import BOX_PARTS, JOINTS, VOTE_GAIN
-from mvhoi.train.perception.examples import Batch
+from mvhoi.train.errors import Figures, jaccard, length, sharpened, surprise, weighted_mean
+from mvhoi.train.pool import Batch
 
-Figures = dict[str, Tensor]
 FARTHEST = 0.7  # In sides of the window: how far before or behind the subject the depth of other things is learnt.
-
-
-def _mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum() / (weights.sum() + 1e-6)
-
-
-def _length(vectors: Tensor, dim: int = 1) -> Tensor:
-    return (vectors.square().sum(dim) + 1e-6).sqrt()
-
-
-def _sharpened(error: Tensor, scale: float) -> Tensor:
-    """Small errors go on mattering beside the large ones that nothing in the picture could settle."""
-    return 0.5 * error + 2 * scale * (error / scale).log1p()
-
-
-def _surprise(log_spread: Tensor, error: Tensor) -> Tensor:
-    """Least where the spread is the usual error."""
-    return (log_spread - (error.detach() + 1e-3).log()).abs()
 
 
 def _cell_centres(like: Tensor) -> Tensor:
     along = (torch.arange(like.shape[-1], device=like.device) + 0.5) / like.shape[-1]
     return torch.stack([*torch.meshgrid(along, along, indexing="xy"), torch.zeros_like(like[0, 0])])
-
-
-def _jaccard(found: Tensor, wanted: Tensor) -> Tensor:
-    """(B, C) soft IoU, with 20 pixels of grace, so that finding nothing can be right."""
-    both, total = (found * wanted).sum((2, 3)), (found + wanted).sum((2, 3))
-    return (both + 20) / (total - both + 20)
 
 
 def segmentation_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
@@ -50,11 +26,13 @@ def segmentation_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
         * inside[:, None]
         for each in (logs.exp(), truth)
     )
-    iou = _jaccard(found, wanted).mean(0)
+    iou = jaccard(found, wanted).mean(0)
     known = inside[:, None, ::2, ::2] * functional.pad(batch["singled_out"], (1, 0), value=1)[..., None, None]
-    amodal = _jaccard(maps.amodal.sigmoid() * known, batch["amodal"] * known).mean()
-    hidden = _mean(functional.binary_cross_entropy_with_logits(maps.amodal, batch["amodal"], reduction="none"), known)
-    loss = _mean(-(logs * truth).sum(1), inside) + 0.6 * (1 - iou).sum() + hidden + 0.6 * (1 - amodal)
+    amodal = jaccard(maps.amodal.sigmoid() * known, batch["amodal"] * known).mean()
+    hidden = weighted_mean(
+        functional.binary_cross_entropy_with_logits(maps.amodal, batch["amodal"], reduction="none"), known
+    )
+    loss = weighted_mean(-(logs * truth).sum(1), inside) + 0.6 * (1 - iou).sum() + hidden + 0.6 * (1 - amodal)
     return loss, {"hand_iou": iou[0], "held_iou": iou[1], "amodal_iou": amodal}
 
 
@@ -63,12 +41,12 @@ def surface_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
     inside = batch["inside"][:, ::2, ::2]
     near = (batch["hands"].sum(1) + batch["product"] > 0.99) * inside
     share = near / (near.sum((1, 2), keepdim=True) + 10)
-    apart = _length(functional.normalize(maps.surface[:, :3], dim=1) - batch["normals"])
+    apart = length(functional.normalize(maps.surface[:, :3], dim=1) - batch["normals"])
     error = maps.surface[:, 3] - batch["depth"].clamp(-FARTHEST, FARTHEST)
     error = (error - (error * share).sum((1, 2), keepdim=True)).abs()
-    depth = _mean(error / (near.mean((1, 2), keepdim=True).sqrt() + 0.05), share)
-    loss = _mean(apart, share) + 0.3 * _mean(apart, inside) + depth + 0.3 * _mean(error, inside)
-    return loss, {"normal_degrees": _mean(apart, share).rad2deg(), "depth_error": depth}
+    depth = weighted_mean(error / (near.mean((1, 2), keepdim=True).sqrt() + 0.05), share)
+    loss = weighted_mean(apart, share) + 0.3 * weighted_mean(apart, inside) + depth + 0.3 * weighted_mean(error, inside)
+    return loss, {"normal_degrees": weighted_mean(apart, share).rad2deg(), "depth_error": depth}
 
 
 def joint_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
@@ -77,13 +55,13 @@ def joint_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
     centres = joints.mean(2)
     sizes = (joints - centres[:, :, None]).norm(dim=-1).mean(2)[..., None, None] + 0.01
     weights = functional.avg_pool2d(batch["hands"], 4) * batch["inside"][:, None, 4::8, 4::8]
-    weights = weights / (1 + (_length((centres[..., None, None] - places)[:, :, :2], 2) / (2 * sizes)) ** 4)
+    weights = weights / (1 + (length((centres[..., None, None] - places)[:, :, :2], 2) / (2 * sizes)) ** 4)
     weights = weights / (weights.sum((2, 3), keepdim=True) + 1)
     voted = votes[:, :-1].unflatten(1, (JOINTS, 3)) / VOTE_GAIN + places
-    errors = _length(voted[:, None] - joints[..., None, None], 3) / sizes[:, :, None]
+    errors = length(voted[:, None] - joints[..., None, None], 3) / sizes[:, :, None]
     sides = functional.softplus(torch.stack([votes[:, -1], -votes[:, -1]], 1))
-    each = (_sharpened(errors, 0.15) + 0.15 * _surprise(maps.spreads[:, None], errors)).mean(2) + 0.3 * sides
-    return _mean(each, weights), {"joint_error": _mean(errors.mean(2), weights)}
+    each = (sharpened(errors, 0.15) + 0.15 * surprise(maps.spreads[:, None], errors)).mean(2) + 0.3 * sides
+    return weighted_mean(each, weights), {"joint_error": weighted_mean(errors.mean(2), weights)}
 
 
 def box_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
@@ -96,17 +74,19 @@ def box_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
     near = batch["product"] / (batch["product"].sum((1, 2), keepdim=True) + 1e-3)
     shift = ((maps.surface[:, 3].detach() - batch["depth"]) * near).sum((1, 2))
     centre = true["centre"] + functional.pad(shift[:, None], (2, 0))[..., None, None]
-    off = _length(found["centre"] / VOTE_GAIN + _cell_centres(maps.box) - centre) / (true["size"].amax(1).exp() + 0.01)
+    off = length(found["centre"] / VOTE_GAIN + _cell_centres(maps.box) - centre) / (true["size"].amax(1).exp() + 0.01)
     up, vertical = (functional.normalize(found[name], dim=1) for name in ("up", "vertical"))
     # Many things look the same upside down, and their axis is worth knowing even so.
-    signed, leaning = _length(up - true["up"]), _length(vertical - true["vertical"])
-    tilt = torch.minimum(signed, _length(up + true["up"]))
-    facing = _length((found["facing"] - true["facing"]).unflatten(1, (2, 2)), 2).mean(1)
+    signed, leaning = length(up - true["up"]), length(vertical - true["vertical"])
+    tilt = torch.minimum(signed, length(up + true["up"]))
+    facing = length((found["facing"] - true["facing"]).unflatten(1, (2, 2)), 2).mean(1)
     size, metres = ((found[name] - true[name]).abs().mean(1) for name in ("size", "metres"))
     logits, wanted = (torch.cat([each["round"], each["resting"]], 1) for each in (found, true))
     flags = functional.binary_cross_entropy_with_logits(logits, wanted.expand_as(logits), reduction="none").sum(1)
-    spreads = _surprise(found["spreads"], torch.stack([tilt, leaning], 1)).sum(1)
-    each = _sharpened(tilt, 0.1) + 0.4 * signed + 0.6 * (facing + leaning + off + size + metres) + 0.25 * flags
+    spreads = surprise(found["spreads"], torch.stack([tilt, leaning], 1)).sum(1)
+    each = sharpened(tilt, 0.1) + 0.4 * signed + 0.6 * (facing + leaning + off + size + metres) + 0.25 * flags
     figures = {"tilt_degrees": tilt.rad2deg(), "vertical_degrees": leaning.rad2deg(), "facing_error": facing}
     figures |= {"size_error": size, "metres_error": metres}
-    return _mean(each + 0.1 * spreads, weights), {name: _mean(value, weights) for name, value in figures.items()}
+    return weighted_mean(each + 0.1 * spreads, weights), {
+        name: weighted_mean(value, weights) for name, value in figures.items()
+    }

@@ -17,11 +17,13 @@ from mvhoi.models.sam.encoder import Encode
 from mvhoi.models.sam.parts import windowed_model
 from mvhoi.models.weights import PERCEPTION_FILE, dino_folder
 from mvhoi.models.weights.tensors import within
+from mvhoi.train.errors import Figures
+from mvhoi.train.hardware import has_bf16
 from mvhoi.train.loop import Outcome, Task
 from mvhoi.train.perception.augmentation import augmented
-from mvhoi.train.perception.examples import Batch, Pool
-from mvhoi.train.perception.losses import Figures, box_loss, joint_loss, segmentation_loss, surface_loss
+from mvhoi.train.perception.losses import box_loss, joint_loss, segmentation_loss, surface_loss
 from mvhoi.train.perception.settings import PerceptionSettings
+from mvhoi.train.pool import Batch, Pool
 
 INPUTS = "picture", "fine", "middle", "coarse", "semantic"
 COLOURS = (0, 0, 0), (1, 0.3, 0.3), (0.2, 1, 0.2), (1, 0.8, 0.5), (0.3, 0.3, 1), (0.1, 0.5, 0.5)  # Of each class.
@@ -60,9 +62,7 @@ class PerceptionTask(Task):
         self._frozen = Encode(windowed_model(sam_folder())).to(device), load_dino(dino_folder()).to(device)
         self.losses = _Losses(settings)
         self._settings, self._pool = settings, Pool(min(settings.examples, settings.steps * settings.fresh))
-        self._bf16 = settings.precision == "bf16" and (
-            torch.cpu._is_avx512_bf16_supported() if device.type == "cpu" else torch.cuda.is_bf16_supported(False)
-        )
+        self._bf16 = settings.precision == "bf16" and has_bf16(device)
 
     def blocks(self) -> list[nn.Module]:
         return [self.head, self.losses]

@@ -22,8 +22,8 @@ from mvhoi.media.photos import find_photos
 from mvhoi.media.tables import read_table
 from mvhoi.models.motion.runtime import load_reader
 from mvhoi.product.build import make_product
-from mvhoi.product.cameras.fit import camera_angles
-from mvhoi.product.matte.matting import alpha_on_white
+from mvhoi.product.cameras.angles import camera_angles
+from mvhoi.product.matte.plain import alpha_on_white
 from mvhoi.render.wan.windows import steady_windows
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.references import VIEWS, most_different_frames

@@ -37,16 +37,17 @@ _STEP_DIRECTIONS = np.add.reduceat(np.eye(COUNT), [WIDTHS.start, DEPTHS.start, *
 _CIRCLE = np.stack([f(np.arange(AROUND) * 2 * np.pi / AROUND) for f in (np.sin, np.cos)], 1).round(12)
 
 
-def _faces() -> Array:
-    ring, step = np.meshgrid(np.arange(RINGS - 1), np.arange(AROUND), indexing="ij")
-    here, beside = ring * AROUND + step, ring * AROUND + (step + 1) % AROUND
-    fan, top = np.arange(1, AROUND - 1), (RINGS - 1) * AROUND
-    walls = [(here, beside, beside + AROUND), (here, beside + AROUND, here + AROUND)]
+def stack_faces(rings: int, around: int) -> Array:
+    """The triangles of a closed stack of rings of vertices."""
+    ring, step = np.meshgrid(np.arange(rings - 1), np.arange(around), indexing="ij")
+    here, beside = ring * around + step, ring * around + (step + 1) % around
+    fan, top = np.arange(1, around - 1), (rings - 1) * around
+    walls = [(here, beside, beside + around), (here, beside + around, here + around)]
     caps = [(0 * fan, fan + 1, fan), (0 * fan + top, top + fan, top + fan + 1)]
     return np.concatenate([np.stack(corners, -1).reshape(-1, 3) for corners in walls + caps]).astype(np.int32)
 
 
-FACES = _faces()
+FACES = stack_faces(RINGS, AROUND)
 
 
 def _convex_profile(rings: Array) -> Array:

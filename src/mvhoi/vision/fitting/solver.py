@@ -6,6 +6,7 @@ Video frames and product photos use the same solver.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import linalg
@@ -34,9 +35,35 @@ MAX_ATTEMPTS = 5  # Steps tried for each linearisation.
 CONVERGED = 1e-3  # An iteration that gains less than this share of the cost is the last.
 
 
+class State(Protocol):
+    """What is optimised. The depths of its points, if it has any, are its last unknowns."""
+
+    @property
+    def depths(self) -> Array: ...
+
+    @property
+    def first_depth(self) -> int: ...
+
+    def changed(self, step: Array) -> Self: ...
+
+
+Solved = TypeVar("Solved", bound=State)
+
+
+def moved(poses: Poses, step: Array) -> Poses:
+    """After a step of the log of the perspective, and then of each picture's six unknowns."""
+    moves = step[1:].reshape(-1, 6)
+    return Poses(
+        Rotation.from_rotvec(moves[:, TURN]).as_matrix() @ poses.rotation,
+        poses.centre + moves[:, SHIFT] * Y_UP * poses.scale[:, None],
+        poses.scale * np.exp(moves[:, ZOOM]),
+        np.minimum(poses.perspective * np.exp(step[0]), MAX_PERSPECTIVE),
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The state that is optimised."""
+    """A generalised cylinder, its poses and its points."""
 
     poses: Poses
     cylinder: GeneralisedCylinder
@@ -47,14 +74,8 @@ class Fit:
         return FIRST_POSE + 6 * len(self.poses)
 
     def changed(self, step: Array) -> "Fit":
-        poses, moves = self.poses, step[FIRST_POSE : self.first_depth].reshape(-1, 6)
         return Fit(
-            Poses(
-                Rotation.from_rotvec(moves[:, TURN]).as_matrix() @ poses.rotation,
-                poses.centre + moves[:, SHIFT] * Y_UP * poses.scale[:, None],
-                poses.scale * np.exp(moves[:, ZOOM]),
-                np.minimum(poses.perspective * np.exp(step[LENS]), MAX_PERSPECTIVE),
-            ),
+            moved(self.poses, step[LENS : self.first_depth]),
             self.cylinder.changed(step[:LENS]),
             np.clip(self.depths + step[self.first_depth :], -MAX_DEPTH, MAX_DEPTH),
         )
@@ -149,7 +170,9 @@ def _schur_complement(hessian: Array, coupling: Array, depth_diagonal: Array) ->
 Term = Callable[[Fit], Residuals]
 
 
-def solve(fit: Fit, terms: Sequence[Term], held: Array | Sequence[int] = (), rounds: int = 10) -> tuple[Fit, float]:
+def solve(
+    fit: Solved, terms: Sequence[Callable[[Solved], Residuals]], held: Array | Sequence[int] = (), rounds: int = 10
+) -> tuple[Solved, float]:
     """At most `rounds` of Levenberg-Marquardt, with the `held` unknowns fixed. Returns the new fit and its cost."""
     first_depth, unknowns = fit.first_depth, fit.first_depth + len(fit.depths)
     free = np.setdiff1d(np.arange(first_depth), held)

@@ -20,7 +20,7 @@ DEPTH_SIGMA, DEPTH_SCALE = 0.2, 3  # A ring's depth, from the usual one for its 
 INITIAL_SIGMA = 0.3  # Any parameter, from its initial value.
 
 
-def _cross_matrix(v: Array) -> Array:
+def cross_matrix(v: Array) -> Array:
     """-[v]x, (M, 3, 3): the Jacobian of the points v with respect to a small rotation vector."""
     matrix = np.zeros((len(v), 3, 3))
     matrix[:, (0, 1, 2), (1, 2, 0)], matrix[:, (1, 2, 0), (0, 1, 2)] = v[:, (2, 0, 1)], -v[:, (2, 0, 1)]
@@ -31,7 +31,7 @@ def _apply(rotation: Array, points: Array) -> Array:
     return np.einsum("mij,mj->mi", rotation, points)
 
 
-class _Projection:
+class Projection:
     """The perspective projection of M points of the object, each in its own pose."""
 
     def __init__(self, poses: Poses, points: Array) -> None:
@@ -45,7 +45,7 @@ class _Projection:
         poses, flip = self._poses, np.diag(Y_UP)
         by_z = (self._offset * (poses.perspective * self._zoom)[:, None])[..., None]
         by_seen = np.concatenate([flip * (poses.scale * self._zoom)[:, None, None], by_z], -1)
-        by_pose = [by_seen @ _cross_matrix(self._seen), flip * poses.scale[:, None, None], self._offset[..., None]]
+        by_pose = [by_seen @ cross_matrix(self._seen), flip * poses.scale[:, None, None], self._offset[..., None]]
         return by_seen @ poses.rotation, np.concatenate(by_pose, -1), by_z * self._seen[:, 2, None, None]
 
 
@@ -65,7 +65,7 @@ class Silhouettes:
     def __call__(self, fit: Fit) -> Residuals:
         pictures = np.repeat(np.arange(len(self.reach)), len(DIRECTIONS))
         farthest = (DIRECTIONS @ fit.poses.project(fit.cylinder.vertices)[..., :2].mT).argmax(-1).ravel()
-        projection = _Projection(fit.poses[pictures], fit.cylinder.vertices[farthest])
+        projection = Projection(fit.poses[pictures], fit.cylinder.vertices[farthest])
         directions = (DIRECTIONS / self.sigma[:, None, None]).reshape(-1, 1, 2)
         values = (directions @ projection.pixels[..., None])[:, 0] - (self.reach / self.sigma[:, None]).reshape(-1, 1)
 
@@ -100,7 +100,7 @@ class Points:
         k = poses.perspective[:, None]
         across = flat * (1 - k * z)
         by_shift = -np.eye(3, 2) * (1 - k * z)[..., None]
-        by_pose = np.concatenate([-_cross_matrix(across + z * (0, 0, 1)), by_shift, -across[..., None]], -1)
+        by_pose = np.concatenate([-cross_matrix(across + z * (0, 0, 1)), by_shift, -across[..., None]], -1)
         back = poses.rotation.mT
         return back @ by_pose, back @ (-flat * k * z)[..., None], back @ ((0, 0, 1) - flat * k)[..., None]
 
@@ -116,7 +116,7 @@ class Matches:
     sqrt_information: Array  # (M, 2, 2) in 1 / pixels; a match on an edge constrains only its normal
 
     def __call__(self, fit: Fit) -> Residuals:
-        projection = _Projection(fit.poses[self.picture], self.points.in_object(fit)[self.point])
+        projection = Projection(fit.poses[self.picture], self.points.in_object(fit)[self.point])
 
         def jacobians() -> Jacobians:
             by_point, by_pose, by_lens = (self.sqrt_information @ block for block in projection.jacobians())
@@ -194,7 +194,7 @@ def up_axes(pictures: Array, up: Array, sigma: Array, tolerance: float = np.inf)
 
     def term(fit: Fit) -> Residuals:
         now = fit.poses.rotation[pictures] @ fit.cylinder.rotation[:, 1]
-        by_rotvec = _cross_matrix(now) / sigma[..., None]
+        by_rotvec = cross_matrix(now) / sigma[..., None]
         return Residuals((now - up) / sigma, lambda: [(pose_columns(pictures)[:, TURN], by_rotvec)], tolerance)
 
     return term

@@ -1,0 +1,1 @@
+"""The networks that read a product's photos: its matte, its form and its kind."""
