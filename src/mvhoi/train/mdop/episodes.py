@@ -16,6 +16,9 @@ from mvhoi.core.types import ANCHOR_STRIDE, Array, Box, Cutout
 from mvhoi.data.assortment import varied_model
 from mvhoi.data.layout import TransferCase, read_transfer_cases
 from mvhoi.data.raycast import Light
+from mvhoi.data.studio.cutouts import shop_lighting
+from mvhoi.data.studio.products import scans_in
+from mvhoi.data.studio.wares import shop_model
 from mvhoi.media.photos import read_photo
 from mvhoi.models.mdop.config import MdopConfig
 from mvhoi.models.mdop.framing import STATE_MARGIN, channels_first, reference_picture, whole_box
@@ -24,10 +27,10 @@ from mvhoi.models.motion.dismo import DisMo
 from mvhoi.models.motion.light import MotionEncoder
 from mvhoi.priors.states import DISTANCE
 from mvhoi.product.cameras.sides import guess_angles
-from mvhoi.product.matte.matting import plain_cutout
+from mvhoi.product.matte.plain import plain_cutout
 from mvhoi.train.mdop.filming import FILMED_SIDE, filmed, random_light, random_pose, random_trajectory
 from mvhoi.train.mdop.settings import MdopSettings
-from mvhoi.train.mdop.subjects import Generated, Subject, find_meshes, load_mesh
+from mvhoi.train.mdop.subjects import Generated, Staged, Subject, find_meshes, load_mesh
 from mvhoi.vision.crops import crop, layer_on_white, on_white
 from mvhoi.vision.image import blur, resize, times, to_bytes
 from mvhoi.vision.masks import bounds
@@ -118,17 +121,26 @@ class Episodes:
     def _subject(self, rng: Generator, mesh: bool) -> Subject:
         if mesh:
             return load_mesh(self.meshes[rng.integers(len(self.meshes))])
+        if self.settings.studio and rng.random() < self.settings.studio:
+            return Staged(
+                shop_model(rng, scans_in(self.settings.scans) if self.settings.scans else ()), shop_lighting(rng)
+            )
         return Generated(varied_model(rng, range(self.settings.designs)))
 
     def _drawn(self, rng: Generator, mesh: bool, azimuths: Array) -> Batch:
-        trajectory, stride = random_trajectory(rng, random_pose(rng), self.settings.rollout), self._encoder.STRIDE
+        trajectory, stride = (
+            random_trajectory(rng, random_pose(rng, self.settings.tumbled), self.settings.rollout),
+            self._encoder.STRIDE,
+        )
         frames = slerp(ANCHOR_STRIDE * np.arange(len(trajectory)), list(trajectory))[::stride]
         cutouts = filmed(rng, self._subject(rng, mesh), frames, stride, max(FILMED_SIDE, self.config.side))
         source = SourceBatch(torch.from_numpy(self._encoder.crops(cutouts)), torch.from_numpy(trajectory.as_matrix()))
         if "mdop" not in self.settings.learn:
             return Batch(source, None)
         facing = Rotation.from_rotvec((0, rng.uniform(0, 2 * np.pi), 0))
-        relative = facing if rng.random() < SAME_UP_SHARE else trajectory[0].inv() * random_pose(rng)
+        relative = (
+            facing if rng.random() < SAME_UP_SHARE else trajectory[0].inv() * random_pose(rng, self.settings.tumbled)
+        )
         return Batch(source, self._target(rng, self._subject(rng, mesh), (trajectory * relative).as_matrix(), azimuths))
 
     def _target(self, rng: Generator, subject: Subject, rotations: Array, azimuths: Array) -> TargetBatch:

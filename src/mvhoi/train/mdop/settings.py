@@ -19,6 +19,9 @@ class MdopSettings(LoopSettings, frozen=True):
     meshes: Path | None = None  # a folder of textured meshes, of weight 1
     clips: Path | None = None  # a table in the authors' layout, of weight 1
     designs: int = Field(4000, ge=1)  # of generated objects, each varied anew whenever it is drawn
+    studio: float = Field(0, ge=0, le=1)  # the share of those that are the studio's tools, toys, shoes and glass
+    scans: Path | None = None  # a folder of GLB files, which some of the studio's are
+    tumbled: float = Field(0.15, ge=0, le=1)  # the share of motions that begin far from upright
     references: tuple[int, int] = (1, MAX_REFERENCES)  # the least and the most photos; half of all batches have four
     rollout: int = Field(4, ge=1)  # anchors in each sample, each predicted from the one before in one update
 

@@ -1,6 +1,6 @@
 """Objects that can be drawn in any pose: generated ones, and the user's meshes. Each fills the unit ball."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -9,11 +9,14 @@ import numpy as np
 import trimesh
 
 from mvhoi.core.errors import InputError
-from mvhoi.core.types import Array, Mesh
+from mvhoi.core.types import Y_UP, Array, Mesh
 from mvhoi.data.products import Model
 from mvhoi.data.raycast import Light, draw, moved
+from mvhoi.data.studio import products as studio
+from mvhoi.data.studio.cutouts import camera_at, drawn
+from mvhoi.data.studio.shading import Lighting
 from mvhoi.priors.states import HALF_SIDE, ball_pose
-from mvhoi.vision.image import sample, times, to_float
+from mvhoi.vision.image import pixel_grid, sample, times, to_float
 from mvhoi.vision.raster import rasterise
 
 MESH_SUFFIXES = frozenset({".glb", ".gltf", ".obj", ".ply"})
@@ -37,6 +40,24 @@ class Generated:
         depth = np.where(picture[..., 3] > 0, depth, 0).astype(np.float32)
         seen = np.dstack([depth * along, depth * -along[:, None], (distance - depth) * picture[..., 3]])
         return picture, seen @ rotation.astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Staged:
+    """One of the studio's wares, with its gloss, glass and shadows."""
+
+    model: studio.Model
+    lighting: Lighting
+
+    def draw(self, rotation: Array, distance: float, light: Light, size: int) -> tuple[Array, Array]:
+        radius = float(np.linalg.norm(self.model.points, axis=1).max())
+        camera = camera_at(distance * radius, size / 2 / HALF_SIDE / radius, size)
+        lighting = replace(self.lighting, directions=np.vstack([light.direction, self.lighting.directions[1:]]))
+        truth = drawn(self.model, rotation, camera, lighting)
+        own = times(truth.radiance - 1 + truth.alpha[..., None], 1 / np.maximum(truth.alpha, 1e-3)).clip(0, 1)
+        depth, flat = truth.depth / radius, (pixel_grid(size) - camera.centre) * Y_UP / camera.focal
+        seen = np.dstack([flat * depth[..., None], distance - depth]) * (truth.alpha > 0.99)[..., None]
+        return np.dstack([times(np.sqrt(own), truth.alpha), truth.alpha]), (seen @ rotation).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
