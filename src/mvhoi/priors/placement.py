@@ -17,7 +17,7 @@ SAMPLES = 24  # Moments by which the size and the main place are chosen.
 # Standard deviations, in metres and in log size
 CONTACT, SUPPORT = 0.008, 0.0003  # The first is about what fingers can make up by opening or closing.
 PLACE = np.array([0.015, 0.005, 0.015])  # From being centred, at the level that shows it well.
-USUAL_SIZE, SAME_BULK = 0.25, 0.15
+USUAL_SIZE, SAME_BULK = 0.18, 0.18
 LARGER = 0.05, 0.2  # The most that the second makes it wider, and longer, than the old object.
 MOST_RESIZED = 0.3  # From the mean of those, for the sake of a grip.
 DRIFT, SPUN, AT_REST = 0.0007, 0.015, 1e-6  # Of the place's change: in a frame, for each radian turned, and at rest.

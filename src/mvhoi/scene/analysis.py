@@ -96,7 +96,7 @@ def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, lo
         prompts = prompts.resolved(perception, clip)
         frame = clip.frame(prompts.at)
         first = segmenter.prompted(frame, prompts.by_frame[prompts.at].select(perception, frame))
-    estimator, colours, assembler = PoseEstimator(encoder, clip.size), ColourModel(), TrackAssembler(len(clip))
+    estimator, colours, assembler = PoseEstimator(encoder, device, clip.size), ColourModel(), TrackAssembler(len(clip))
     plates: dict[int, Plate] = {}  # By frame, where another run may carry on.
     with log.bar("Tracking", 2 * len(prompts.span)) as advance:
         for run in log.timed_items("tracking", _tracked_runs(clip, prompts, segmenter, first, log)):

@@ -26,7 +26,7 @@ def errors_with_true_masks(scene, frames):
             mask
         )
         run.append(linked(run[-1], tracked) if frame else tracked)
-    estimator = PoseEstimator(load_reader("cpu"), scene.size)
+    estimator = PoseEstimator(load_reader("cpu"), "cpu", scene.size)
     level = {place: SimpleNamespace(vertical=UP) for place, one in enumerate(run) if one.is_key}
     poses = estimator.facing_forwards(estimator.solve(run, hands, level, np.zeros(frames, bool), None).poses, 0)[0]
     return rotation_errors(poses.rotation, scene.rotation[:frames])

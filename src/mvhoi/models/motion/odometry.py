@@ -1,6 +1,6 @@
 """Integrating the motion encoder's relative rotations, and correcting the drift of their sum.
 
-A complementary filter corrects tilt by the up axis that the encoder sees in each crop. Yaw is corrected by a box's
+A filter corrects tilt by the up axis that is seen in each crop. Yaw is corrected by a box's
 faces, and by loop closure against keyframes.
 """
 
@@ -12,11 +12,11 @@ from mvhoi.models.motion.reader import MotionReader, Orientations
 from mvhoi.vision.image import ramp
 from mvhoi.vision.rotations import about_up, rotation_from_up, yaw
 
-UP_GAIN = 0.2  # The share of the tilt error that a step of weight 1 removes.
-SAME_UP = 0.85  # Cosine. Further off than this, the encoder may have taken another of a box's axes for up.
+FIRST_SIGMA, DRIFT = 0.08, (0.02, 0.3)  # Radians: of the first tilt; and added by a step, and by each radian of it.
 
 # RotationOdometer
-UP_WEIGHT = 1.5  # Of each of its steps.
+UP_GAIN = 0.3  # The share of the tilt error that a step removes.
+SAME_UP = 0.85  # Cosine. Further off than this, the encoder may have taken another of a box's axes for up.
 FACE_GAIN, LOOP_GAIN = 0.5, 0.5  # The shares of the error against a box's faces, and a keyframe, that a step removes.
 BOXLIKE = 0.5, 0.85  # The magnitudes of `Orientations.facing` over which its weight rises from 0 to 1.
 FACE_EVIDENCE = 2  # The summed magnitude at which the faces' yaw is frozen, so that it does not follow the drift.
@@ -30,18 +30,27 @@ def _same_up(first: Array, second: Array) -> bool:
     return bool(first @ second > SAME_UP)
 
 
-def _advance(rotation: Rotation, rotvec: Array, up: Array, weight: float) -> Rotation:
+def _advance(rotation: Rotation, rotvec: Array, up: Array) -> Rotation:
     """One step of the complementary filter: apply a relative rotation, then tilt towards the observed up axis."""
     predicted = Rotation.from_rotvec(rotvec) * rotation
     predicted_up = predicted.apply(UP)
-    return Rotation.from_rotvec(np.cross(predicted_up, up) * UP_GAIN * weight * _same_up(predicted_up, up)) * predicted
+    return Rotation.from_rotvec(np.cross(predicted_up, up) * UP_GAIN * _same_up(predicted_up, up)) * predicted
 
 
-def integrate(first: Rotation, rotvecs: Array, ups: Array, weights: Array) -> list[Rotation]:
-    """The rotation after each of the `rotvecs` (M, 3), given the up axis (M, 3) then observed, and its weight."""
-    rotations = [first]
-    for rotvec, up, weight in zip(rotvecs, ups, weights, strict=True):
-        rotations.append(_advance(rotations[-1], rotvec, up, weight))
+def integrate(first: Rotation, rotvecs: Array, ups: Array, spreads: Array) -> list[Rotation]:
+    """The rotation after each of the `rotvecs` (M, 3), by a Kalman filter on the up axes (M, 3) then observed.
+
+    Either end of an axis may have been taken for up. `spreads` (M,) are the radians by which they may be off.
+    """
+    rotations, variance = [first], FIRST_SIGMA**2
+    for rotvec, up, spread in zip(rotvecs, ups, spreads, strict=True):
+        predicted = Rotation.from_rotvec(rotvec) * rotations[-1]
+        variance += (DRIFT[0] + DRIFT[1] * np.linalg.norm(rotvec)) ** 2
+        error = np.cross(axis := predicted.apply(UP), up) * np.sign(axis @ up)
+        # The more surprising an observation, the less it is believed.
+        gain = variance / (variance + spread**2 * (1 + error @ error / (variance + spread**2)))
+        rotations.append(Rotation.from_rotvec(gain * error) * predicted)
+        variance *= 1 - gain
     return rotations[1:]
 
 
@@ -70,7 +79,7 @@ class RotationOdometer:
         self._keyframes = self._keyframes or [(self.rotations[0], features[0])]
         steps = zip(rotvecs, orientations.up[1:], orientations.facing[1:], features[1:], strict=True)
         for rotvec, up, facing, seen in steps:
-            rotation = _advance(self.rotations[-1], rotvec, up, UP_WEIGHT)
+            rotation = _advance(self.rotations[-1], rotvec, up)
             self.rotations.append(self._close_loop(self._align_faces(rotation.as_matrix(), up, facing), seen))
 
     def _align_faces(self, rotation: Array, up: Array, facing: Array) -> Rotation:

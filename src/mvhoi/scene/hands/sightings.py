@@ -21,7 +21,7 @@ SKIN_POINTS = 32
 NEAR = 40  # Pixels of the window from the object, within which a hand is worth fitting.
 WELL_INSIDE = 6  # Pixels of the window within the object's mask, from which a joint is surely behind it.
 SAME_HAND = 1.5  # How far it may move between key frames, in its joints' mean distances from their middle.
-LONGEST_ABSENCE = 2  # Key frames.
+LONGEST_ABSENCE, FEWEST = 1, 5  # Key frames: without a hand, and with it.
 
 
 def _along_bones(hand: Hand) -> Array:
@@ -84,6 +84,8 @@ def linked(by_key: Sequence[Sequence[Sighting]]) -> list[tuple[int, list[Sightin
                 ends[number] = key
                 waiting.remove(i)
         chains, ends = chains + [[sightings[i]] for i in waiting], ends + [key] * len(waiting)
+    # Joints that are read only now and then are guesses, and a hand is better left as filmed than moved by those.
+    chains = [chain for chain in chains if len(chain) >= min(FEWEST, (len(by_key) + 1) // 2)]
     sided: list[tuple[int, list[Sighting]]] = []
     for chain in sorted(chains, key=lambda chain: -abs(sum(one.hand.right - 0.5 for one in chain))):
         taken = {side for side, its in sided if its[0].place <= chain[-1].place and chain[0].place <= its[-1].place}

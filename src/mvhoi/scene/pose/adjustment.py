@@ -41,7 +41,7 @@ MISFIT_PERCENTILE = 75  # Of the unoccluded residuals, as the measure of how wel
 
 # Priors
 USUAL_FOCAL, LOG_FOCAL_SIGMA = 1.2, 0.12  # The focal length over the picture's longer side, and the sigma of its log.
-UP_SIGMA, UP_SCALE = np.array([0.08, 0.12, 0.12]), 1.5  # Of the encoder's unit up axis, along the viewer's x, y and z.
+UP_SIGMA, UP_SCALE = np.array([0.7, 1, 1]), 1.5  # Of the up axis along the viewer's x, y and z, in its own spreads.
 SHAPE_WEIGHT = 4  # Of the shape priors.
 SURFACE_SIGMA = 0.025  # A keypoint's distance from the surface, in object units; the object is about 2 long.
 
@@ -158,7 +158,7 @@ class RunProblem:
         )
         up = up * np.sign((up * fitted_up).sum(1, keepdims=True))  # Only the axis counts, and not which end is up.
         return [
-            up_axes(estimate.keyframes, up, UP_SIGMA / estimate.confidence[:, None], UP_SCALE),
+            up_axes(estimate.keyframes, up, UP_SIGMA * estimate.spreads[:, None], UP_SCALE),
             self.gravity.upright(fit, estimate.rotations),
             self.gravity.still(fit, estimate.path),
             lens_prior(float(np.exp(np.log(fit.poses.scale).mean())) / self.usual_focal, LOG_FOCAL_SIGMA),

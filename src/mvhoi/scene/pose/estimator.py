@@ -54,8 +54,8 @@ def _seen_from_the_side(fit: Fit) -> bool:
 class PoseEstimator:
     """Fits a clip's runs in order, and carries the map from each to the next."""
 
-    def __init__(self, encoder: MotionReader, size: tuple[int, int]) -> None:
-        self._encoder, self._size = encoder, size
+    def __init__(self, encoder: MotionReader, device: str, size: tuple[int, int]) -> None:
+        self._encoder, self._device, self._size = encoder, device, size
         self._map: ObjectMap | None = None
         self._has_faces = self._upside_down = False  # As the first run found, so that no later one turns an earlier.
 
@@ -68,7 +68,7 @@ class PoseEstimator:
         first: Poses | None,
     ) -> RunFit:
         """Fit a run, given its hands' signed distances. `first` is the first pose, if an earlier run has settled it."""
-        odometry = MotionEstimate.of(self._encoder, run)
+        odometry = MotionEstimate.of(self._encoder, self._device, run)
         gravity = Gravity.of(odometry.keyframes, list(boxes.values()), resting)
         ups = upright_axes(odometry.rotations)[:, 1]
         bodies = list(mapped(without_handles, run, ups))
@@ -88,7 +88,9 @@ class PoseEstimator:
         is_first, self._map = self._map is None, ObjectMap.of(fit, problem.views, odometry, misfit)
         if is_first:
             axes, keys = fit.poses.rotation @ fit.cylinder.rotation[:, 1], odometry.keyframes
-            self._upside_down = gravity.is_upside_down(axes[keys], odometry.orientations.up)
+            self._upside_down = gravity.is_upside_down(
+                axes[keys], odometry.orientations.up * (odometry.spreads.min() / odometry.spreads[:, None]) ** 2
+            )
             self._has_faces = self._map.has_faces
         return RunFit(fit.poses[: len(run)], fit.cylinder, bodies)
 

@@ -8,9 +8,12 @@ from typing import Self
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Cutout
 from mvhoi.models.motion.odometry import face_phasors, integrate, phasor_yaw
 from mvhoi.models.motion.reader import MotionReader, Orientations, light_crops
+from mvhoi.models.photos.reading import impression_of
+from mvhoi.scene.pose.stance import stances
 from mvhoi.scene.pose.terms import RelativeRotations
 from mvhoi.scene.tracking.frames import TrackedFrame, step_of
 from mvhoi.vision.masks import bounds
@@ -34,11 +37,12 @@ class MotionEstimate:
     orientations: Orientations  # at the keyframes
     relative: RelativeRotations  # the first K - 1 join neighbouring keyframes
     confidence: Array  # (K,) 0 to 1
+    spreads: Array  # (K,) radians by which the up axes may be off
     in_view: Array  # the indices in the run where the object is in full view, or all if there is none
     path: Array  # (N, 2) pixels: the optical flow, summed
 
     @classmethod
-    def of(cls, encoder: MotionReader, run: Sequence[TrackedFrame]) -> Self:
+    def of(cls, encoder: MotionReader, device: str, run: Sequence[TrackedFrame]) -> Self:
         keyframes = np.flatnonzero([tracked.is_key for tracked in run])
         segmented, count = [tracked for tracked in run if tracked.is_key], len(keyframes)
         cutouts = [Cutout(one.picture, one.mask, one.box.width / WINDOW) for one in segmented]
@@ -54,7 +58,10 @@ class MotionEstimate:
         relative = RelativeRotations(keyframes[pairs], rotvecs, confidence[pairs].min(1))
         in_view = np.array([tracked.in_full_view for tracked in run])
         path = np.cumsum([np.zeros(2), *map(step_of, run, run[1:])], 0)
-        return cls(keyframes, orientations, relative, confidence, np.flatnonzero(in_view | ~in_view.any()), path)
+        impressions = list(mapped(lambda cutout: impression_of(cutout, device, held=True), cutouts))
+        ups, spreads = stances(orientations.up, impressions, [one.mask for one in cutouts])
+        orientations, in_view = replace(orientations, up=ups), np.flatnonzero(in_view | ~in_view.any())
+        return cls(keyframes, orientations, relative, confidence, spreads / confidence**0.5, in_view, path)
 
     def confident(self, share: float = RELIABLE) -> Array:
         """(K,) bool: the keyframes with at least this share of the best confidence."""
@@ -66,8 +73,8 @@ class MotionEstimate:
 
     @cached_property
     def rotations(self) -> Array:
-        """(N, 3, 3), integrated both ways from the up axis of the first reliable keyframe."""
-        start = int(np.argmax(self.confident()))
+        """(N, 3, 3), integrated both ways from the up axis of the first keyframe in which that is about surest."""
+        start = int(np.argmax(RELIABLE * self.spreads <= self.spreads.min()))
         return self._integrated(start, rotation_from_up(self.orientations.up[start]))
 
     def rotations_from(self, first: Array) -> Array:
@@ -77,8 +84,8 @@ class MotionEstimate:
     def _integrated(self, start: int, origin: Rotation) -> Array:
         steps, ups = len(self.keyframes) - 1, self.orientations.up
         rotvecs = self.relative.rotvecs[:steps] * np.minimum(1, self.relative.confidence[:steps, None] / FULL_STEP)
-        later = integrate(origin, rotvecs[start:], ups[start + 1 :], self.confidence[start + 1 :])
-        earlier = integrate(origin, -rotvecs[:start][::-1], ups[:start][::-1], self.confidence[:start][::-1])
+        later = integrate(origin, rotvecs[start:], ups[start + 1 :], self.spreads[start + 1 :])
+        earlier = integrate(origin, -rotvecs[:start][::-1], ups[:start][::-1], self.spreads[:start][::-1])
         return slerp(self.keyframes, [*earlier[::-1], origin, *later])
 
     def with_added_spin(self, spin: Array, up: Array) -> "MotionEstimate":
