@@ -1,9 +1,10 @@
 """Swap real clips, print how well their objects are selected, and write sheets for judging by eye.
 
-    python benchmarks/wild.py CLIPS OUT [--half tuning|test] [--only NAME ...] [--steps ...]
+    python benchmarks/wild.py CLIPS OUT [--half tuning|test] [--only NAME ...] [--steps ...] [--widths 0.5 1.5]
 
 CLIPS holds a folder for each clip, with a video.mp4 and a case.json: a `click`, a `box` round the whole object, their
 `frame`, and the `product` to swap in, relative to the folder two above CLIPS (by default the clip's own product/).
+With `--widths`, the product is swapped in at each of those multiples of the old object's width.
 """
 
 import argparse
@@ -71,24 +72,23 @@ def selected_in_copy(frame: mvhoi.Frame, click: list[float]) -> np.ndarray:
         return selected(Clip.open(path).frame(0), click)
 
 
-def swap(case: Path, facts: dict, out: Path) -> dict[str, float]:
+def swap(case: Path, facts: dict, out: Path, widths: list[float]) -> dict[str, float]:
     video, began = case / "video.mp4", time.perf_counter()
     track = mvhoi.analyse_clip(video, click=facts["click"], at=facts["frame"])
     figures = {"seconds": time.perf_counter() - began, "seen": float(track.seen.mean())}
     Image.fromarray(mask_sheet(video, track)).save(out / f"{case.name}-masks.jpg", quality=92)
-    product, result = (
-        case.parents[2] / facts["product"] if "product" in facts else case / "product",
-        out / f"{case.name}.mp4",
-    )
+    product = case.parents[2] / facts["product"] if "product" in facts else case / "product"
     built, files = mvhoi.build_product(product), ProductFiles.of(product)
-    mvhoi.swap(video, built, result, track=track, overwrite=True)
     drawn = [tight_on_white(cutout, TILE)[..., :3] for cutout in built.cutouts]
     photos = list(map(photo_tile, files.paths)) if files.are_photos else drawn
-    Image.fromarray(review_sheet(video, result, photos, track)).save(out / f"{case.name}.jpg", quality=92)
+    as_wide = 2 * track.extent[0] * track.metres * built.extent[1] / built.extent[0]
+    for name, height in ({f"{case.name}-{width}x": width * as_wide for width in widths} or {case.name: None}).items():
+        mvhoi.swap(video, built, result := out / f"{name}.mp4", track=track, height=height, overwrite=True)
+        Image.fromarray(review_sheet(video, result, photos, track)).save(out / f"{name}.jpg", quality=92)
     return figures
 
 
-def measure(steps: list[str], out: Path, case: Path) -> dict[str, float]:
+def measure(steps: list[str], widths: list[float], out: Path, case: Path) -> dict[str, float]:
     facts, figures, errors = json.loads((case / "case.json").read_text()), dict[str, float](), []
     frame = Clip.open(case / "video.mp4").frame(facts["frame"])
     mask = selected(frame, facts["click"])
@@ -105,7 +105,7 @@ def measure(steps: list[str], out: Path, case: Path) -> dict[str, float]:
             figures["no-click"], errors = 0, [error]
     if "swap" in steps:
         try:
-            figures |= swap(case, facts, out)
+            figures |= swap(case, facts, out, widths)
         except mvhoi.InputError as error:
             errors.append(error)
     print(f"{case.name:22}", *(f"{name} {value:.2f} " for name, value in figures.items()), *errors, flush=True)
@@ -117,6 +117,7 @@ def main() -> None:
     parser.add_argument("clips", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--half", choices=("tuning", "test"))
+    parser.add_argument("--widths", type=float, nargs="+", default=[])
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--processes", type=int)
@@ -133,7 +134,9 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     os.environ["OMP_NUM_THREADS"] = "1"
     with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
-        results = dict(zip(cases, pool.imap(partial(measure, options.steps, options.out), cases), strict=True))
+        results = dict(
+            zip(cases, pool.imap(partial(measure, options.steps, options.widths, options.out), cases), strict=True)
+        )
     for half in sorted({halves[case] for case in cases}, reverse=True):
         own = [figures for case, figures in results.items() if halves[case] == half]
         bars = {"click": WHOLE, "no-click": WHOLE, "re-encoded": UNCHANGED}

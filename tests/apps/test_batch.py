@@ -16,7 +16,7 @@ from PIL import Image
 import mvhoi
 from mvhoi.api import pipeline
 from mvhoi.apps import cli
-from mvhoi.apps.batch import columns
+from mvhoi.apps.batch import columns, run
 from mvhoi.apps.batch.columns import VALUES, check_spelling
 from mvhoi.apps.batch.jobs import read_jobs
 from mvhoi.apps.batch.store import Store
@@ -34,8 +34,8 @@ def shop(job, tmp_path):
 def calls(job, monkeypatch):
     """Counts the two long steps, which give what the tests have already made."""
     counts = Counter()
-    for name, made in (("analyse_clip", job.track), ("build_product", job.product)):
-        monkeypatch.setattr(pipeline, name, lambda *_, name=name, made=made, **__: counts.update([name]) or made)
+    for module, name, made in ((pipeline, "analyse_clip", job.track), (run, "build_product", job.product)):
+        monkeypatch.setattr(module, name, lambda *_, name=name, made=made, **__: counts.update([name]) or made)
     return counts
 
 

@@ -1,6 +1,7 @@
 """From cut-outs to a Product: what they look like, the fit of shape and cameras, a mesh, and its material."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def reconstruct(
         faces=mesh.faces,
         extent=np.array([width, (top - bottom) / 2, depth]),
         metres=usual.length / float(np.ptp(vertices, axis=0).max()),
-        **vars(material) | {"views": views},
+        **vars(replace(material, views=views)),
     )
 
 

@@ -97,6 +97,8 @@ def test_a_transparent_photo_loses_its_badge_and_keeps_a_loose_cap():
 @pytest.mark.parametrize("margins", [((12, 12), (12, 12)), ((0, 0), (75, 75))], ids=["all round", "at the sides"])
 def test_a_flat_box_that_fills_its_photo_is_no_frame(margins):
     front = cv2.circle(np.full((450, 300, 3), (30, 90, 170), np.uint8), (150, 225), 110, (250, 200, 40), -1)
+    for words, row in (("SUNNY", 70), ("oat flakes", 410)):  # Without them, it is as much a ball before a blue wall.
+        cv2.putText(front, words, (40, row), 0, 1.6, (255, 255, 255), 4)
     picture, truth = np.pad(front, (*margins, (0, 0)), constant_values=255), np.pad(np.ones((450, 300), bool), margins)
     assert iou(find_product("cpu", opaque(picture)), truth) > 0.97
 

@@ -96,26 +96,32 @@ def _artwork(rng: Generator, size: int, photos: Path | None) -> Array:
     return resize(flat[:, : int(share * flat.shape[1])], (int(size * share * 2), size))
 
 
-def _cover(rng: Generator, size: int) -> tuple[Array, Array]:
+def _cover(rng: Generator, size: int, photos: Path | None) -> tuple[Array, Array]:
     """A picture and its mask: a box or a book as its maker draws it, which only a margin tells from flat artwork."""
-    shape = np.int32(size * np.array([(1, 1), (1, 1), (1, 0.75), (0.75, 1)])[rng.integers(4)])
+    shape = (size * np.array([(1, 1), (1, 1), (1, 0.75), (0.75, 1)])[rng.integers(4)]).astype(int)
     height, width = np.minimum(rng.uniform(0.5, 1) * size * np.array([1, rng.uniform(0.4, 1.2)]), shape - 16).astype(
         int
     )
+    if filling := rng.random() < 0.4:  # It is padded to a square, as a camera's picture of another shape may be.
+        shape, height, width = np.array([size, size]), size, int(size * rng.uniform(0.45, 0.72))
     flat = to_float(package(int(rng.integers(PRINTS))).levels[0][..., :3])
     face = resize(flat[:, : int(0.35 * flat.shape[1])], (width, height))
     if rng.random() < 0.25:
         face = cv2.circle(np.full_like(face, _ink(rng)), (width // 2, height // 2), width // 3, _ink(rng), -1)
+        face[
+            cv2.putText(np.zeros(face.shape[:2], np.uint8), word(rng), (width // 8, height // 6), 0, 1.2, 255, 3) > 0
+        ] = 1
     top, left = ((shape - (height, width)) * rng.uniform(0.35, 0.65, 2)).astype(int)
     margins = (top, shape[0] - height - top), (left, shape[1] - width - left)
-    return np.pad(face, (*margins, (0, 0)), "edge"), np.pad(np.ones((height, width), bool), margins)
+    mask, picture = np.pad(np.ones((height, width), bool), margins), np.pad(face, (*margins, (0, 0)), "edge")
+    return np.where(mask[..., None], picture, 1) if filling else _cut_out(rng, picture, mask, photos), mask
 
 
 def _shot(rng: Generator, seed: int, size: int, scans: Path | None, photos: Path | None, held_out: bool) -> Array:
     """(H, W, 5): a picture, and the masks of a Listing."""
     if (chance := rng.random()) < FACE_ON:
-        picture, mask = _cover(rng, size)
-        return np.dstack([_cut_out(rng, picture, mask, photos), mask, mask])
+        picture, mask = _cover(rng, size, photos)
+        return np.dstack([picture, mask, mask])
     still = make_still(seed, size, scans, photos=photos, held_out=held_out, cropped=True) if chance > 1 - HELD else None
     if still is None or not still.holding.any():
         model = shop_model(rng, scans_in(scans, held_out) if scans else ())

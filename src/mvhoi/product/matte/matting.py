@@ -10,7 +10,17 @@ from mvhoi.product.matte.plain import by_alpha, main_thing
 from mvhoi.vision.crops import crop, recrop
 from mvhoi.vision.edges import snap
 from mvhoi.vision.image import resize
-from mvhoi.vision.masks import bounds, closing, components, grow, hull, opening, signed_distance, without_specks
+from mvhoi.vision.masks import (
+    bounds,
+    closing,
+    components,
+    grow,
+    hull,
+    opening,
+    signed_distance,
+    touching,
+    without_specks,
+)
 
 SMALL, ZOOMED = 0.62, 1.3  # A product under this share of the window is looked at again, in one so many times its size.
 UNSURE, SURE_HOLE = -2.5, -4  # Logits: above which a pixel may yet be the product's, and a real hole's mean.
@@ -27,7 +37,9 @@ def _snapped(colour: Array, logits: Array, box: Box, doubt: float) -> Array:
     """A window's soft mask, positive inside, as the photo's own, on the photo's edges."""
     size = colour.shape[1], colour.shape[0]
     rough = without_specks(recrop(logits, box, Box(0, 0, *size), size, outside=-10) > 0, 0.02)
-    return snap(colour, signed_distance(rough), max(1, doubt * box.width / WINDOW))
+    doubt = max(1, doubt * box.width / WINDOW)
+    wires = rough & ~grow(opening(rough, 2 * doubt), 2)  # Too thin to have a colour to snap to.
+    return snap(colour, signed_distance(rough), doubt) | wires
 
 
 def _subject(seen: Array, whole: Array) -> Array:
@@ -37,12 +49,13 @@ def _subject(seen: Array, whole: Array) -> Array:
 
 
 def _faint_parts(logits: Array) -> Array:
-    """Where the network is unsure within a product's span, there is more often white print or glass than a gap."""
+    """Where the network is unsure within a product's span, print, glass or wire is likelier than a gap."""
     mask = logits > 0
     labels, areas = components(holes := binary_fill_holes(mask) & ~mask)
     shallow = holes & (np.bincount(labels[holes], logits[holes], len(areas)) > SURE_HOLE * areas)[labels]
     gaps = opening(hull(mask) & ~mask & (logits > UNSURE), 2)
-    return grow(shallow, 1) | closing(mask | gaps, 3) & grow(gaps, 3)
+    wires = touching((logits > UNSURE) & ~grow(opening(logits > UNSURE, 3), 1), mask)
+    return grow(shallow, 1) | closing(mask | gaps, 3) & grow(gaps, 3) | wires
 
 
 def find_product(device: str, rgba: Array) -> tuple[Array, bool]:
@@ -58,7 +71,7 @@ def find_product(device: str, rgba: Array) -> tuple[Array, bool]:
         if (again[0] > 0).sum() * closer.width**2 > (seen > 0).sum() * box.width**2 / 2:
             box, (seen, whole) = closer, again
     hidden = grow((whole > 0) & (resize(seen, len(whole)) < 0), -FINGERTIP)
-    logits = np.where(grow(_subject(seen, whole), 2), seen, np.minimum(seen, -1))
+    logits = np.where(touching(seen > UNSURE, _subject(seen, whole)) | (seen < 0), seen, UNSURE)
     return _snapped(colour, np.where(_faint_parts(logits), 5, logits), box, DOUBT), bool(hidden.any())
 
 

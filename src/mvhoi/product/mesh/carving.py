@@ -51,7 +51,6 @@ def _carved(shape: Shape, masks: Sequence[Array], distances: Sequence[Array]) ->
         add_limbs(volume, view, poses, distances)
     if shape.hollow:
         volume.field = np.minimum(volume.field, np.maximum(WALL - to_wall, np.float32(FLOOR - solid.height) - heights))
-    volume.drop_loose_parts()
     return volume
 
 

@@ -15,9 +15,9 @@ from mvhoi.vision.masks import bounds, components, distance_transform, grow
 
 STEEP = 0.8  # The sine of the elevation from which a camera sees an end and not a side.
 LEAST_LENGTH = 0.07  # Product units by which a limb must stick out of the volume.
-LEAST_RADIUS = 1.2 * VOXEL  # The grid cannot hold a much thinner one.
+LEAST_RADIUS = 1.6 * VOXEL  # The grid cannot hold a much thinner one.
 RADIUS_WINDOW = 9  # Pixels, beyond the limb's greatest thickness, of the window in which its local radius is taken.
-ROOT = 0.07  # Product units by which a limb carries on into the body, so that no gap opens between them.
+ROOT = 0.18  # Product units by which a limb carries on into the body, so that no gap opens between them.
 MEDIAL = 0.7  # Pixels further from the edge than this share of the local radius stand for the medial axis.
 MEDIAL_SAMPLES = 40  # About as many of them are tested.
 # The upright planes on which a limb is tried: product units from the axis, and the gain in that for each unit across.
@@ -62,14 +62,16 @@ def add_limbs(volume: Volume, view: int, poses: Poses, distances: Sequence[Array
         limb = labels == number
         widest = distance[limb].max()
         window = np.ones((round(2 * widest * scale) + RADIUS_WINDOW,) * 2)
-        radii = np.clip(cv2.dilate(np.where(limb, distance, 0), window), LEAST_RADIUS, None)
-        medial = np.argwhere(limb & (distance > MEDIAL * np.minimum(radii, widest)))
+        radii = cv2.dilate(np.where(limb, distance, 0), window)
+        medial = np.argwhere(limb & (distance > MEDIAL * radii))
         medial = medial[:: max(1, len(medial) // MEDIAL_SAMPLES)]
+        radii = np.maximum(radii, np.median(radii[limb]) * ~limb)  # For its root.
+        fattened, radii = distance + np.maximum(LEAST_RADIUS - radii, 0), np.maximum(radii, LEAST_RADIUS)
         plane = _limb_plane(medial[:, ::-1].astype(float), radii[tuple(medial.T)], view, poses, distances)
         if plane is None:
             continue
         rooted = grow(limb, scale * ROOT)
-        (centre, size), maps = bounds(rooted), cv2.merge([np.where(rooted, distance, -1), radii]).astype(np.float32)
+        (centre, size), maps = bounds(rooted), cv2.merge([np.where(rooted, fattened, -1), radii]).astype(np.float32)
         near = (np.abs(pixels[..., 0] - centre[0]) < size[0] / 2) & (np.abs(pixels[..., 1] - centre[1]) < size[1] / 2)
         inside, radius = sample_points(maps, pixels[near]).T
         along_ray = (

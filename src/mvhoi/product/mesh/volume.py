@@ -45,14 +45,12 @@ class Volume:
         marked[y, x] = True
         return grow(closing(marked, VOXEL * pose.scale[0]), VOXEL * pose.scale[0] / 4)
 
-    def drop_loose_parts(self) -> None:
-        labels = label(self.field > 0)[0]
-        sizes = np.bincount(labels[labels > 0])
-        self.field[(sizes < LOOSE * sizes.max())[labels] & (labels > 0)] = -VOXEL
-
     def mesh(self, smoothing: float) -> Mesh:
-        """The closed surface, after a Gaussian of this sigma in voxels."""
+        """The closed surface, after a Gaussian of this sigma in voxels, and without loose crumbs."""
         field = np.pad(gaussian_filter(np.clip(self.field, -TRUNCATION, TRUNCATION), smoothing), 1, constant_values=-1)
+        labels = label(field > ISO_LEVEL)[0]
+        sizes = np.bincount(labels[labels > 0], minlength=1)
+        field[(sizes < LOOSE * sizes.max())[labels] & (labels > 0)] = -VOXEL
         vertices, faces, normals, _ = marching_cubes(field, min(ISO_LEVEL, field.max() / 2), spacing=(VOXEL,) * 3)
         return Mesh(
             (vertices + self._low - VOXEL).astype(np.float32), normals, np.ascontiguousarray(faces[:, ::-1], np.int32)

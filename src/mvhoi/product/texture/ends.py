@@ -42,7 +42,7 @@ def finished(mesh: Mesh, shape: Shape, colours: Array, shown: Array, finish: Arr
         share = ramp(way * mesh.normals[:, 1], *FACING) * (np.abs(from_end) < NEAR_END)
         if lining := shape.hollow and way > 0:
             within = np.hypot(x, z) < np.interp(y / solid.height, LEVELS, solid.halves[:, 0])
-            share = 1.0 * (within & ((outwardness(mesh) < 0) | (mesh.normals[:, 1] > FACING[0])))
+            share = 1.0 * (within & ((outwardness(mesh) < -0.4) | (mesh.normals[:, 1] > FACING[0])))
         rim = outer & (from_end < from_end[outer].min() + RIM)
         if seen := (shown @ share > MOSTLY_SEEN * share.sum()):
             paint = ground_colour(colours[shown & (share > 0)])[None]

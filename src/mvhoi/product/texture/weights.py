@@ -120,5 +120,8 @@ def texture_weights(mesh: Mesh, visibility: Visibility, taken: int, package: boo
     weights = weights / weights.sum(1, keepdims=True) * seen[:, None]
 
     sources = quality.max(1) >= min(SOURCE_QUALITY, quality.max())
-    inpainted = unseen_colours(mesh, colour[every, best], sources, seen < FULLY_SEEN, averaging, package)
+    walls = sources & (outwardness(mesh) > 0.1)
+    inpainted = unseen_colours(
+        mesh, colour[every, best], walls if package and walls.any() else sources, seen < FULLY_SEEN, averaging, package
+    )
     return weights.astype(np.float32), inpainted, sources

@@ -13,11 +13,12 @@ from mvhoi.scene.pose.loop_closure import view_angles
 from mvhoi.vision.fitting.solver import Fit, Residuals, Term, pose_columns
 from mvhoi.vision.fitting.terms import up_axes
 from mvhoi.vision.image import ramp
-from mvhoi.vision.rotations import rotvec_between
+from mvhoi.vision.rotations import rotvec_between, unit
 
 # Standard deviations of the unit up axis from the vertical, along the viewer's x, y and z. A picture shows a lean
 # to the side plainly, and one towards the camera hardly at all.
 HELD, STANDING, SCALE = np.array([1, 1, 0.15]), np.array([0.3, 0.3, 0.06]), 2
+LYING = np.array([3, 3, 0.6])  # Likewise from lying across the view. It counts only when the views are alike.
 ONE_VIEW, FIRMER = np.radians((50, 20)), 6  # Over this range of views, those are divided by up to one more than that.
 UPRIGHT = 0.6  # The cosine between the two, under which the object is taken to lie or to be tipped on purpose.
 STANDING_VOTES = 15  # For the uppermost end being the top, when it rests. Held, it has one, as the end's looks do.
@@ -39,16 +40,12 @@ class Gravity:
     def upright(self, fit: Fit, rotations: Array) -> Term:
         """`rotations` are the odometry's. From one view, a wrong shape and a wrong tilt explain each other away."""
         alike = ramp(view_angles(rotations[self.keyframes]).max(), *ONE_VIEW)
-        cosines = (fit.poses.rotation[self.keyframes] @ fit.cylinder.rotation[:, 1] * self.vertical).sum(1)
-        sigma = np.where(self.resting[self.keyframes, None], STANDING, HELD) / (
-            np.abs(cosines[:, None]) > UPRIGHT
-        ).clip(1e-3)
-        return up_axes(
-            self.keyframes,
-            self.vertical * np.sign(cosines)[:, None],
-            sigma / (1 + FIRMER * alike),
-            SCALE * (1 + FIRMER * alike),
-        )
+        seen, fitted = rotations[self.keyframes, :, 1], fit.poses.rotation[self.keyframes] @ fit.cylinder.rotation[:, 1]
+        upright = np.abs((seen * self.vertical).sum(1, keepdims=True)) > UPRIGHT
+        wanted = np.where(upright, self.vertical, unit(seen * (1, 1, 0.5)))  # What lies is shown from its side.
+        sigma = np.where(upright, np.where(self.resting[self.keyframes, None], STANDING, HELD), LYING / (alike + 1e-3))
+        wanted *= np.sign((wanted * fitted).sum(1, keepdims=True))
+        return up_axes(self.keyframes, wanted, sigma / (1 + FIRMER * alike), SCALE * (1 + FIRMER * alike))
 
     def still(self, fit: Fit, path: Array) -> Term:
         """What rests before a still camera keeps its pose. `path` (N, 2) is its summed flow."""
