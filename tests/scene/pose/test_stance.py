@@ -14,7 +14,7 @@ ACROSS = np.array([1.0, 0, 0])
 def stance(encoded, seen, spread, width):
     mask = cv2.rectangle(np.zeros((200, 200), np.uint8), (100 - width, 80), (100 + width, 120), 1, -1) > 0
     mask[:, 95:110] = False  # A hand
-    ups, spreads = stances(encoded[None], [SimpleNamespace(up=seen, spread=spread)], [mask])
+    ups, spreads = stances(encoded[None], [SimpleNamespace(up=seen, spread=spread, forms=np.eye(6)[1])], [mask])
     return ups[0], spreads[0]
 
 

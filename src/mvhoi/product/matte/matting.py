@@ -6,7 +6,7 @@ from scipy.ndimage import binary_fill_holes
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.models.photos.reading import BEYOND, matte_logits
 from mvhoi.models.sam import INSIDE, load_sam
-from mvhoi.product.matte.plain import by_alpha, main_thing
+from mvhoi.product.matte.plain import by_alpha, main_thing, unpadded
 from mvhoi.vision.crops import crop, recrop
 from mvhoi.vision.edges import snap
 from mvhoi.vision.image import resize
@@ -62,7 +62,8 @@ def find_product(device: str, rgba: Array) -> tuple[Array, bool]:
     """The product's mask in a uint8 RGBA photo, which is empty if there is none; and whether a part looks hidden."""
     if (opaque := by_alpha(rgba)) is not None:
         return main_thing(opaque), False
-    box = _whole_photo(colour := np.ascontiguousarray(rgba[..., :3]))
+    within, colour = unpadded(rgba[..., :3]), np.full((*rgba.shape[:2], 3), BEYOND, np.uint8)
+    box, colour[within] = _whole_photo(colour), rgba[..., :3][within]
     seen, whole = matte_logits(crop(colour, box, WINDOW, BEYOND), device)
     centre, size = bounds(_subject(seen, whole))
     if 0 < size.max() < SMALL * WINDOW:

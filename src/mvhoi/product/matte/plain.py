@@ -1,4 +1,4 @@
-"""Masks that need no network: of a picture with transparency, and of a render on one colour."""
+"""Masks that need no network: of a picture with transparency, of a render on one colour, and of padding."""
 
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from mvhoi.core.types import Array, Cutout
 from mvhoi.vision.image import blur, to_bytes
 from mvhoi.vision.masks import bounds, components, grow, touching, without_specks
 
+CAMERA_SHAPES = np.array([4 / 3, 3 / 4, 3 / 2, 16 / 9, 9 / 16])  # Not 2:3, which is also a book's.
+
 
 def _plain_background(photo: Array) -> Array | None:
     """The one colour of the photo's corners and of much of its border, if there is one."""
@@ -19,6 +21,19 @@ def _plain_background(photo: Array) -> Array | None:
     colour = np.median(corners, 0).astype(np.float32)
     at_corners, on_border = ((np.abs(pixels - colour).max(1) < 6).mean() for pixels in (corners, border))
     return colour if on_border > 0.7 or (at_corners == 1 and colour.min() > 245) else None
+
+
+def unpadded(colour: Array) -> tuple[slice, slice]:
+    """The rows and columns between the plain bars that pad a camera's picture to another shape, or else all."""
+    marks = np.abs(colour.astype(np.int16) - colour[0, 0]).max(-1) > 6
+    rows, columns = (np.flatnonzero(marks.mean(axis) > 0.3) for axis in (1, 0))
+    if len(rows) and len(columns):
+        inner = marks[within := np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]]
+        (height, width), ruled = inner.shape, min(inner[[0, -1]].mean(), inner[:, [0, -1]].mean()) > 0.8
+        spans = (height == len(marks)) != (width == marks.shape[1])
+        if spans and ruled and np.abs(width / height / CAMERA_SHAPES - 1).min() < 0.006:
+            return within
+    return np.s_[:, :]
 
 
 def main_thing(mask: Array) -> Array:

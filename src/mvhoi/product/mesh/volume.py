@@ -34,7 +34,10 @@ class Volume:
         """Each voxel's pixel (X, Y, Z, 2) and depth (X, Y, Z) in one view."""
         x, y, z = (axis.astype(np.float32) for axis in self.axes)
         across, up, near = (a * x[:, None, None] + b * y[:, None] + c * z for a, b, c in pose.rotation[0].tolist())
-        zoom, (left, top) = pose.scale.item() / (1 - pose.perspective.item() * near), pose.centre[0].tolist()
+        zoom, (left, top) = (
+            pose.scale.item() / np.maximum(1 - pose.perspective.item() * near, 0.05),
+            pose.centre[0].tolist(),
+        )
         return np.stack([left + across * zoom, top - up * zoom], -1), near
 
     def silhouette(self, pose: Poses, shape: tuple[int, ...]) -> Array:
