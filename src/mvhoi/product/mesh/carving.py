@@ -8,7 +8,7 @@ from mvhoi.core.errors import InputError
 from mvhoi.core.form import Form
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Y_UP, Array, Mesh, Poses
-from mvhoi.product.mesh.limbs import LEAST_RADIUS, add_limbs
+from mvhoi.product.mesh.limbs import add_limbs
 from mvhoi.product.mesh.volume import SLACK, VOXEL, Volume
 from mvhoi.product.shape.fit import Shape
 from mvhoi.product.silhouettes import inflated
@@ -33,8 +33,9 @@ def _inflated(volume: Volume, pose: Poses, distance: Array) -> Array:
     plane = np.dstack([*np.meshgrid(x, y, indexing="ij"), np.zeros((len(x), len(y)))])
     radii = sample_points(distance, pose.project(plane.reshape(-1, 3))[0, :, :2], -1).reshape(plane.shape[:2])
     half = blur(inflated(radii * FINER / VOXEL), 1.5)[::FINER, ::FINER, None] * VOXEL / FINER
-    outside = np.minimum(radii[::FINER, ::FINER, None], 0) * (half < LEAST_RADIUS)
-    return (np.maximum(PLUMP * half, LEAST_RADIUS) + 4 * outside - np.abs(volume.axes[2])).astype(np.float32)
+    # What is too thin for the grid is left to be added as a limb.
+    beyond = np.where(half < VOXEL, -VOXEL, np.minimum(radii[::FINER, ::FINER, None], 0))
+    return (PLUMP * half + 2 * beyond - np.abs(volume.axes[2])).astype(np.float32)
 
 
 def _carved(shape: Shape, masks: Sequence[Array], distances: Sequence[Array]) -> Volume:

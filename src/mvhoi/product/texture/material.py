@@ -63,7 +63,8 @@ def material_of(photos: Array, small: Array, mesh: Mesh, shape: Shape, usual: Us
     polish = ramp(_delight(photos, small, mesh, shape.poses), *GLOSSY)
     views, view_photo = _texture_views(shape, list(small[..., 3] > 127))
     visibility = Visibility.of(mesh, small[view_photo], views)
-    weights, plain, shown = texture_weights(mesh, visibility, len(photos), shape.form != Form.FREE)
+    front = int(np.cos(shape.hints).prod(1).argmax())
+    weights, plain, shown = texture_weights(mesh, visibility, len(photos), front, shape.form != Form.FREE)
     gloss, metal = usual.finish
     plain, finish = finished(mesh, shape, plain, shown, np.array([max(gloss, POLISHED * polish), metal]))
     for photo, gain in zip(photos, visibility.exposure_gains(), strict=False):

@@ -36,6 +36,7 @@ LARGEST_LOG_GAIN = 0.3
 LEAST_AFFINITY = 0.05  # Between neighbouring vertices where the views agree. Their colour difference is added to it.
 DIFFUSION_ROUNDS = 60
 SMOOTHNESS, FIDELITY = 0.97, 0.03  # The shares, in each round, of the neighbours' scores and the vertex's own quality.
+FRONT = 1.35  # On the front photo's quality, which keeps seams off the label or the face.
 SHARPNESS = 80  # Inverse temperature of the softmax over the views' scores.
 LEAST_WEIGHT = 0.02  # Smaller weights become 0, so that the shader skips those views.
 STANDING_IN = 0.5, 0.25  # A true view's qualities, over which a reused one takes over.
@@ -99,7 +100,9 @@ def _view_scores(mesh: Mesh, quality: Array, disagreement: Array) -> Array:
     return scores * ramp(quality, 0, GRAZING[1])
 
 
-def texture_weights(mesh: Mesh, visibility: Visibility, taken: int, package: bool) -> tuple[Array, Array, Array]:
+def texture_weights(
+    mesh: Mesh, visibility: Visibility, taken: int, front: int, package: bool
+) -> tuple[Array, Array, Array]:
     """Each view's weight at each vertex (V, M), the inpainted colour (V, 3) that takes the rest, and what shows well.
 
     The first so many views were `taken` from where they are. The others only stand in where those see nothing.
@@ -112,7 +115,8 @@ def texture_weights(mesh: Mesh, visibility: Visibility, taken: int, package: boo
     best, second = ranked[:, 0], ranked[:, min(1, quality.shape[1] - 1)]
     disagreement = np.abs(colour[every, best] - colour[every, second]).sum(1) * (quality[every, second] > GRAZING[1])
     averaging = _averaging(mesh, np.ones(len(every)))
-    scores = _view_scores(mesh, quality, averaging @ (averaging @ disagreement))
+    favoured = quality * np.where(np.arange(quality.shape[1]) == front, FRONT, 1)
+    scores = _view_scores(mesh, favoured, averaging @ (averaging @ disagreement))
     weights = np.exp(SHARPNESS * (scores - scores.max(1, keepdims=True)))
     weights = averaging @ (weights / weights.sum(1, keepdims=True))
     weights *= weights > LEAST_WEIGHT
