@@ -21,6 +21,7 @@ SPHERES = 38  # That stand for a hand in contacts.
 DEEPEST = 2  # Object units, before and behind its centre, within which depths are kept.
 CLEAR = 0.625  # Within a cut-out's silhouette, alpha runs from this for clear glass to 1 for what is opaque.
 ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
+GREY_CARD = 0.4  # The albedo by which exposure and white balance are given.
 UP = np.array([0.0, 1, 0])
 CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
 Y_UP = np.array([1.0, -1.0])  # Converts a step in pixels to one in space, and back.

@@ -1,0 +1,1 @@
+"""The networks that take an object out of a picture, and say how another shades it."""

@@ -1,0 +1,1 @@
+"""Training the inpainter and the shadow network, on stills drawn with and without their product."""
