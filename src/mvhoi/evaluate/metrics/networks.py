@@ -16,7 +16,7 @@ from mvhoi.evaluate.metrics.i3d import I3d
 from mvhoi.media.identity import content_digest
 from mvhoi.models.vit import IMAGENET_STATISTICS, standardised
 from mvhoi.models.weights import dino_folder, hub_folder
-from mvhoi.models.weights.quiet import quiet_transformers
+from mvhoi.models.weights.quiet import NO_FETCHED_CODE, quiet_transformers
 from mvhoi.models.weights.revisions import I3D, INCEPTION
 from mvhoi.models.weights.tensors import load_whole, read_tensors
 
@@ -51,7 +51,7 @@ def _downloaded(pinned: tuple[str, str]) -> Path:
 
 @quiet_transformers()
 def _pretrained(kind: type, folder: Path, device: str) -> torch.nn.Module:
-    return kind.from_pretrained(folder, weights_only=True).eval().to(device)  # type: ignore[attr-defined]
+    return kind.from_pretrained(folder, weights_only=True, **NO_FETCHED_CODE).eval().to(device)  # type: ignore[attr-defined]
 
 
 def dino(device: str) -> Features:

@@ -13,7 +13,7 @@ from mvhoi.models.perception.network import blank_features, unit_range
 from mvhoi.models.photos.impression import NORMALS
 from mvhoi.models.photos.networks import FormNetwork, MatteNetwork
 from mvhoi.models.weights import FORM_FILE, MATTE_FILE, Source, find_weights
-from mvhoi.models.weights.quiet import quiet_transformers
+from mvhoi.models.weights.quiet import NO_FETCHED_CODE, quiet_transformers
 from mvhoi.models.weights.tensors import load_whole, read_tensors, save_halved
 
 VERSION = 1
@@ -71,7 +71,9 @@ def _kind_part(weights: Path) -> Part:
     from transformers import ViTForImageClassification
 
     with quiet_transformers():
-        network = ViTForImageClassification.from_pretrained(weights.parent, attn_implementation="eager")
+        network = ViTForImageClassification.from_pretrained(
+            weights.parent, attn_implementation="eager", **NO_FETCHED_CODE
+        )
     return Part(_Kind(network.requires_grad_(False)), (_blank(network.config.image_size),), int8=True)
 
 

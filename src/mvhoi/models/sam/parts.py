@@ -11,7 +11,7 @@ from mvhoi.core.types import WINDOW
 from mvhoi.models.graphs.part import Part
 from mvhoi.models.sam.encoder import Encode
 from mvhoi.models.sam.recall import DEPTH, GRID, Recall
-from mvhoi.models.weights.quiet import quiet_transformers
+from mvhoi.models.weights.quiet import NO_FETCHED_CODE, quiet_transformers
 
 
 class _Step(nn.Module):
@@ -57,7 +57,11 @@ def windowed_model(folder: Path) -> Any:
     config.image_size = config.prompt_encoder_config.image_size = WINDOW
     config.vision_config.backbone_feature_sizes = [[WINDOW // stride] * 2 for stride in (4, 8, 16)]
     config.memory_attention_rope_feat_sizes = [GRID, GRID]
-    return Sam2VideoModel.from_pretrained(folder, config=config, use_safetensors=True).eval().requires_grad_(False)
+    return (
+        Sam2VideoModel.from_pretrained(folder, config=config, use_safetensors=True, **NO_FETCHED_CODE)
+        .eval()
+        .requires_grad_(False)
+    )
 
 
 def sam_parts(folder: Path) -> dict[str, Part]:
