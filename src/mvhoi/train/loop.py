@@ -50,6 +50,9 @@ class Task(nn.Module):
         """The repeated parts, which are compiled and sharded one by one."""
         raise NotImplementedError
 
+    def optimiser(self, trained: list[nn.Parameter], weight_decay: float) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(trained, betas=(0.9, 0.95), weight_decay=weight_decay, fused=True)
+
 
 @dataclass(frozen=True)
 class _Batches(Dataset[Any]):
@@ -105,9 +108,7 @@ class _Trainer:
         else:
             self.task.to(self.accelerator.device)
         self._trained = [parameter for parameter in self.task.parameters() if parameter.requires_grad]
-        self.optimiser = torch.optim.AdamW(
-            self._trained, betas=(0.9, 0.95), weight_decay=settings.weight_decay, fused=True
-        )
+        self.optimiser = self.task.optimiser(self._trained, settings.weight_decay)
         self.model = self.task if sharded else self.accelerator.prepare(self.task)
 
     def resume(self) -> int:
