@@ -3,10 +3,14 @@ BIN := .venv/bin
 
 MAKEFLAGS += --jobs=2
 
-.PHONY: demo test lint pytest
+.PHONY: demo test lint pytest gpu
 
 demo: .venv/installed
 	$(BIN)/mvhoi demo --overwrite
+
+# For example: make gpu GPU="swap speed-1.3b --case CASE", or GPU=--tiny without a GPU.
+gpu: .venv/installed
+	$(BIN)/python benchmarks/gpu.py $(GPU)
 
 test: lint pytest
 

@@ -1,5 +1,6 @@
 """A Wan-VACE folder with random weights, to train from nothing or to time."""
 
+import json
 import string
 from dataclasses import replace
 from pathlib import Path
@@ -43,3 +44,18 @@ def write_blank_model(
         transformer=network,
     ).save_pretrained(folder)
     (folder / DEFAULTS_FILE).write_text(replace(defaults, random=True).dumps(), encoding="utf-8")
+
+
+def write_hollow_transformer(folder: Path, transformer: dict[str, Any]) -> None:
+    """Replace a model's transformer by one of zeros, in a sparse file. It takes no disk, and as much memory as any."""
+    with torch.device("meta"):
+        network = WanVACETransformer3DModel(**transformer)
+    header, end = {}, 0
+    for name, value in network.state_dict().items():
+        header[name] = {"dtype": "BF16", "shape": value.shape, "data_offsets": [end, end := end + 2 * value.numel()]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    network.save_config(folder / "transformer")
+    with (folder / "transformer/diffusion_pytorch_model.safetensors").open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        file.truncate(file.tell() + end)

@@ -1,5 +1,7 @@
 """diffusers' own pipeline, given one of our requests."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from diffusers import WanVACEPipeline
@@ -16,6 +18,7 @@ def stock_video(
     steps: int,
     guidance: float,
     negative: str = DEFAULT_NEGATIVE_TEXT,
+    after_step: Callable[[], object] = lambda: None,
 ) -> np.ndarray:
     frames, height, width = request.masks.shape
     pipeline.set_progress_bar_config(disable=True)
@@ -31,6 +34,7 @@ def stock_video(
         num_inference_steps=steps,
         guidance_scale=guidance,
         generator=torch.Generator().manual_seed(request.seed),
+        callback_on_step_end=lambda *_: (after_step(), {})[1],
     ).frames[0]
 
 

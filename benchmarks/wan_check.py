@@ -1,22 +1,19 @@
-"""Check the wan renderer and its trainer on a model of real size.
+"""Check the wan renderer and its trainer on the public weights, or on others.
 
-    python benchmarks/wan_check.py public [--model NAME_OR_DIR] -o OUT      with the public weights
-    python benchmarks/wan_check.py random --shape 1.3b [--memory GB] -o OUT    with random ones, for time and memory
+    python benchmarks/wan_check.py public [--model NAME_OR_DIR] -o OUT
 
-Both swap a generated clip and take training steps. `public` also compares our sampler with diffusers' pipeline.
-`--memory` leaves only that much of the GPU free for the swap. The shape `tiny` proves the script on a CPU.
+It compares our sampler with diffusers' pipeline, swaps a generated clip and takes training steps.
+`gpu.py` does the last two on blank weights of the real shapes.
 """
 
 import argparse
 import gc
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-from blank_wan import write_blank_model
 from diffusers import WanVACEPipeline
 from stock_wan import random_request, stock_video
 
@@ -30,6 +27,8 @@ from mvhoi.render.wan.options import DEFAULT_MODEL, DEFAULT_TEXT, ModelDefaults,
 from mvhoi.render.wan.precision import precision
 from mvhoi.train.prepare.command import prepare
 from mvhoi.train.video.command import train_video
+
+Rows = Iterator[tuple[str, str]]  # What was measured, and the figure.
 
 TINY = {"num_attention_heads": 2, "attention_head_dim": 12, "text_dim": 8, "freq_dim": 16, "ffn_dim": 16}
 SHAPES = {
@@ -47,18 +46,18 @@ SHAPES = {
 }
 
 
-@contextmanager
-def measured(what: str, device: torch.device) -> Iterator[None]:
+def cost(work: Callable[[], object]) -> str:
+    """Its seconds, and the most GPU memory that PyTorch held meanwhile."""
     gc.collect()
-    if device.type == "cuda":
+    if on_gpu := torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-    began, before = time.perf_counter(), torch.cuda.memory_allocated()
-    yield
-    memory = f", peak {(torch.cuda.max_memory_allocated() - before) / 2**30:.1f} GB" if device.type == "cuda" else ""
-    print(f"{what}: {time.perf_counter() - began:.1f} s{memory}", flush=True)
+    began = time.perf_counter()
+    work()
+    return f"{time.perf_counter() - began:.0f} s" + f", {torch.cuda.max_memory_reserved() / 2**30:.1f} GB" * on_gpu
 
 
-def compare_with_stock(model: str, device: torch.device) -> None:
+def against_stock(model: str, device: torch.device) -> Rows:
     request, options = random_request(17, (256, 256), 4), WanOptions(model, steps=4, guidance=5, noise=1, alpha=0)
     renderer = WanModel(options, (256, 256), str(device), Progress())
     ours, shift = renderer.generate(request), renderer.schedule.shift
@@ -67,47 +66,43 @@ def compare_with_stock(model: str, device: torch.device) -> None:
     pipeline = WanVACEPipeline.from_pretrained(Folder.find(model).path, torch_dtype=types).to(device)
     pipeline.scheduler = type(pipeline.scheduler).from_config(pipeline.scheduler.config, flow_shift=shift)
     apart = np.abs(ours - stock_video(pipeline, request, DEFAULT_TEXT, 4, 5)).mean() * 255
-    print(f"ours against diffusers' pipeline: {apart:.2f} of 255 on average; more than 2 is a fault", flush=True)
+    yield "Mean difference from diffusers' pipeline, of 255; more than 2 is a fault", f"{apart:.2f}"
 
 
-def swap(model: str, folder: Path, steps: int | None, memory: float | None, device: torch.device) -> None:
-    scene = make_scene(26, Folder.find(model).defaults.frames, source="box", target="can", view="presenter", cut=False)
-    scene.write_video(folder / "before.mp4")
-    scene.write_photos(folder / "photos")
-    track, product = (
-        mvhoi.analyse_clip(folder / "before.mp4", click=scene.click()),
-        mvhoi.build_product(folder / "photos"),
-    )
-    taken = torch.cuda.mem_get_info()[0] - int(memory * 2**30) if memory else 0
-    ballast = torch.empty(max(taken, 0), dtype=torch.uint8, device=device)
-    with measured("swap, with loading", device):
-        options = {"renderer": "wan", "model": model, "steps": steps, "overwrite": True}
-        report = mvhoi.swap(folder / "before.mp4", product, folder / "after.mp4", track=track, **options)
-    del ballast
-    print(f"of that, {report.frames} frames in {report.settings['steps']} steps: {report.seconds['generating']} s")
+def write_generated_case(folder: Path, frames: int, size: tuple[int, int] = (480, 640)) -> tuple[int, int]:
+    """Write video.mp4 and product/, and return a click on the held object."""
+    scene = make_scene(26, frames, size, source="box", target="can", view="presenter", cut=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    scene.write_video(folder / "video.mp4")
+    scene.write_photos(folder / "product")
+    return scene.click()
+
+
+def training(model: Path | str, videos: Path | None, folder: Path) -> Rows:
+    """On these videos' samples, or on a generated one's."""
+    samples = folder / "samples"
+    yield "Preparing a sample", cost(lambda: prepare(videos, samples, generated=int(not videos), model=model))
+    changes = {"model": str(model), "samples": samples, "steps": 3, "workers": 0}
+    yield "Three steps of a LoRA, with loading and saving", cost(lambda: train_video("lora", folder / "run", changes))
+
+
+def check(model: str, folder: Path) -> Rows:
+    yield from against_stock(model, torch.device(pick_device(None)))
+    click, output = write_generated_case(folder, Folder.find(model).defaults.frames), folder / "after.mp4"
+    given = folder / "video.mp4", folder / "product", output
+    yield f"The swap into {output}", cost(lambda: mvhoi.swap(*given, click=click, renderer="wan", model=model))
+    yield from training(model, None, folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("weights", choices=["public", "random"])
+    parser.add_argument("weights", choices=["public"])
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--shape", choices=SHAPES, default="1.3b")
-    parser.add_argument("--memory", type=float)
     parser.add_argument("-o", "--output", type=Path, required=True)
-    options, device = parser.parse_args(), torch.device(pick_device(None))
-    model, folder = options.model, options.output
-    folder.mkdir(parents=True)
-    if options.weights == "random":
-        model = str(folder / "model")
-        with device:
-            write_blank_model(Path(model), *SHAPES[options.shape], precision(device))
-    else:
-        compare_with_stock(model, device)
-    swap(model, folder, 2 if options.weights == "random" else None, options.memory, device)
-    prepare(None, folder / "samples", generated=1, model=model)
-    with measured("three training steps of a LoRA, with loading and saving", device):
-        train_video("lora", folder / "run", {"model": model, "samples": folder / "samples", "steps": 3, "workers": 0})
-    print(f"see {folder / 'after.mp4'}" + ", which is noise" * (options.weights == "random"))
+    options = parser.parse_args()
+    options.output.mkdir(parents=True)
+    for row in check(options.model, options.output):
+        print(*row, sep=": ", flush=True)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ def pretend(monkeypatch):
 
     monkeypatch.setattr(threading.Thread, "run", within)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2**36, 2**36))
+    monkeypatch.setattr(torch.cuda, "get_per_process_memory_fraction", lambda _: 1.0)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
     monkeypatch.setattr(PretendGpu, "steps", 0)
     return PretendGpu()

@@ -24,6 +24,7 @@ from mvhoi.models.weights.quiet import quiet_transformers
 from mvhoi.models.weights.revisions import revision_of
 from mvhoi.models.weights.tensors import read_tensors
 from mvhoi.render.wan.conditions import Codec
+from mvhoi.render.wan.memory import free_memory
 from mvhoi.render.wan.options import DEFAULTS_FILE, ModelDefaults
 
 INDEX = "model_index.json"
@@ -192,7 +193,7 @@ class Folder:
     @torch.no_grad()
     def _encoded(self, texts: list[str], tokens: int, device: torch.device) -> Tensor:
         size = self.weights_bytes("text_encoder")
-        fits = device.type == "cuda" and torch.cuda.mem_get_info(device)[0] > HEADROOM * size
+        fits = device.type == "cuda" and free_memory(device) > HEADROOM * size
         dtype = torch.bfloat16 if size > 2**30 else torch.float32  # In float32 the public encoder would take 23 GB.
         encoder = self._load_strictly(transformers.UMT5EncoderModel, "text_encoder", dtype=dtype)
         encoder = encoder.to(device if fits else "cpu")

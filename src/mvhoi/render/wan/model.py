@@ -21,6 +21,7 @@ from mvhoi.render.wan.attention import EnhancedAttention, view_bias
 from mvhoi.render.wan.conditions import signed
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.lora import FINE_TUNE_FILE, defaults_in, merge, noise_level
+from mvhoi.render.wan.memory import free_memory
 from mvhoi.render.wan.options import DEFAULTS_FILE, WanOptions
 from mvhoi.render.wan.precision import precision
 from mvhoi.render.wan.sampling import DISTILLED_SHIFT, VACE_SHIFT, Schedule, shift_of
@@ -124,8 +125,7 @@ class WanModel:
         for expert in self._experts if self.options.fp8 else ():
             to_fp8(expert)
         if device.type == "cuda":
-            torch.cuda.empty_cache()
-            free, patch = torch.cuda.mem_get_info(device)[0], self.codec.space * config.patch_size[1]
+            free, patch = free_memory(device), self.codec.space * config.patch_size[1]
             tokens = (
                 np.prod(self.size) // patch**2 * (self.defaults.frames // self.codec.time + 1 + self.options.references)
             )
