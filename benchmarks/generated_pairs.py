@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from raycast_footage import EVEN_LIGHT, Generated, filmed
 from scipy.spatial.transform import Rotation
 
 from mvhoi.core.types import ANCHOR_STRIDE, Cutout
 from mvhoi.data.assortment import varied_model
 from mvhoi.priors.states import DISTANCE
-from mvhoi.train.mdop.episodes import EVEN_LIGHT
-from mvhoi.train.mdop.filming import filmed
-from mvhoi.train.mdop.subjects import Generated
 from mvhoi.vision.image import resize, to_bytes
 from mvhoi.vision.rotations import slerp
 
@@ -44,7 +42,7 @@ class Pair:
         return len(self.rotations)
 
     def source(self) -> list[Cutout]:
-        return filmed(np.random.default_rng(self.seed), self.driver, self.rotations, 1, SIDE)
+        return filmed(np.random.default_rng(self.seed), self.driver, self.rotations, SIDE)
 
     def _drawn(self, rotation: np.ndarray) -> Cutout:
         layer = resize(self.follower.draw(rotation, DISTANCE, EVEN_LIGHT, 2 * SIDE)[0], SIDE)

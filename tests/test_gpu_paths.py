@@ -27,7 +27,8 @@ def gpu(monkeypatch):
 @pytest.fixture
 def training_gpu(gpu, monkeypatch):
     monkeypatch.setattr(Accelerator, "device", GPU)
-    monkeypatch.setattr(Accelerator, "autocast", lambda _: torch.autocast("cpu", torch.bfloat16))
+    monkeypatch.setattr(Accelerator, "autocast", lambda _: torch.amp.autocast("cpu", torch.bfloat16))
+    monkeypatch.setattr(torch, "autocast", lambda _, **options: torch.amp.autocast("cpu", **options))
     monkeypatch.setattr(loop, "_loader", lambda batches, steps, *_: map(batches.__getitem__, steps))
 
 

@@ -15,9 +15,10 @@ from mvhoi.models.mdop.config import PRESETS, MdopConfig
 from mvhoi.models.weights import SHIPPED
 from mvhoi.train.config import read_settings
 from mvhoi.train.mdop.command import train_mdop
-from mvhoi.train.mdop.episodes import EVEN_LIGHT
+from mvhoi.train.mdop.filming import true_anchors
+from mvhoi.train.mdop.raster import Objects
 from mvhoi.train.mdop.settings import MdopSettings
-from mvhoi.train.mdop.subjects import load_mesh
+from mvhoi.train.mdop.shapes import load_mesh, packed
 
 QUICK = {"steps": 2, "batch": 1, "designs": 3, "warmup": 0}
 
@@ -69,9 +70,10 @@ def card(path):
 
 @pytest.mark.parametrize("name", ["card.glb", "card.obj"])
 def test_a_mesh_is_drawn_upright_with_its_texture_and_coordinates(tmp_path, name):
-    picture, points = load_mesh(card(tmp_path / name)).draw(np.eye(3), 7, EVEN_LIGHT, 64)
-    np.testing.assert_allclose(picture[[16, 48], 32], [(0.97, 0, 0, 1), (0, 0, 0.97, 1)], atol=0.03)
-    np.testing.assert_allclose(points[16, 32], (0.02, 0.5, 0.11), atol=0.02)
+    objects = Objects.of(packed([load_mesh(card(tmp_path / name))]), torch.tensor([0]), torch.eye(3)[None])
+    picture = true_anchors(objects, torch.eye(3)[None], 64)[0].movedim(0, -1)
+    np.testing.assert_allclose(picture[[16, 48], 32, :4], [(0.97, 0, 0, 1), (0, 0, 0.97, 1)], atol=0.03)
+    np.testing.assert_allclose(picture[16, 32, 4:], (0.02, 0.5, 0.11), atol=0.02)
 
 
 def test_it_trains_on_meshes_and_names_one_that_is_broken(tmp_path):

@@ -87,7 +87,7 @@ def reach(parts: Array, origin: Array, way: Array) -> float:
 
 
 @kernel()
-def _surface(kind: int, taper: float, x: float, y: float, z: float) -> tuple[float, float, float, int, float, float]:
+def surface(kind: int, taper: float, x: float, y: float, z: float) -> tuple[float, float, float, int, float, float]:
     """At a point of a unit shape: its normal, its face (front, back, right, left, top, bottom), and where on that."""
     if (kind == BOX and abs(y) >= max(abs(x), abs(z))) or (kind == CONE and abs(y) > 0.9999):
         return 0.0, y, 0.0, 4 + (y < 0) if kind == BOX else -1, x, z
@@ -124,7 +124,7 @@ def _draw(
             for i in range(3):
                 way = inverses[p, i, 0] * xs[column] + inverses[p, i, 1] * ys[row] - inverses[p, i, 2]
                 at[i] = origins[p, i] + depth[row, column] * way
-            nx, ny, nz, face, u, v = _surface(part.kind, part.taper, at[0], at[1], at[2])
+            nx, ny, nz, face, u, v = surface(part.kind, part.taper, at[0], at[1], at[2])
             for i in range(3):
                 normal[i] = inverses[p, 0, i] * nx + inverses[p, 1, i] * ny + inverses[p, 2, i] * nz
             length = np.sqrt(normal[0] ** 2 + normal[1] ** 2 + normal[2] ** 2) + 1e-12

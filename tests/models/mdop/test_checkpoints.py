@@ -9,7 +9,7 @@ from upstream import golden, manifest, needs_upstream, seeded, shapes
 from mvhoi.core.errors import InputError
 from mvhoi.models import weights
 from mvhoi.models.mdop import checkpoints
-from mvhoi.models.mdop.checkpoints import BACKBONE, DISMO, load_networks, save_mdop, start_from_da3
+from mvhoi.models.mdop.checkpoints import BACKBONE, DISMO, load_networks, save_mdop, start_from_backbone
 from mvhoi.models.mdop.config import PRESETS
 from mvhoi.models.mdop.model import Mdop
 from mvhoi.models.motion.dismo import DisMo
@@ -71,17 +71,17 @@ def test_a_depth_anything_3_checkpoint_gives_its_upstream_features(tmp_path, mon
     save_file(tensors, tmp_path / "model.safetensors")
     monkeypatch.setattr(weights, "hub_folder", lambda name, files: {"depth-anything/DA3-SMALL": tmp_path}[name])
     mdop = Mdop(PRESETS["da3-small"])
-    start_from_da3(mdop, "depth-anything/DA3-SMALL")
+    start_from_backbone(mdop, "depth-anything/DA3-SMALL")
     tokens = mdop.backbone.apart(standardised(expected["images"] / 255, *IMAGENET_STATISTICS), leading=True)
     for tap, features in zip((5, 7, 9, 11), mdop.backbone.together(tokens, (3, 4), wanted=3).features, strict=True):
         close(features.flatten(3).mT, expected[f"feat_{tap}"])
     assert torch.equal(mdop.head.projects[0].weight, tensors["model.head.projects.0.weight"])
 
     compact = Mdop(PRESETS["compact"])
-    start_from_da3(compact, tmp_path)
+    start_from_backbone(compact, tmp_path)
     assert torch.equal(compact.backbone.blocks[7].attn.qkv.weight, tensors[f"{BACKBONE}blocks.7.attn.qkv.weight"])
     with pytest.raises(InputError, match=r"backbone.blocks.0.attn.proj.bias is \(384,\) and should be \(128,\)"):
-        start_from_da3(Mdop(PRESETS["tiny"]), tmp_path)
+        start_from_backbone(Mdop(PRESETS["tiny"]), tmp_path)
     with pytest.raises(InputError, match="is Depth Anything 3, not an MDOP"):
         load_networks(CPU, tmp_path)
 

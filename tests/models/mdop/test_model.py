@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from raycast_footage import EVEN_LIGHT, Generated
 from scipy.spatial.transform import Rotation
 
 from mvhoi.data.assortment import varied_model
@@ -10,8 +11,6 @@ from mvhoi.models.mdop.framing import chosen_photos
 from mvhoi.models.mdop.model import Mdop, Prediction
 from mvhoi.priors.mdop.steering import poses_of, steered
 from mvhoi.priors.states import DISTANCE
-from mvhoi.train.mdop.episodes import EVEN_LIGHT
-from mvhoi.train.mdop.subjects import Generated
 
 
 @pytest.mark.parametrize("count", range(1, 9))

@@ -1,6 +1,7 @@
-"""MDOP's weights on disk: our own files, the authors', and Depth Anything 3's to start training from."""
+"""MDOP's weights on disk: our own files, the authors', and DINOv2's or Depth Anything 3's to start training from."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -18,12 +19,14 @@ from mvhoi.models.motion.light import MotionEncoder
 from mvhoi.models.motion.loading import Encoder, encoder_from, load_encoder
 from mvhoi.models.motion.reader import MotionReader
 from mvhoi.models.motion.runtime import load_reader
+from mvhoi.models.perception.dino import load_dino
 from mvhoi.models.weights import MDOP_FILE, MOTION_FILE, PICKLED, SHIPPED, Source, find_weights
 from mvhoi.models.weights.tensors import load_whole, read_tensors, save_halved, within
 
 VERSION = 1
 USUAL_FILES = "model.safetensors", MDOP_FILE
 BACKBONE, DISMO = "model.backbone.pretrained.", "model.object_motion_tokenizer.motion_extractor."
+DINOV2_KEY = "embeddings.cls_token"
 AUTHORS_NAMES = {
     BACKBONE: "backbone.",
     "model.object_motion_tokenizer.decoder.": "adapter.",
@@ -82,8 +85,10 @@ def _holds_depth(tensors: Mapping[str, Tensor]) -> bool:
     return f"{BACKBONE}cls_token" in tensors and not within(tensors, "model.rgb_head.")
 
 
-def is_da3(source: Source) -> bool:
-    return _holds_depth(read_tensors(find_weights(source, USUAL_FILES)))
+def is_backbone(source: Source) -> bool:
+    """Whether it is DINOv2 or Depth Anything 3, which training can start from, and not an MDOP."""
+    tensors = read_tensors(find_weights(source, USUAL_FILES))
+    return DINOV2_KEY in tensors or _holds_depth(tensors)
 
 
 def _mdop_from(tensors: Mapping[str, Tensor], path: Path) -> Mdop:
@@ -124,18 +129,28 @@ def load_networks(device: str, mdop: Source | None = None, encoder: Source | Non
     return Networks(model.to(device), motion.to(device), mdop is None and encoder is None)
 
 
-def start_from_da3(mdop: Mdop, source: Source) -> None:
-    """Take the backbone of Depth Anything 3 and, for the authors' head, all of its depth head but the last layer."""
+def _dinov2_backbone(mdop: Mdop, path: Path) -> dict[str, Tensor]:
+    """It has no camera tokens and no norms on queries and keys, so those stay as they began."""
+    theirs = load_dino(path.parent).state_dict()
+    # Its first position already holds the class token.
+    ours = {"pos_embed": theirs.pop("position"), "cls_token": torch.zeros_like(mdop.backbone.cls_token)}
+    ours |= {name.replace("patches.", "patch_embed.proj."): value for name, value in theirs.items()}
+    return mdop.backbone.state_dict() | ours
+
+
+def start_from_backbone(mdop: Mdop, source: Source) -> None:
+    """Take DINOv2 small, or Depth Anything 3's backbone and, for the authors' head, all but its head's last layer."""
     path = find_weights(source, USUAL_FILES)
     tensors, cells = read_tensors(path), mdop.config.learnt_cells
-    backbone = within(tensors, BACKBONE)
-    if "pos_embed" in backbone and backbone["pos_embed"].shape[1:2] == (1 + 37**2,) and cells != 37:
-        first, grid = backbone["pos_embed"].float().split([1, 37**2], 1)
-        grid = torch.nn.functional.interpolate(grid.mT.unflatten(2, (37, 37)), cells, mode="bicubic")
+    backbone = _dinov2_backbone(mdop, path) if DINOV2_KEY in tensors else within(tensors, BACKBONE)
+    positions = backbone.get("pos_embed", torch.empty(0))
+    if positions.ndim == 3 and cells != (theirs := math.isqrt(positions.shape[1] - 1)):
+        first, grid = positions.float().tensor_split([1], 1)
+        grid = torch.nn.functional.interpolate(grid.mT.unflatten(2, (theirs, -1)), cells, mode="bicubic")
         backbone["pos_embed"] = torch.cat([first, grid.flatten(2).mT], 1)
     taken = {f"backbone.{name}": value for name, value in backbone.items()}
     fresh: tuple[str, ...] = ("adapter.", "head.", "roles")
-    if isinstance(mdop.head, AuthorsHead):
+    if isinstance(mdop.head, AuthorsHead) and DINOV2_KEY not in tensors:
         fresh = ("adapter.", "head.extra.", "head.scratch.output_conv2.2.")
         taken |= {
             f"head.{name}": value for name, value in within(tensors, "model.head.").items() if "_aux." not in name

@@ -1,5 +1,7 @@
 """The light motion encoder: a CNN that regresses the relative rotation between two crops, and orientation in one."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,6 +15,12 @@ CELLS = SIZE // 4
 TEMPERATURE, LOCALITY = 4, 4  # Of the matching softmax; the second weighs squared distance, in half sides of a crop.
 FLOW_GAIN, CONFIDENT_FLOW_GAIN = 8, 16  # On the flow that the trunk is given.
 ORIENTATION_SCALE, ROTVEC_SCALE = 2, 4  # The heads' outputs over the values that they stand for.
+
+
+class Match(NamedTuple):
+    latent: Tensor  # (B, 128)
+    logits: Tensor  # (B, cells, cells), the cost volume from the first crop's cells to the second's
+    places: Tensor  # (B, cells, 2), its soft argmax, in -1..1
 
 
 class Residual(nn.Module):
@@ -62,19 +70,23 @@ class MotionEncoder(nn.Module):
         return torch.cat([learnt, functional.avg_pool2d(crops[:, 3:], 4)], 1)
 
     def latent(self, first: Tensor, second: Tensor) -> Tensor:
-        """The motion latent (B, 128), from two crops' features and the soft-argmax flow of their cost volume."""
+        return self.matched(first, second).latent
+
+    def matched(self, first: Tensor, second: Tensor) -> Match:
+        """The motion latent, from two crops' features and the soft-argmax flow of their cost volume."""
         axis = (torch.arange(CELLS, device=first.device) + 0.5) / CELLS * 2 - 1
         cells = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).flatten(0, 1)
         queries, keys = (self.match(features[:, :-1]).flatten(2).transpose(1, 2) for features in (first, second))
         logits = queries @ keys.transpose(1, 2) / TEMPERATURE - LOCALITY * (cells[:, None] - cells).square().sum(-1)
         probabilities = logits.softmax(-1)
         inside, confidence = first[:, -1:].flatten(2).transpose(1, 2), probabilities.amax(-1, keepdim=True)
-        flow = (probabilities @ cells - cells) * inside
+        with torch.autocast(first.device.type, enabled=False):  # In bfloat16 a small flow would be rounded away.
+            places = probabilities @ cells
+        flow = (places - cells) * inside
         flows = flow * FLOW_GAIN, flow * confidence * CONFIDENT_FLOW_GAIN
         hints = torch.cat([*flows, confidence * inside, inside, cells.expand_as(flow)], -1)
-        return self.trunk(
-            torch.cat([first[:, :-1], second[:, :-1], hints.transpose(1, 2).reshape(-1, 8, CELLS, CELLS)], 1)
-        )
+        both = torch.cat([first[:, :-1], second[:, :-1], hints.transpose(1, 2).reshape(-1, 8, CELLS, CELLS)], 1)
+        return Match(self.trunk(both), logits, places)
 
     def stands(self, features: Tensor) -> Tensor:
         """The orientation (B, 5): the up axis, and the cosine and sine of four times the yaw."""

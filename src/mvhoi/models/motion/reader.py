@@ -18,12 +18,16 @@ MARGIN = 1.15  # A crop's side over its object's.
 ZOOM_WINDOW, ZOOM_SIGMA = 3, 1  # Pictures, of the maximum filter and the Gaussian that smooth the object's size.
 
 
+def crop_sides(sizes: Array) -> Array:
+    """For an object's sizes (..., T) in successive pictures. The zoom is smoothed, to keep foreshortening visible."""
+    return MARGIN * gaussian_filter1d(maximum_filter1d(sizes, ZOOM_WINDOW, mode="nearest"), ZOOM_SIGMA, mode="nearest")
+
+
 def light_crops(cutouts: Sequence[Cutout]) -> Array:
-    """(N, 4, 96, 96) of an object in successive pictures. The zoom is smoothed, to keep foreshortening visible."""
+    """(N, 4, 96, 96) of an object in successive pictures."""
     centres, sizes = zip(*(bounds(one.mask) for one in cutouts), strict=True)
     pixels = np.array([one.pixel for one in cutouts])
-    largest = maximum_filter1d(np.max(sizes, 1) * pixels, ZOOM_WINDOW, mode="nearest")
-    boxes = map(Box.square, centres, MARGIN * gaussian_filter1d(largest, ZOOM_SIGMA, mode="nearest") / pixels)
+    boxes = map(Box.square, centres, crop_sides(np.max(sizes, 1) * pixels) / pixels)
     crops = [on_white(one, box, SIZE) for one, box in zip(cutouts, boxes, strict=True)]
     return to_float(np.stack(crops)).transpose(0, 3, 1, 2)
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from mvhoi.core.errors import InputError
-from mvhoi.models.mdop.checkpoints import Networks, is_da3, load_networks, start_from_da3
+from mvhoi.models.mdop.checkpoints import Networks, is_backbone, load_networks, start_from_backbone
 from mvhoi.models.mdop.config import PRESETS
 from mvhoi.models.mdop.model import Mdop
 from mvhoi.models.motion.light import MotionEncoder
@@ -26,20 +26,24 @@ SUPERSEDED = {"depth-anything/DA3-LARGE": "depth-anything/DA3-LARGE-1.1"}  # sta
 def _starting_networks(settings: MdopSettings) -> Networks:
     cpu, config = "cpu", PRESETS[settings.preset]
     start = SHIPPED if settings.start == "shipped" else settings.start
-    if settings.start != "random" and not is_da3(start):
+    torch.manual_seed(settings.seed)
+    fresh = MotionEncoder() if settings.motion_encoder == "random" else None
+    if settings.start != "random" and not is_backbone(start):
+        if fresh:
+            raise InputError(f"start = {settings.start} takes its own encoder's latents, and not a random one's")
         networks = load_networks(cpu, start, settings.motion_encoder)
         if (networks.mdop.config.form, networks.mdop.config.width) != (config.form, config.width):
             raise InputError(f"start = {settings.start} is not of the preset {settings.preset}")
         return networks
     if config.form == "authors" and settings.motion_encoder is None:
         raise InputError('this preset needs motion_encoder = "CompVis/DisMo", whose weights are non-commercial')
-    encoder = load_encoder(cpu, settings.motion_encoder or SHIPPED)
+    encoder = fresh or load_encoder(cpu, settings.motion_encoder or SHIPPED)
     if isinstance(encoder, MotionEncoder) != (config.form == "light"):
         raise InputError(f"{settings.motion_encoder} is not the motion encoder of the preset {settings.preset}")
     torch.manual_seed(settings.seed)
     mdop = Mdop(config)
     if settings.start != "random":
-        start_from_da3(mdop, start)
+        start_from_backbone(mdop, start)
     return Networks(mdop, encoder)
 
 

@@ -11,8 +11,9 @@ from mvhoi.train.config import LoopSettings
 
 class MdopSettings(LoopSettings, frozen=True):
     preset: str  # the network's size
-    start: str = "random"  # or "shipped", an MDOP checkpoint, or Depth Anything 3 by path or hub name
-    motion_encoder: str | None = None  # by default the starting checkpoint's, or the shipped one
+    start: str = "random"  # or "shipped", an MDOP checkpoint, or DINOv2 or Depth Anything 3 by path or hub name
+    motion_encoder: str | None = None  # or "random"; by default the starting checkpoint's, or the shipped one
+    optimiser: Literal["adamw", "muon"] = "adamw"
     learn: list[Literal["mdop", "motion"]] = Field(["mdop"], min_length=1)
 
     generated: float = Field(1, ge=0)  # the weight of generated objects among the data
@@ -42,6 +43,8 @@ class MdopSettings(LoopSettings, frozen=True):
             raise ValueError("there is no data; set generated, meshes or clips")
         if "motion" in self.learn and PRESETS[self.preset].form != "light":
             raise ValueError("DisMo stays frozen, so only the light presets can learn motion")
+        if self.motion_encoder == "random" and "motion" not in self.learn:
+            raise ValueError('a random motion encoder must be trained; add "motion" to learn')
         if self.fsdp:
             raise ValueError("fsdp is for the video model; MDOP fits on one GPU")
         if "mdop" not in self.learn and self.clips:

@@ -1,84 +1,70 @@
 """What MDOP and its motion encoder learn from a batch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mvhoi.core.types import Array
-from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
+from mvhoi.evaluate.metrics.pictures import Lpips
 from mvhoi.media.files import whole_file
 from mvhoi.models.mdop.adapters import LightAdapter
 from mvhoi.models.mdop.checkpoints import Networks, save_mdop
-from mvhoi.models.mdop.model import Prediction
 from mvhoi.models.motion.light import MotionEncoder
 from mvhoi.models.weights import MDOP_FILE, MOTION_FILE
 from mvhoi.models.weights.tensors import save_halved, within
-from mvhoi.priors.mdop.steering import poses_of, steered
+from mvhoi.train.errors import Figures
 from mvhoi.train.loop import Outcome, Task
-from mvhoi.train.mdop.episodes import Batch, SourceBatch, TargetBatch
+from mvhoi.train.mdop.episodes import Plan, Recording
+from mvhoi.train.mdop.filming import Footage, degraded, filmed, first_states, photographed, true_anchors
+from mvhoi.train.mdop.losses import anchor_loss, extra_losses, motion_loss
+from mvhoi.train.mdop.raster import Objects
 from mvhoi.train.mdop.settings import MdopSettings
-from mvhoi.vision.rotations import rotvec_between
+from mvhoi.train.muon import Muon
 
-FORCED_SHARE = 0.4  # Of steps, given their true rotation in place of the encoder's latent, so that steering is learnt.
-ROTATION_WEIGHT, UP_WEIGHT, YAW_WEIGHT = 2, 0.4, 0.15  # Of the motion encoder's three losses.
-VIEW_SHARPNESS = 3  # Times the cosine between views, the logit of Eq. 3's target weights.
-Figures = dict[str, Tensor]
+FORCED_SHARE = 0.35  # Of steps, given their true rotation in place of the encoder's latent, so that steering is learnt.
+RESTARTED_SHARE = 0.15  # Of later states, which are the true anchor, as after a restart from the drawn mesh.
+LEAST_NORMED = 32  # Samples in a batch, below which the encoder's batch norms keep their statistics.
 
 
 @dataclass(frozen=True, eq=False)
-class RolloutState:
-    """How far a batch's rollout has come."""
+class Rollout:
+    """A batch's pictures, and how far its rollout has come."""
 
-    step: int
-    state: Tensor | None
-    poses: Array | None  # (B, 3, 3) that the state shows
+    source: Footage
     latents: Tensor | None  # (B, K, 128), if the encoder is frozen
+    photos: Tensor | None = None  # (B, N, 3, S, S); this and the rest only if MDOP learns
+    state: Tensor | None = None  # (B, 3, S, S)
+    targets: Objects | None = None  # this and the pose only if they are generated
+    pose: Tensor | None = None  # (B, 3, 3) that the state should show
+    step: int = 0
 
 
-def anchor_loss(rgb: Tensor, truth: Tensor, lpips: Lpips | None, settings: MdopSettings) -> tuple[Tensor, Figures]:
-    """Eq. 5: the weighted sum of the squared error, LPIPS, and one less SSIM."""
-    figures = {"psnr": psnr(rgb.detach(), truth).mean(), "ssim": ssim(rgb, truth).mean()}
-    loss = settings.l2 * functional.mse_loss(rgb, truth) + settings.ssim * (1 - figures["ssim"])
-    if lpips is not None:
-        figures["lpips"] = lpips(rgb, truth).mean()
-        loss = loss + settings.lpips * figures["lpips"]
-    return loss, figures
-
-
-def _motion_loss(
-    encoder: MotionEncoder, features: Tensor, latents: Tensor, rotations: Tensor
-) -> tuple[Tensor, Figures]:
-    """Given the features (2B, ...) of pairs with these rotations (B, 2, 3, 3), and their latents."""
-    truth = latents.new_tensor(rotvec_between(*rotations.cpu().numpy().swapaxes(0, 1)), dtype=torch.float32)
-    rotation_error = ((encoder.turn_of(latents).float() - truth).square().sum(1) + 1e-5).sqrt()
-    rotations = rotations.flatten(0, 1).float()
-    # A box looks alike every quarter turn, so the yaw is regressed modulo 90 degrees.
-    yaw = 4 * torch.atan2(rotations[:, 2, :1], rotations[:, 2, 2:])
-    off = encoder.stands(features).float() - torch.cat([rotations[..., 1], yaw.cos(), yaw.sin()], 1)
-    up_error = (off[:, :3].square().sum(1) + 1e-4).sqrt()
-    yaw_error = off[:, 3:].square()
-    loss = ROTATION_WEIGHT * rotation_error.mean() + UP_WEIGHT * up_error.mean() + YAW_WEIGHT * yaw_error.mean()
-    return loss, {"turn_error": rotation_error.mean().rad2deg(), "lean_error": up_error.mean().rad2deg()}
+def _rotated(poses: Tensor, rotvecs: Tensor) -> Tensor:
+    """Rodrigues' formula, on the columns of (B, 3, 3)."""
+    angle, axis = rotvecs.norm(dim=1)[:, None, None], functional.normalize(rotvecs)[..., None]
+    across = torch.linalg.cross(axis, poses, dim=1)
+    return poses + angle.sin() * across + (1 - angle.cos()) * torch.linalg.cross(axis, across, dim=1)
 
 
 class MdopTask(Task):
-    """Each anchor is predicted from the network's own last one, as in use, which avoids exposure bias."""
+    """Each anchor is predicted from the network's own last one, as in a free rollout, which avoids exposure bias."""
 
     def __init__(self, settings: MdopSettings, networks: Networks) -> None:
         super().__init__()
-        self._settings = settings
+        self._settings, learns_motion = settings, "motion" in settings.learn
         self.mdop = networks.mdop.requires_grad_("mdop" in settings.learn)
-        # Its batch norms keep their statistics, which small batches would only spoil.
-        self.encoder = networks.encoder.eval().requires_grad_("motion" in settings.learn)
+        normed = learns_motion and (settings.batch >= LEAST_NORMED or settings.motion_encoder == "random")
+        self.encoder = networks.encoder.train(normed).requires_grad_(learns_motion)
         self.lpips = Lpips() if settings.lpips and "mdop" in settings.learn else None
 
     def blocks(self) -> list[nn.Module]:
         return list(self.mdop.backbone.blocks)
+
+    def optimiser(self, trained: list[nn.Parameter], weight_decay: float) -> torch.optim.Optimizer:
+        return (Muon if self._settings.optimiser == "muon" else super().optimiser)(trained, weight_decay)
 
     def export(self, trained: Mapping[str, Tensor], folder: Path) -> None:
         with whole_file(folder / MDOP_FILE, overwrite=True) as partial:
@@ -87,61 +73,75 @@ class MdopTask(Task):
             with whole_file(folder / MOTION_FILE, overwrite=True) as partial:
                 save_halved(self.encoder.state_dict() | within(trained, "encoder."), partial)
 
-    def _learnt_motion(self, source: SourceBatch, step: int) -> tuple[Tensor, Tensor, Figures]:
+    @torch.no_grad()
+    def _begun(self, batch: Plan | Recording) -> Rollout:
+        config = self.mdop.config
+        with torch.autocast(batch.azimuths.device.type, enabled=False):
+            if isinstance(batch, Recording):
+                footage = Footage(batch.crops, batch.crops.new_empty(0))
+                rollout = Rollout(footage, None, batch.photos, degraded(batch.states[:, 0, :3]))
+            else:
+                sources, targets = map(Objects.of, [batch.shapes] * 2, batch.chosen, batch.recolouring)
+                rollout = Rollout(filmed(sources, batch.source_poses, batch.fingers, config.form != "light"), None)
+                if "mdop" in self._settings.learn:
+                    state = degraded(first_states(targets, batch.first_pose, config.side))
+                    photos = photographed(targets, batch.aims, config)
+                    rollout = replace(rollout, photos=photos, state=state, targets=targets, pose=batch.first_pose)
+        frozen = "motion" not in self._settings.learn
+        return replace(rollout, latents=self.encoder(rollout.source.crops)) if frozen else rollout
+
+    def _motion(self, batch: Plan | Recording, rollout: Rollout) -> tuple[Tensor, Tensor, Figures]:
+        """This step's latents, and the encoder's loss."""
+        step, nothing = rollout.step, batch.azimuths.new_zeros(())
+        if rollout.latents is not None:
+            return rollout.latents[:, step], nothing, {}
         assert isinstance(self.encoder, MotionEncoder)
-        features = self.encoder.features(source.crops[:, step : step + 2].flatten(0, 1))
-        latents = self.encoder.latent(features[::2], features[1::2])
-        if not source.rotations.numel():
-            return latents.detach(), latents.new_zeros(()), {}
-        return latents.detach(), *_motion_loss(self.encoder, features, latents, source.rotations[:, step : step + 2])
+        features = self.encoder.features(rollout.source.crops[:, step : step + 2].flatten(0, 1))
+        match = self.encoder.matched(features[::2], features[1::2])
+        if isinstance(batch, Recording):
+            return match.latent.detach(), nothing, {}
+        truth = batch.rotvecs[:, step], batch.source_poses[:, step : step + 2], rollout.source.flow[:, step]
+        return match.latent.detach(), *motion_loss(self.encoder, features, match, *truth)
 
-    def _extra_losses(self, prediction: Prediction, target: TargetBatch, step: int) -> tuple[Tensor, Figures]:
-        settings, alpha, figures = self._settings, target.truth[:, step, 3:], {}
-        loss = alpha.new_zeros(())
-        if prediction.alpha is not None:
-            loss = settings.alpha * functional.binary_cross_entropy_with_logits(prediction.alpha, alpha)
-        if prediction.coordinates is not None and target.coordinates.numel():
-            off = (prediction.coordinates - target.coordinates[:, step]).abs().mean(1, keepdim=True)
-            figures["coordinate_error"] = (off * alpha).sum() / alpha.sum()
-            loss = loss + settings.coordinates * figures["coordinate_error"]
-        if target.facing.numel():
-            facing = target.facing[:, step]
-            wanted = (VIEW_SHARPNESS * facing).softmax(1)
-            loss = loss + settings.views * functional.cross_entropy(prediction.weights.log(), wanted)
-            figures["nearest_photo"] = (prediction.weights.argmax(1) == facing.argmax(1)).float().mean()
-        return loss, figures
+    def _driven(self, latents: Tensor, rotvecs: Tensor) -> tuple[Tensor, Tensor]:
+        """MDOP's latents, and the rotations that it should make of them.
 
-    def forward(self, batch: Batch, carry: RolloutState | None) -> Outcome:
-        source, target = batch
-        if carry is None:
-            frozen = None if "motion" in self._settings.learn else self.encoder(source.crops)
-            poses = target.rotations[:, 0].cpu().numpy() if target and target.rotations.numel() else None
-            carry = RolloutState(0, target.first if target else None, poses, frozen)
-        step, more = carry.step, carry.step + 1 < self._settings.rollout
-        if carry.latents is None:
-            latents, loss, figures = self._learnt_motion(source, step)
+        Those are what the encoder read, and not the true ones: a misread rotation would teach MDOP to blur.
+        """
+        if not isinstance(self.mdop.adapter, LightAdapter):
+            return latents, rotvecs
+        assert isinstance(self.encoder, MotionEncoder)
+        forced, read = torch.rand_like(rotvecs[:, :1]) < FORCED_SHARE, self.encoder.turn_of(latents).detach()
+        return torch.where(forced, self.mdop.adapter.latent_for(rotvecs), latents), torch.where(forced, rotvecs, read)
+
+    def forward(self, batch: Plan | Recording, carry: Rollout | None) -> Outcome:
+        rollout = carry or self._begun(batch)
+        (latents, loss, figures), step = self._motion(batch, rollout), rollout.step
+        photos, state, pose, more = rollout.photos, rollout.state, rollout.pose, step + 1 < self._settings.rollout
+        if photos is None or state is None:
+            return Outcome(loss, figures, None, replace(rollout, step=step + 1) if more else None)
+
+        if isinstance(batch, Recording):
+            truth, facing = batch.states[:, step + 1], None
         else:
-            latents, loss, figures = carry.latents[:, step], carry.latents.new_zeros(()), {}
-        if target is None or carry.state is None:
-            return Outcome(loss, figures, None, RolloutState(step + 1, None, None, None) if more else None)
-
-        goal = None
-        if carry.poses is not None and isinstance(self.mdop.adapter, LightAdapter):
-            # A misread rotation would otherwise teach the network to blur.
-            assert isinstance(self.encoder, MotionEncoder)
-            goal, forced = target.rotations[:, step + 1].cpu().numpy(), torch.rand(len(latents)).numpy() < FORCED_SHARE
-            read = self.encoder.turn_of(latents).detach().double().cpu().numpy()
-            latents = steered(self.mdop.adapter, latents, read, rotvec_between(carry.poses, goal), np.asarray(forced))
-        prediction = self.mdop(carry.state, self.mdop.references(target.photos, target.azimuths[0]), latents)
-        truth = target.truth[:, step, :3]
+            assert pose is not None
+            assert rollout.targets is not None
+            latents, rotvecs = self._driven(latents, batch.rotvecs[:, step])
+            with torch.autocast(pose.device.type, enabled=False):
+                pose = _rotated(pose, rotvecs)
+                truth = true_anchors(rollout.targets, pose, self.mdop.config.side)
+            facing = (pose[:, None, 2] * batch.aims[:, :, 2]).sum(-1)
+        prediction = self.mdop(state, self.mdop.references(photos, batch.azimuths), latents)
         for part, its in (
-            anchor_loss(prediction.rgb, truth, self.lpips, self._settings),
-            self._extra_losses(prediction, target, step),
+            anchor_loss(prediction.rgb, truth[:, :3], self.lpips, self._settings),
+            extra_losses(prediction, truth, facing, self._settings),
         ):
             loss, figures = loss + part, figures | its
-        state = prediction.rgb.detach().clamp(0, 1)
-        pictures = torch.cat([target.photos, torch.stack([target.first, carry.state, state, truth], 1)], 1)[:8]
-        poses = None if goal is None else poses_of(prediction, goal)
-        return Outcome(
-            loss, figures, lambda: pictures, RolloutState(step + 1, state, poses, carry.latents) if more else None
-        )
+        anchor, restarted = prediction.rgb.detach().clamp(0, 1), torch.rand_like(state[:, :1, :1, :1]) < RESTARTED_SHARE
+        rollout = replace(rollout, state=torch.where(restarted, truth[:, :3], anchor), pose=pose, step=step + 1)
+
+        def sheet() -> Tensor:
+            source = functional.interpolate(rollout.source.crops[:8, -1, :3], anchor.shape[2:])
+            return torch.cat([photos[:8], torch.stack([source, state[:8], anchor[:8], truth[:8, :3]], 1)], 1)
+
+        return Outcome(loss, figures, sheet, rollout if more else None)
