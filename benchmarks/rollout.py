@@ -3,6 +3,7 @@
 import argparse
 import time
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from mvhoi.priors.mdop.drive import Drive, drive_for
 from mvhoi.priors.mdop.transfer import Transfer
 from mvhoi.vision.crops import crop, on_white, tight_box
 
-STEPS, EARLY, LATE = 102, slice(8, 13), slice(98, 103)
+STEPS, SEGMENT, EARLY, LATE = 102, 20, slice(8, 13), slice(98, 103)
 PHOTO_DIRECTIONS = np.c_[np.sin(ANGLES[:, 0]), ANGLES[:, 1], np.cos(ANGLES[:, 0])]
 
 
@@ -46,7 +47,8 @@ def measured(networks: Networks, pair: Pair, drive: Drive) -> list[float]:
     chosen = np.array([anchor.weights.argmax() for anchor in anchors[1:]])
     true = pair.rotation(slice(ANCHOR_STRIDE, None, ANCHOR_STRIDE))
     drawn = np.array([anchor.rotation for anchor in anchors[1:]])
-    return figures + [float((chosen == (views[:, 2] @ PHOTO_DIRECTIONS.T).argmax(1)).mean()) for views in (true, drawn)]
+    right, consistent = (chosen == (views[:, 2] @ PHOTO_DIRECTIONS.T).argmax(1) for views in (true, drawn))
+    return [*figures, right.mean(), right[:SEGMENT].mean(), consistent.mean()]
 
 
 def plot_full_turn(networks: Networks, path: Path) -> None:
@@ -86,15 +88,18 @@ def main() -> None:
     if options.plot:
         plot_full_turn(networks, options.plot)
     pairs = [Pair.of(seed, STEPS) for seed in range(options.first, options.first + options.count)]
+    read = cache(lambda pair: drive_for(networks, pair.source()))
     for name, drive in (
+        ("source crops, free", lambda pair: read(pair).freed()),
+        ("source crops", read),
         ("true rotations", true_drive),
-        ("source crops", lambda pair: drive_for(networks, pair.source())),
     ):
         if pairs:
-            early, late, true, drawn = np.mean([measured(networks, pair, drive(pair)) for pair in pairs], 0)
+            early, late, true, opening, drawn = np.mean([measured(networks, pair, drive(pair)) for pair in pairs], 0)
             print(
                 f"driven by {name}: PSNR {early:.2f} round step 10 and {late:.2f} round step 100; the largest weight "
-                f"is on the photo nearest the true view in {true:.0%} of anchors, and the drawn view in {drawn:.0%}",
+                f"is on the photo nearest the true view in {true:.0%} of anchors ({opening:.0%} of the first "
+                f"{SEGMENT}), and the drawn view in {drawn:.0%}",
                 flush=True,
             )
 

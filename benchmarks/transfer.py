@@ -82,6 +82,7 @@ def methods(
     yield "first frame repeated", [transfer.framed(transfer.start)] * STEPS
     yield "blurred mean of the photos", [blurred_mean(photos, first)] * STEPS
     rollouts = {"MDOP, another clip's motion": (transfer, drives[1]), "MDOP": (transfer, drives[0])}
+    rollouts["MDOP, free"] = transfer, drives[0].freed()
     if blind:
         rollouts["DisMo-style, no references"] = Transfer(blind, [], angles[:0], first), drives[0]
     for name, (rollout, drive) in rollouts.items():
@@ -112,7 +113,7 @@ def main() -> None:
             tiles.append([on_white(one, whole_box(one), SCORED_SIDE)[..., :3] for one in truth])
             for name, found in methods(case, tuple(pair), networks, blind, options.rigid):
                 results[name].append(scores(found[: len(truth)], truth, lpips))
-                if name == "MDOP":
+                if name in ("MDOP", "MDOP, free"):
                     tiles[-1] += [crop(one, whole_box(truth[0]), SCORED_SIDE)[..., :3] for one in found[: len(truth)]]
     print(f"{len(cases)} cases{'':22} PSNR   SSIM  LPIPS    IoU")
     for name, rows in results.items():

@@ -25,11 +25,14 @@ from mvhoi.product.cameras.sides import guess_angles
 from mvhoi.product.matte.plain import plain_cutout
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.tracking.prompts import Prompts
-from mvhoi.vision.crops import layer_on_white
+from mvhoi.vision.crops import layer_on_white, tight_on_white
+from mvhoi.vision.image import to_float
 from mvhoi.vision.masks import bounds
 from mvhoi.vision.shader import Shader
 
-PRIORS = "mdop", "rigid"
+PRIORS = "mdop", "free", "rigid"
+COMPARED_SIDE = 24  # Pixels: few enough that another matte or compression of one picture changes little.
+SAME_PICTURE = 0.2  # The most that two such crops differ, as a share of how far they are from white.
 
 
 def photos_of(case: TransferCase) -> tuple[list[Cutout], Array]:
@@ -48,11 +51,20 @@ def first_picture(case: TransferCase) -> Cutout:
     return photos[np.cos(angles).prod(1).argmax()]
 
 
-def by_mdop(case: TransferCase, networks: Networks) -> Iterator[Array]:
+def starts_elsewhere(case: TransferCase) -> bool:
+    """Whether a case has a first frame and a true clip, and they show the object differently."""
+    if not (case.first_frame and case.truth):
+        return False
+    pictures = first_picture(case), next(case.truth.cutouts())
+    given, true = (to_float(tight_on_white(picture, COMPARED_SIDE)[..., :3]) for picture in pictures)
+    return bool(np.abs(given - true).sum() > SAME_PICTURE * np.maximum(1 - given, 1 - true).sum())
+
+
+def by_mdop(case: TransferCase, networks: Networks, free: bool) -> Iterator[Array]:
     """uint8 RGBA on white, for each frame of the driving clip."""
     transfer = Transfer(networks, *photos_of(case), first_picture(case))
     drive = drive_for(networks, case.motion.cutouts())
-    return map(transfer.framed, transfer.frames(drive, len(case.motion.open()[0])))
+    return map(transfer.framed, transfer.frames(drive.freed() if free else drive, len(case.motion.open()[0])))
 
 
 def by_rigid(case: TransferCase, device: str, encoder: MotionReader) -> Iterator[Array]:
@@ -86,19 +98,24 @@ def write_anchors(
     """Write a video to the folder `output` for each case of a table in the authors' layout, and return their paths."""
     if prior not in PRIORS:
         raise InputError(f"there is no prior {prior!r} for anchors; choose from: {', '.join(PRIORS)}")
-    if mdop is not None and prior != "mdop":
-        raise InputError("--mdop needs --prior mdop")
+    if mdop is not None and prior == "rigid":
+        raise InputError("--mdop needs --prior mdop or free")
     log, folder = Progress(progress), user_path(output)
     cases, processor = read_transfer_cases(user_path(table)), pick_device(device, log.note)
     paths, inputs = [folder / f"{case.name}.mp4" for case in cases], [path for one in cases for path in one.files]
     for path in paths:
         check_output(path, inputs, overwrite)
-    networks = load_networks(processor, mdop, motion_encoder) if prior == "mdop" else None
+    networks = None if prior == "rigid" else load_networks(processor, mdop, motion_encoder)
     encoder = networks.pose_reader if networks else load_reader(processor, motion_encoder)
     clips = [case.motion.open()[0] for case in cases]
     with log.bar("Anchors", sum(map(len, clips))) as advance:
         for case, clip, path in zip(cases, clips, paths, strict=True):
-            frames = by_mdop(case, networks) if networks else by_rigid(case, processor, encoder)
+            if starts_elsewhere(case):
+                log.note(
+                    f"{case.name}: first_frame_path is not the first frame of video_path, "
+                    "so the anchors start in another pose than that clip and will not match it"
+                )
+            frames = by_mdop(case, networks, prior == "free") if networks else by_rigid(case, processor, encoder)
             with whole_file(path, overwrite) as partial, picture_writer(partial, "mp4", clip.rate) as write:
                 for frame in frames:
                     write(np.ascontiguousarray(frame[..., :3]))

@@ -16,7 +16,7 @@ from mvhoi.render.composite import CompositeRenderer
 from mvhoi.render.protocol import Renderer
 from mvhoi.render.wan.options import WanOptions
 
-MDOP_PRIORS = "mdop", "combined"
+MDOP_PRIORS = "mdop", "combined", "free"
 PRIORS, RENDERERS = ("rigid", *MDOP_PRIORS), ("composite", "wan")
 
 
@@ -51,7 +51,7 @@ class Choice:
             if given not in known and not hasattr(given, method):
                 raise InputError(f"there is no {kind} {given!r}; choose from: {', '.join(known)}")
         if self.mdop is not None and self.prior not in MDOP_PRIORS:
-            raise InputError("--mdop needs --prior mdop or --prior combined")
+            raise InputError("--mdop needs --prior mdop, combined or free")
         WanOptions(**self.wan)
         if self.wan and self.renderer != "wan":
             raise InputError(f"--{next(iter(self.wan)).replace('_', '-')} needs --renderer wan")
@@ -67,7 +67,7 @@ class Choice:
         from mvhoi.priors.mdop.prior import MdopPrior
 
         networks = load_networks(device, self.mdop, self.motion_encoder)
-        return MdopPrior(networks, combined=self.prior == "combined"), networks.pose_reader
+        return MdopPrior(networks, combined=self.prior == "combined", free=self.prior == "free"), networks.pose_reader
 
     def load(self, frame_size: tuple[int, int], output: Path, device: str, log: Progress) -> Method:
         """Load both at once, so that missing weights are refused before the long work."""

@@ -23,8 +23,9 @@ PAPER = {"renderer": "wan", "full_frame": True, "noise": 1, "restore": False}
 RUNS: dict[str, dict[str, Any]] = {
     "mvhoi": {},
     "mvhoi-mdop": {"prior": "mdop"},
+    "mvhoi-free": {"prior": "free"},
     "mvhoi-wan": {"renderer": "wan"},
-    "paper": PAPER | {"prior": "mdop"},
+    "paper": PAPER | {"prior": "free"},
     "vace": PAPER | {"anchors": False, "alpha": 0},
 }
 

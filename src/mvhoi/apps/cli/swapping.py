@@ -40,7 +40,7 @@ def swap(
     at: At = None,
     start: Annotated[str | None, Option(metavar="TIME", help="Swap only from here: seconds, or M:SS.")] = None,
     end: Annotated[str | None, Option(metavar="TIME", help="Swap only until here.")] = None,
-    prior: Annotated[str, Option(metavar="rigid|mdop|combined", help="What poses the product.")] = "rigid",
+    prior: Annotated[str, Option(metavar="rigid|mdop|combined|free", help="What poses the product.")] = "rigid",
     renderer: Annotated[str, Option(metavar="composite|wan", help="What paints it.")] = "composite",
     shape: Shape = None,
     height: Height = None,

@@ -14,12 +14,12 @@ from mvhoi.models.mdop.framing import channels_first
 from mvhoi.models.mdop.model import Prediction
 from mvhoi.models.mdop.stepping import step_for
 from mvhoi.models.motion.light import MotionEncoder
+from mvhoi.priors.mdop.drive import FARTHEST, Drive
 from mvhoi.priors.mdop.steering import poses_of, steered
 from mvhoi.product.matte.plain import alpha_on_white
 from mvhoi.vision.image import to_bytes
 from mvhoi.vision.rotations import rotvec_between
 
-FARTHEST = np.radians(55)  # The largest rotation of one pass; a larger one takes several.
 RESTART_AFTER = 2  # Anchors; each pass softens the picture, and after many the shape loses detail and tilts.
 
 
@@ -71,12 +71,16 @@ class Rollout:
             state = self.step(state, steered(self._mdop.adapter, given, read, needed, forced)[0], expected)
         return state
 
-    def run(self, first: Anchor, latents: Tensor, goals: Array | None, restart: Restart) -> Iterator[Anchor]:
-        """An anchor for each of the latents (K, LATENT), held to the rotations (K, 3, 3) if it can be."""
+    def run(self, first: Anchor, drive: Drive, goals: Array | None, restart: Restart) -> Iterator[Anchor]:
+        """An anchor for each of the K latents, steered to the rotations (K, 3, 3) if it can be.
+
+        With no goals it is the paper's free rollout, in which each state is the last anchor.
+        """
         state, age = first, 0
-        for i, latent in enumerate(latents):
+        for i, latent in enumerate(drive.latents):
             if goals is None or not self.steerable:
-                state = self.step(state, latent)
+                for part in drive.halves.get(i, latent[None]):
+                    state = self.step(state, part)
             else:
                 assert state.rotation is not None
                 far = Rotation.from_matrix(goals[i] @ state.rotation.T).magnitude() > FARTHEST

@@ -9,23 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from mvhoi.core.types import ANCHOR_STRIDE, Anchor, Array, Box, Cutout, nearest_anchors
 from mvhoi.models.mdop.checkpoints import Networks
-from mvhoi.models.mdop.framing import STATE_MARGIN, chosen_photos, reference_picture, whole_box
-from mvhoi.priors.mdop.drive import Drive
-from mvhoi.priors.mdop.rollout import FARTHEST, Rollout
-from mvhoi.vision.crops import BLANK, on_white, recrop
-from mvhoi.vision.masks import bounds
+from mvhoi.models.mdop.framing import chosen_photos, reference_picture
+from mvhoi.priors.mdop.drive import FARTHEST, Drive
+from mvhoi.priors.mdop.photo_states import as_state, rolled
+from mvhoi.priors.mdop.rollout import Rollout
+from mvhoi.vision.crops import BLANK, recrop
 
 PHOTO_PENALTY = 0.05  # In cosine. A photo's pose is only guessed, so the first picture wins a near tie.
-
-
-def _rolled(known: Anchor, goal: Array) -> Anchor:
-    """A state rotated in the image plane, as near to a rotation as that can bring it."""
-    assert known.rotation is not None
-    rest, side = goal @ known.rotation.T, len(known.picture)
-    roll = np.arctan2(rest[1, 0] - rest[0, 1], rest[0, 0] + rest[1, 1])
-    matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, np.degrees(roll), 1)
-    picture = cv2.warpAffine(known.picture, matrix, (side, side), borderValue=(255, 255, 255, 0))
-    return Anchor(picture, Rotation.from_rotvec((0, 0, roll)).as_matrix() @ known.rotation)
 
 
 class Transfer:
@@ -37,22 +27,8 @@ class Transfer:
         self.rollout = Rollout(networks, pictures.reshape(-1, config.side, config.side, 3), angles[chosen, 0])
         self._first, self._photos = first, [photos[i] for i in chosen]
         self._aims = [Rotation.from_euler("y", -azimuth).as_matrix() for azimuth in angles[chosen, 0]]
-        self._photo_state = cache(lambda i: self._as_state(self._photos[i], self._aims[i])[0])
-        self.start, self.window = self._as_state(first, np.eye(3))
-
-    def _as_state(self, cutout: Cutout, aim: Array) -> tuple[Anchor, Box]:
-        """A picture as a state, and that state's box in it. One step of no rotation gives its pose and size."""
-        side, (centre, size) = self.rollout.config.side, bounds(cutout.mask)
-        span = STATE_MARGIN * np.hypot(*size)
-        box = Box.square(centre, span) if self.rollout.config.coordinates else whole_box(cutout)
-        if not self.rollout.steerable:
-            return Anchor(on_white(cutout, box, side)), box
-        still = self.rollout.towards(Anchor(on_white(cutout, box, side), aim), aim)
-        drawn_at, drawn_size = bounds(still.picture[..., 3] > 127)
-        if drawn_size.min() > 0:
-            pixel = np.hypot(*size) / np.hypot(*drawn_size)
-            box = Box.square(centre - (drawn_at - (side - 1) / 2) * pixel, side * pixel)
-        return Anchor(on_white(cutout, box, side), still.rotation, still.weights), box
+        self._photo_state = cache(lambda i: as_state(self.rollout, self._photos[i], self._aims[i])[0])
+        self.start, self.window = as_state(self.rollout, first, np.eye(3))
 
     def _restart(self, goal: Array) -> Anchor | None:
         """The first picture or the photo that was taken from nearest a rotation's line of sight."""
@@ -63,17 +39,17 @@ class Transfer:
         if nearness.max() < np.cos(FARTHEST):
             return None
         best = int(nearness.argmax())
-        return _rolled(self.start if best == len(self._aims) else self._photo_state(best), goal)
+        return rolled(self.start if best == len(self._aims) else self._photo_state(best), goal)
 
     def _trajectory(self, drive: Drive) -> Array | None:
-        return None if drive.course is None or self.start.rotation is None else drive.course @ self.start.rotation
+        return None if drive.course is None else drive.course @ self.start.rotation
 
     def anchors(self, drive: Drive) -> Iterator[Anchor]:
         """One for every fourth frame, from frame 0."""
         trajectory = self._trajectory(drive)
         yield self.start
         goals = None if trajectory is None else trajectory[ANCHOR_STRIDE::ANCHOR_STRIDE]
-        yield from self.rollout.run(self.start, drive.latents, goals, self._restart)
+        yield from self.rollout.run(self.start, drive, goals, self._restart)
 
     def frames(self, drive: Drive, count: int) -> Iterator[Anchor]:
         """One for every frame. Between anchors the nearest is rotated on, or held if it cannot be steered."""
