@@ -13,7 +13,7 @@ from mvhoi.core.errors import needing_extra
 def anchors(
     table: Annotated[Path, Argument(metavar="TEST.csv", help="Cases in the MVHOI authors' layout.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Gets a video for each case.")],
-    prior: Annotated[str, Option(metavar="mdop|rigid", help="What draws the anchors.")] = "mdop",
+    prior: Annotated[str, Option(metavar="mdop|free|rigid", help="What draws the anchors.")] = "mdop",
     overwrite: Overwrite = False,
     device: Device = None,
     mdop: Mdop = None,
@@ -57,7 +57,7 @@ def train_photos(
 
 
 def train_mdop(
-    config: Annotated[str, Argument(metavar="CONFIG", help="compact, tiny, paper, or a TOML file.")],
+    config: Annotated[str, Argument(metavar="CONFIG", help="compact, full, tiny, paper, or a TOML file.")],
     output: RunFolder,
     changes: Changes = None,
     quiet: Quiet = False,
@@ -91,6 +91,7 @@ def prepare(
     model: Model = None,
     size: Size = None,
     mdop_only: Annotated[bool, Option("--mdop-only", help="Write only what `train mdop` needs.")] = False,
+    skeleton: Annotated[bool, Option("--skeleton", help="Mask the hands too, and give their skeletons.")] = False,
     device: Device = None,
     quiet: Quiet = False,
 ) -> None:
@@ -98,5 +99,5 @@ def prepare(
     with needing_extra("train"):
         from mvhoi.train.prepare import command
 
-    command.prepare(videos, output, generated, model, size, mdop_only, device, progress=not quiet)
+    command.prepare(videos, output, generated, model, size, mdop_only, device, progress=not quiet, skeleton=skeleton)
     typer.echo(typer.format_filename(output))
