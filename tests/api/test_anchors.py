@@ -1,12 +1,15 @@
 import shutil
 
+import numpy as np
 import pytest
 import torch
 from helpers import iou, pictures, write_pictures
 from layouts import HEADER, ROW
+from PIL import Image
 from upstream import needs_upstream, seeded
 
 import mvhoi
+from mvhoi.api import anchors
 from mvhoi.data.layout import read_transfer_cases
 
 
@@ -21,6 +24,15 @@ def test_anchors_follow_the_driving_clip_framed_like_the_first_frame(layout, tmp
     assert min(frame[:, :20].min() for frame in found) > 250
     with pytest.raises(mvhoi.InputError, match="--overwrite"):
         mvhoi.write_anchors(layout, tmp_path, prior=prior)
+
+
+@pytest.mark.parametrize(("frame", "noted"), [(0, False), (6, True)])
+def test_a_first_frame_that_is_not_the_clips_is_pointed_out(layout, tmp_path, monkeypatch, capsys, frame, noted):
+    monkeypatch.setattr(anchors, "by_rigid", lambda *_: [np.zeros((16, 16, 4), np.uint8)])
+    Image.fromarray(pictures(layout.with_name("clip.mkv"))[frame]).reduce(2).save(tmp_path / "first.jpg", quality=60)
+    layout.with_name("first.csv").write_text(f"{HEADER}\n{ROW}{tmp_path / 'first.jpg'}")
+    mvhoi.write_anchors(layout.with_name("first.csv"), tmp_path, prior="rigid", progress=True)
+    assert ("one: first_frame_path is not the first frame" in capsys.readouterr().err) == noted
 
 
 @needs_upstream

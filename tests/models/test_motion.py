@@ -39,6 +39,13 @@ def test_a_drive_has_a_latent_for_every_four_frames_and_follows_the_rotation(fra
     assert np.degrees((Rotation.from_matrix(drive.course[-1]) * true.inv()).magnitude()) < 15
 
 
+def test_a_stride_that_turns_too_far_for_one_latent_gets_two():
+    encoder = load_encoder(CPU)
+    drive = read_drive(encoder, load_reader("cpu"), map(seen, (0, 3, 6, 9, 12, 31, 50, 69, 88)))
+    assert list(drive.halves) == [1]
+    np.testing.assert_allclose(encoder.turn_of(drive.halves[1])[:, 1].rad2deg(), -38, atol=10)
+
+
 def test_weights_that_do_not_fit_are_refused_by_name_and_shape(tmp_path):
     save_file(load_file(SHIPPED / MOTION_FILE) | {"turn.bias": torch.zeros(4)}, tmp_path / "other.safetensors")
     with pytest.raises(InputError, match=r"turn.bias is \(4,\) and should be \(3,\)"):

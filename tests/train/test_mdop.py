@@ -10,15 +10,17 @@ from safetensors.torch import load_file, save_file
 from upstream import needs_upstream, seeded
 
 from mvhoi.core.errors import InputError
-from mvhoi.models.mdop.checkpoints import load_networks
+from mvhoi.models.mdop.checkpoints import USUAL_FILES, load_networks
 from mvhoi.models.mdop.config import PRESETS, MdopConfig
-from mvhoi.models.weights import SHIPPED
+from mvhoi.models.weights import SHIPPED, find_weights
+from mvhoi.models.weights.tensors import read_tensors
 from mvhoi.train.config import read_settings
-from mvhoi.train.mdop.command import train_mdop
+from mvhoi.train.mdop.command import _starting_networks, train_mdop
 from mvhoi.train.mdop.filming import true_anchors
 from mvhoi.train.mdop.raster import Objects
 from mvhoi.train.mdop.settings import MdopSettings
 from mvhoi.train.mdop.shapes import load_mesh, packed
+from mvhoi.train.run import Run
 
 QUICK = {"steps": 2, "batch": 1, "designs": 3, "warmup": 0}
 
@@ -28,6 +30,31 @@ def test_the_tiny_preset_learns(tmp_path):
     assert np.mean(curve(tmp_path, "psnr")[-8:]) > curve(tmp_path, "psnr")[0] + 1.5
     assert curves(tmp_path).Tags()["images"] == ["samples"]
     assert load_networks(torch.device("cpu"), tmp_path).mdop.config == PRESETS["tiny"]
+
+
+def test_the_full_config_trains_both_networks_from_nothing_and_resumes_exactly(tmp_path, monkeypatch):
+    changes = QUICK | {"preset": "tiny", "start": "random", "rollout": 1, "save_every": 1}
+    train_mdop("full", tmp_path / "whole", changes)
+    save = Run.save
+    monkeypatch.setattr(Run, "save", lambda run, state: save(run, state) or 1 / (state["step"] - 1))
+    with pytest.raises(ZeroDivisionError):
+        train_mdop("full", tmp_path / "stopped", changes)
+    first = load_file(tmp_path / "stopped/motion.safetensors")
+    train_mdop("full", tmp_path / "stopped", changes)
+    whole, stopped = (torch.load(tmp_path / name / "state.pt", weights_only=True) for name in ("whole", "stopped"))
+    torch.testing.assert_close(stopped["weights"], whole["weights"], rtol=0, atol=0)
+    for name in ("match.weight", "turn.weight", "stem.0.1.running_mean"):
+        assert not torch.equal(first[name], whole["weights"][f"encoder.{name}"].half())
+
+
+@torch.no_grad()
+def test_the_full_config_starts_from_dinov2s_weights():
+    settings = read_settings(MdopSettings, "mdop", "full", {})
+    ours, theirs = _starting_networks(settings).mdop.backbone, read_tensors(find_weights(settings.start, USUAL_FILES))
+    assert torch.equal(ours.blocks[11].mlp.fc2.weight, theirs["encoder.layer.11.mlp.fc2.weight"])
+    assert torch.equal(ours.patch_embed.proj.weight, theirs["embeddings.patch_embeddings.projection.weight"])
+    first = theirs["embeddings.cls_token"] + theirs["embeddings.position_embeddings"][:, :1]
+    torch.testing.assert_close(ours.cls_token + ours.pos_embed[:, :1], first)
 
 
 def test_two_processes_that_are_killed_resume_exactly(tmp_path):
@@ -110,6 +137,8 @@ def test_a_config_file_builds_on_a_shipped_one(tmp_path):
         ({"batch": "many"}, "batch: Input should be a valid integer"),
         ({"references": [3, 9]}, "from 0 to 8"),
         ({"preset": "da3-small"}, "non-commercial"),
+        ({"motion_encoder": "random"}, "must be trained"),
+        ({"scans": "absent"}, "holds no .glb"),
         ({"start": "shipped"}, "is not of the preset tiny"),
     ],
 )

@@ -12,6 +12,7 @@ from stock_wan import random_request, stock_video
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.progress import Progress
+from mvhoi.render.wan.conditions import GREY
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
 from mvhoi.train.mdop.command import train_mdop
@@ -20,8 +21,10 @@ from mvhoi.train.prepare.command import prepare
 from mvhoi.train.prepare.sources import Scene
 from mvhoi.train.run import Run
 from mvhoi.train.samples import Sample
+from mvhoi.train.video.batches import Batches
 from mvhoi.train.video.command import train_video
 from mvhoi.train.video.proxies import proxy_anchors
+from mvhoi.train.video.settings import VideoSettings
 from mvhoi.train.video.task import hoi_weights, video_loss
 from mvhoi.vision.image import blur
 from mvhoi.vision.masks import grow
@@ -75,6 +78,22 @@ def test_a_lora_changes_the_result_the_same_way_here_and_in_diffusers(quick, tmp
     assert (model.size, model.schedule.distilled) == ((64, 64), False)
 
 
+def test_a_model_that_is_trained_on_skeletons_is_shown_them_and_says_so(quick, tiny_wan, tmp_path):
+    prepare(None, samples := tmp_path / "samples", generated=1, model=tiny_wan, size=64, skeleton=True)
+    name = "samples/generated-0/1.safetensors"
+    plain, sample = (Sample.load(folder / name) for folder in (quick["samples"], samples))
+    held = (sample.hands & sample.hoi)[-1]
+    assert sample.masks[-1][held].all()
+    assert not plain.masks[-1][held].any()
+    settings = VideoSettings(samples=samples, steps=1, batch=1, learning_rate=1, proxy="none")
+    stream = Batches(settings, [samples / name])(np.random.default_rng(0)).stream[0, -1].numpy()
+    drawn = (stream != GREY).any(-1) & sample.masks[-1]
+    assert drawn.sum() > 20
+    assert grow(sample.hands[-1] | sample.objects[-1], 2)[drawn].mean() > 0.95
+    train_video("lora", tmp_path / "run", quick | {"samples": samples, "steps": 1})
+    assert generated(model=tiny_wan, lora=tmp_path / "run")[1].skeleton
+
+
 def test_training_everything_lowers_the_loss_and_gives_a_model_folder(quick, tmp_path):
     train_video("small", tmp_path, quick | {"steps": 12, "proxy": "none"})
     assert curve(tmp_path, "loss")[-1] < 0.8 * curve(tmp_path, "loss")[0]
@@ -110,7 +129,7 @@ def test_samples_of_another_vae_are_refused(quick, tiny_wan, tmp_path):
         file.write(bytes(4))
     with pytest.raises(InputError, match="another VAE"):
         train_video("lora", tmp_path / "run", quick | {"model": str(other)})
-    with pytest.raises(InputError, match="another model or size"):
+    with pytest.raises(InputError, match="another --model, --size"):
         prepare(None, quick["samples"], generated=1, model=other, size=64)
 
 

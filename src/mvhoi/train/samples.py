@@ -12,7 +12,7 @@ from mvhoi.core.errors import InputError
 from mvhoi.core.types import Array
 from mvhoi.media.files import read_text, whole_file
 
-VERSION = 1
+VERSION = 2
 RECORD, SAMPLES = "prepared.json", "samples"
 
 
@@ -27,17 +27,18 @@ class Sample:
     latents: Array  # of the pictures
     outside: Array  # of the pictures outside the masks
     references: Array  # one latent frame for each
+    hands: Array | None = None  # (T, H, W) bool; this and the next only with skeletons, whose masks take in the hands
+    joints: Array | None = None  # (T, 2, 21, 2) pixels, NaN for a hand that has none
 
     def save(self, path: Path) -> None:
         with whole_file(path, overwrite=True) as partial:
-            partial.write_bytes(save({name: value.copy() for name, value in vars(self).items()}))
+            partial.write_bytes(save({name: value.copy() for name, value in vars(self).items() if value is not None}))
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            arrays = load_file(path)
-            return cls(*(arrays[field.name] for field in fields(cls)))
-        except (KeyError, SafetensorError) as error:
+            return cls(**load_file(path))
+        except (TypeError, SafetensorError) as error:
             raise InputError(f"{path} is damaged") from error
 
 
@@ -48,6 +49,7 @@ class Prepared:
     size: int
     frames: int
     vae: str | None  # a fingerprint of the one that made the latents, if there are any
+    skeleton: bool = False
 
     def save(self, folder: Path) -> None:
         with whole_file(folder / RECORD, overwrite=True) as partial:
@@ -59,7 +61,7 @@ class Prepared:
             raise InputError(f"{folder} holds no samples from `mvhoi prepare`")
         text = read_text(folder / RECORD)
         try:
-            record = json.loads(text)
+            record = {"skeleton": False} | json.loads(text)
             prepared = cls(*(record[field.name] for field in fields(cls))) if record["version"] <= VERSION else None
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{folder / RECORD} is damaged") from error

@@ -8,12 +8,15 @@ from truth_metrics import rotation_errors
 
 import mvhoi
 from mvhoi.core.progress import Progress
+from mvhoi.core.types import Anchor
 from mvhoi.media.clip import Clip
 from mvhoi.models.mdop.checkpoints import load_networks
 from mvhoi.priors.lookalike import Lookalike
 from mvhoi.priors.mdop.prior import MdopPrior
 from mvhoi.priors.protocol import Adjustments, SwapJob
 from mvhoi.priors.rigid import rigid_poses
+from mvhoi.priors.states import States
+from mvhoi.vision.rotations import about_up
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,32 @@ def test_rotations_run_both_ways_from_the_prompt_and_start_afresh_after_a_gap(jo
     assert 0.1 < errors[[0, 16, 23]].min() < errors.max() < limit
     assert sorted(found.pictures) == [0, 2, 6, 14, 16, 22, 23]
     assert found.photo_weights[17].sum() == 0
+
+
+@pytest.fixture(scope="module")
+def swap_job(job):
+    return SwapJob(Clip.open(job.video), job.track, job.product, Adjustments(), Progress())
+
+
+def test_a_free_rollout_follows_the_turn_with_no_fitted_rotation_and_no_drawn_mesh(swap_job, networks, monkeypatch):
+    monkeypatch.setattr(States, "drawn", None)
+    track = swap_job.track
+    still = replace(track, poses=replace(track.poses, rotation=np.tile(np.eye(3), (24, 1, 1))))
+    found = MdopPrior(networks, free=True).poses(replace(swap_job, track=still))
+    top = [swap_job.product.names[photo].removesuffix(".png") for photo in found.photo_weights.argmax(1)]
+    assert list(dict.fromkeys(top)) == ["front", "left", "back"]
+
+
+@pytest.mark.parametrize("free", [True, False])
+def test_a_carried_state_changes_a_whole_free_segment_but_only_two_steered_anchors(swap_job, networks, free):
+    target = rigid_poses(swap_job.track, swap_job.product, Adjustments())
+    prior, rotation, states = MdopPrior(networks, free=free), target.poses.rotation[0], States(swap_job.product)
+    # Two pictures of one supposed pose, as a video model might have generated them.
+    carried = (Anchor(states.drawn(rotation @ about_up(angle), 126), rotation) for angle in (0, np.pi))
+    first, second = (prior.anchors(swap_job, target, range(21), state, 126)[::4] for state in carried)
+    apart = [np.abs(a.picture.astype(int) - b.picture).mean() for a, b in zip(first, second, strict=True)]
+    assert min(apart[:2]) > 1
+    assert min(apart) > 1 if free else max(apart[3:]) == 0
 
 
 def test_a_pose_is_found_again_from_the_picture_alone(job):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import pictures
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 
 import mvhoi
 from mvhoi.api import pipeline
+from mvhoi.core.types import Hands
 from mvhoi.priors.mdop.prior import ProductRollout
 from mvhoi.render.wan.compositor import WanCompositor
 from mvhoi.render.wan.model import WanModel
@@ -46,7 +49,7 @@ def requests(monkeypatch):
     return asked
 
 
-@pytest.mark.parametrize("options", [{}, {"prior": "mdop", "full_frame": True, "noise": 1, "restore": False}])
+@pytest.mark.parametrize("options", [{}, {"prior": "free", "full_frame": True, "noise": 1, "restore": False}])
 def test_every_frame_comes_back_with_the_fingers_and_the_rest_untouched(job, swap, tmp_path, options):
     report = swap(keep=tmp_path / "kept", **options)
     frames = [pictures(path) for path in (job.video, tmp_path / "out.mkv", tmp_path / "kept/edit_mask.mkv")]
@@ -74,6 +77,21 @@ def test_the_model_sees_the_anchor_and_the_hand_but_never_the_old_object(job, sw
     assert np.abs(second.stream[0].astype(int) - first.start[8]).mean() < 1.5
 
 
+def test_with_a_skeleton_the_hand_is_generated_wherever_one_was_fitted(job, swap, requests, tmp_path):
+    fitted = np.arange(24)[:, None] < (0, 4)
+    frames = np.tile(np.diag([10.0, 10, 10, 1]), (24, 2, 1, 1))
+    frames[..., 1, 3] = -1
+    track = replace(job.track, hands=replace(Hands.absent(24), present=fitted, frames=frames))
+    for skeleton in (False, True):
+        report = swap(track=track, size=128, anchors=False, skeleton=skeleton, end=0.3, overwrite=True)
+    plain, posed = requests
+    assert posed.masks[3].sum() > plain.masks[3].sum() + 200
+    assert np.array_equal(posed.stream[4:], plain.stream[4:])
+    assert (plain.stream[3][plain.masks[3]] == 128).all()
+    assert 100 < (np.ptp(posed.stream[3][posed.masks[3]], axis=1) > 150).sum() < 0.3 * posed.masks[3].sum()
+    assert any("keep their real hands" in note for note in report.notes)
+
+
 def test_a_faithful_model_leaves_no_seam_and_no_tint(job, swap, requests, tmp_path):
     swap(size=128)
     mvhoi.swap(job.video, job.product, tmp_path / "composite.mkv", track=job.track)
@@ -81,8 +99,8 @@ def test_a_faithful_model_leaves_no_seam_and_no_tint(job, swap, requests, tmp_pa
     assert np.percentile(apart[apart > 0], 95) <= 8
 
 
-@pytest.mark.parametrize("cross_iterate", [True, False])
-def test_mdop_starts_each_segment_from_the_generated_product(swap, monkeypatch, cross_iterate):
+@pytest.mark.parametrize(("prior", "cross_iterate"), [("combined", True), ("combined", False), ("free", True)])
+def test_mdop_starts_each_segment_from_the_generated_product(swap, monkeypatch, prior, cross_iterate):
     firsts, follow = [], ProductRollout.follow
     monkeypatch.setattr(
         ProductRollout,
@@ -94,7 +112,7 @@ def test_mdop_starts_each_segment_from_the_generated_product(swap, monkeypatch, 
         "generate",
         lambda _, request, advance: np.where(request.masks[..., None], np.float32([1, 0, 1]), to_float(request.stream)),
     )
-    swap(prior="combined", size=128, cross_iterate=cross_iterate)
+    swap(prior=prior, size=128, end=0.5, cross_iterate=cross_iterate)
     state = firsts[-1].picture.astype(int)
     magenta = (np.abs(state[state[..., 3] > 250][:, :3] - (255, 0, 255)).max(1) < 60).mean()
     assert magenta > 0.5 if cross_iterate else magenta < 0.02

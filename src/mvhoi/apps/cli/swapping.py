@@ -79,6 +79,7 @@ def swap(
     compiled: Annotated[bool, Option("--compile", help="wan: compile the transformer's blocks.")] = False,
     fp8: Annotated[bool, Option("--fp8", help="wan: multiply in FP8, which is faster and less exact.")] = False,
     no_anchors: Annotated[bool, Option("--no-anchors", help="wan: leave the masked stream grey.")] = False,
+    skeleton: Annotated[bool, Option("--skeleton", help="wan: draw the hand anew, from its skeleton.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Put PRODUCT into the hand in VIDEO."""
@@ -94,7 +95,7 @@ def swap(
         "noise": noise,
     }
     wan |= {"negative_text": negative_text, "shift": shift}
-    wan |= {"alpha": alpha, "seed": seed, "size": size, "references": references}
+    wan |= {"alpha": alpha, "seed": seed, "size": size, "references": references, "skeleton": skeleton or None}
     wan |= {"full_frame": full_frame or None, "restore": False if no_restore else None}
     wan |= {"anchors": False if no_anchors else None, "compile": compiled or None, "fp8": fp8 or None}
     from mvhoi.api import pipeline

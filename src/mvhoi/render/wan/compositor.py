@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mvhoi.core.types import CUBE, Array, Box, Patch, Product, Segment, TargetPoses, Track, stretches
+from mvhoi.core.types import CUBE, Array, Box, Hands, Patch, Product, Segment, TargetPoses, Track, stretches
 from mvhoi.media.frame import Frame
 from mvhoi.render.composite import Compositor
 from mvhoi.render.wan.blending import colour_matched, with_detail
 from mvhoi.render.wan.conditions import hoi_masks, masked_stream, placed
 from mvhoi.render.wan.model import Request, WanModel
+from mvhoi.render.wan.skeleton import fitted_joints, joints_in
 from mvhoi.render.wan.windows import steady_windows
 from mvhoi.vision.crops import recrop
 from mvhoi.vision.image import blur, mix, ramp, to_bytes, to_float
@@ -41,7 +42,8 @@ def _padded(values: Array) -> Array:
 class WanCompositor:
     def __init__(self, model: WanModel, track: Track, product: Product, target: TargetPoses) -> None:
         self._model, self._track, self._poses = model, track, target.poses
-        # The video model keeps the hands as they were filmed, and draws the rest of the grip itself.
+        self._hands = (target.hands or track.hands) if model.skeleton else Hands.absent(len(track.seen))
+        # The video model draws the new grip itself, so the composite has the hands as they were filmed.
         self._composite, self._height = Compositor(track, product, replace(target, hands=None)), product.extent[1]
         self.windows = [Box(0, 0, *track.size)] * len(track.seen)
         hull = np.where(CUBE > 0, product.vertices.max(0), product.vertices.min(0))
@@ -54,30 +56,44 @@ class WanCompositor:
     def _layer(self, index: int, layer: Array) -> Array:
         return recrop(layer, self._track.window(index), self.windows[index], self._model.size, outside=0)
 
-    def _composited(self, frame: Frame, source: Array) -> Array:
-        patch = self._composite.render(frame)
-        change = recrop(patch.after - patch.before, patch.box, self.windows[frame.index], self._model.size, outside=0)
-        return to_bytes(to_float(source) + change)
+    def _joints(self, index: int) -> Array:
+        return joints_in(self.windows[index], self._model.size, *fitted_joints(self._hands, self._track.poses, index))
+
+    def _real(self, index: int) -> tuple[Array, Array]:
+        """The occluders and the hands that keep their pixels. A hand with a skeleton is generated instead."""
+        layers = self._track.layers[index]
+        if self._hands.present[index].any():
+            return np.where(grow(layers.hand > OLD_ALPHA, 2), 0, layers.front), 0 * layers.hand
+        return layers.front, layers.hand
+
+    def _composited(self, frame: Frame, source: Array) -> tuple[Array, Array]:
+        """The composite in the frame's window, and where it shows the product."""
+        patch, within = self._composite.render(frame), (self.windows[frame.index], self._model.size)
+        assert patch.product is not None
+        change, product = (
+            recrop(it, patch.box, *within, outside=0) for it in (patch.after - patch.before, patch.product)
+        )
+        return to_bytes(to_float(source) + change), product[..., 3] > NEW_ALPHA
 
     def draft(self, segment: Segment, frames: Iterable[Frame], references: Array, known: Sequence[Array]) -> Draft:
         """`known` holds the first frames' pictures, where the segment before has generated them."""
         size, rows = self._model.size, []
         for frame, anchor, box in zip(frames, segment.anchors, segment.boxes, strict=True):
-            window, layers = self.windows[frame.index], self._track.layers[frame.index]
+            window, hole = self.windows[frame.index], self._track.layers[frame.index].hole
             source, anchor = to_bytes(frame.read(window, size)), placed(anchor, box, window, size)
-            old, hand, front = (self._layer(frame.index, it) for it in (layers.hole, layers.hand, layers.front))
+            old, front, hand = (self._layer(frame.index, it) for it in (hole, *self._real(frame.index)))
             new = anchor[..., 3] > NEW_ALPHA
             kept = ((front > 127) | (hand > 127) & ~grow(new, 1)) & (old < 128)
-            start = self._composited(frame, source) if self._model.schedule.noise < 1 else source
-            rows.append((source, anchor, (old > OLD_ALPHA) | new, kept, start))
-        sources, anchors, objects, hands, starts = map(np.stack, zip(*rows, strict=True))
+            # The composite lies underneath, so the mask covers its product too, wherever a free anchor has strayed.
+            start, drawn = self._composited(frame, source)
+            rows.append((source, anchor, (old > OLD_ALPHA) | new | drawn, kept, start, self._joints(frame.index)))
+        sources, anchors, objects, hands, starts, joints = map(np.stack, zip(*rows, strict=True))
         hoi = hoi_masks(objects)
         masks, context = hoi & ~hands, sources.copy()
         for time, picture in enumerate(known):
             masks[time], context[time], starts[time] = False, picture, picture
-        stream = masked_stream(
-            context, masks, anchors if self._model.defaults.anchors and self._model.options.anchors else None
-        )
+        anchored = self._model.defaults.anchors and self._model.options.anchors
+        stream = masked_stream(context, masks, anchors if anchored else None, joints)
         stream, masks, weights, starts = map(_padded, (stream, masks, segment.weights, starts))
         seed = int(self._model.options.seed) + segment.frames.start
         return Draft(Request(stream, masks, references, weights, starts, seed), context, hoi, hands)
@@ -110,12 +126,9 @@ class WanCompositor:
         under = before + recrop(patch.after - patch.before, patch.box, box, size, outside=0)
         picture = to_float(recrop(np.ascontiguousarray(generated[..., :3]), window, box, size, cubic=True))
         assert patch.product is not None
-        outline, layers = (
-            recrop(patch.product, patch.box, box, size, outside=0)[..., 3],
-            self._track.layers[frame.index],
-        )
+        outline = recrop(patch.product, patch.box, box, size, outside=0)[..., 3]
         front, hand = (
-            recrop(it, self._track.window(frame.index), box, size, outside=0) for it in (layers.front, layers.hand)
+            recrop(it, self._track.window(frame.index), box, size, outside=0) for it in self._real(frame.index)
         )
         front = np.maximum(front, np.minimum(hand, 255 - outline))
         alpha = to_float(recrop(np.ascontiguousarray(generated[..., 3]), window, box, size, outside=0))

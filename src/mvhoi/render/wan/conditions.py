@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mvhoi.core.types import Array, Box, Cutout
+from mvhoi.render.wan.skeleton import draw_skeletons
 from mvhoi.vision.crops import BLANK, crop, tight_on_white
 from mvhoi.vision.image import to_bytes, to_float
 from mvhoi.vision.masks import convex_mask, grow, outline
@@ -29,13 +30,19 @@ def hoi_masks(objects: Array) -> Array:
     return np.stack(masks)
 
 
-def masked_stream(pictures: Array, masks: Array, anchors: Array | None) -> Array:
-    """uint8 (T, H, W, 3): the pictures, and inside their masks grey with the anchors (uint8 RGBA on white) over it."""
+def masked_stream(pictures: Array, masks: Array, anchors: Array | None, joints: Array | None = None) -> Array:
+    """uint8 (T, H, W, 3): the pictures, and inside their masks grey.
+
+    Over that go the anchors, uint8 RGBA on white, and then the skeletons of the hands' joints (T, 2, 21, 2).
+    """
     inside = np.full_like(pictures, GREY)
     if anchors is not None:
         layers = to_float(anchors)
         inside = to_bytes((layers[..., :3] - (1 - layers[..., 3:]) * (1 - GREY / 255)).reshape(len(anchors), -1))
-    return np.where(masks[..., None], inside.reshape(pictures.shape), pictures)
+    inside = np.ascontiguousarray(inside.reshape(pictures.shape))
+    for picture, its in zip(inside, () if joints is None else joints, strict=False):
+        draw_skeletons(picture, its)
+    return np.where(masks[..., None], inside, pictures)
 
 
 def placed(anchor: Array, at: Box, window: Box, size: tuple[int, int]) -> Array:

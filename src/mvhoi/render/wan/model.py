@@ -81,14 +81,16 @@ class WanModel:
         texts = [text, options.negative_text]
         self._texts = folder.text_states(texts, defaults.text_tokens, device).to(precision(device))
         self._boundary = 1000 * (folder.index.get("boundary_ratio") or 0)
+        self.skeleton = options.skeleton or defaults.skeleton
+        if options.skeleton and ours and not defaults.skeleton and not defaults.random:
+            log.note("--skeleton is given, but this model was trained without skeletons")
         self.size = self._size(folder, frame_size)
         self._text_attention = TextAttention()
         self._place()
 
         chosen = {"text": text, "steps": steps, "guidance": self.guidance, "shift": shift, "size": self.size}
-        self.settings = (
-            asdict(options) | chosen | {"model": Path(options.model).name, "lora": [it.name for it in files]}
-        )
+        named = {"model": Path(options.model).name, "lora": [it.name for it in files]}
+        self.settings = asdict(options) | chosen | named | {"skeleton": self.skeleton}
         weights = folder.fingerprint("vae", "text_encoder", "tokenizer", "scheduler", *folder.experts), loras
         sampling = texts, defaults.text_tokens, distilled, self._boundary, options.noise, options.alpha, options.fp8
         self._identity = repr((weights, chosen, sampling)).encode()

@@ -40,6 +40,7 @@ class WanOptions:
     cross_iterate: bool = True  # MDOP starts each segment from the generated product
     negative_text: str = DEFAULT_NEGATIVE_TEXT  # what guidance leads away from
     shift: float | None = None  # how far the steps lean towards high noise
+    skeleton: bool = False  # the hand is generated too, from its skeleton; a model trained so needs no telling
 
     def __post_init__(self) -> None:
         ranges = {"guidance": (0, 50), "noise": (0.01, 1), "alpha": (0, 20), "shift": (0.1, 100)}
@@ -67,6 +68,7 @@ class ModelDefaults:
     text_tokens: int = 512
     anchors: bool = True  # False for the ablation that was trained without
     random: bool = False  # its weights were never trained
+    skeleton: bool = False  # it was trained to draw the hand from its skeleton
 
     @property
     def overlap(self) -> int:

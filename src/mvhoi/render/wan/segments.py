@@ -85,6 +85,8 @@ class _Segments:
                         known, state = list(pictures[-overlap:, ..., :3].copy()), anchors[-overlap]
                         if model.options.cross_iterate:
                             state = self._cut_out(segment, -overlap, state, pictures[-overlap])
+        if model.skeleton and (lacking := (job.track.seen & ~job.track.hands.present.any(1)).sum()):
+            job.progress.note(f"no hand was fitted in {lacking} frames, so those keep their real hands")
         if resumed:
             job.progress.note(f"{resumed} of {count} segments were taken from a run that had been stopped")
 

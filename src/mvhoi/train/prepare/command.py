@@ -5,6 +5,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -24,6 +25,7 @@ from mvhoi.product.cameras.sides import side_name
 from mvhoi.render.wan.conditions import Codec, hoi_masks, reference_pictures, signed
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.options import DEFAULT_MODEL, ModelDefaults, WanOptions
+from mvhoi.render.wan.skeleton import has_skeleton
 from mvhoi.train.logbook import Logbook
 from mvhoi.train.prepare.sources import Opened, Scene, Source, Take, read_videos
 from mvhoi.train.samples import RECORD, SAMPLES, Prepared, Sample
@@ -44,13 +46,15 @@ def _with_another_object(rng: Generator, objects: Array) -> Array:
     return both > 0
 
 
-def make_sample(rng: Generator, take: Take, references: torch.Tensor, codec: Codec, overlap: int) -> Sample:
+def make_sample(rng: Generator, take: Take, references: torch.Tensor, codec: Codec, prepared: Prepared) -> Sample:
     hoi = hoi_masks(_with_another_object(rng, take.objects))
-    masks = hoi & ~(take.hands & ~take.objects)
-    masks[: overlap * (rng.random() < CONTINUED_SHARE)] = False
+    hands, redrawn = take.hands & ~take.objects, has_skeleton(take.joints) & prepared.skeleton
+    masks = hoi & (~hands | redrawn[:, None, None])
+    masks[: ModelDefaults(frames=prepared.frames).overlap * (rng.random() < CONTINUED_SHARE)] = False
     pictures = torch.from_numpy(take.pictures)[None]
     latents = codec.encode(signed(pictures)), codec.outside(pictures, torch.from_numpy(masks)[None]), references
-    return Sample(take.pictures, take.objects, hoi, masks, *(each[0].half().cpu().numpy() for each in latents))
+    sample = Sample(take.pictures, take.objects, hoi, masks, *(each[0].half().cpu().numpy() for each in latents))
+    return replace(sample, hands=hands, joints=take.joints) if prepared.skeleton else sample
 
 
 def _write(opened: Opened, folder: Path, prepared: Prepared, codec: Codec | None, rng: Generator) -> int:
@@ -66,8 +70,7 @@ def _write(opened: Opened, folder: Path, prepared: Prepared, codec: Codec | None
                 for frame in frames:
                     write(frame)
         if codec is not None and references is not None:
-            sample = make_sample(rng, take, references, codec, ModelDefaults(frames=prepared.frames).overlap)
-            sample.save(folder / f"{count}.safetensors")
+            make_sample(rng, take, references, codec, prepared).save(folder / f"{count}.safetensors")
     return count
 
 
@@ -94,7 +97,7 @@ def _claimed(output: Path, prepared: Prepared) -> Iterator[None]:
     """Hold the folder, since two runs at once would mix their samples."""
     if (output / RECORD).exists():
         if Prepared.load(output) != prepared:
-            raise InputError(f"{output} was prepared with another model or size; choose another folder")
+            raise InputError(f"{output} was prepared with another --model, --size or --skeleton; choose another folder")
     elif output.exists() and (not output.is_dir() or any(output.glob("[!.]*"))):
         raise InputError(f"{output} is neither empty nor prepared samples; choose another folder")
     prepared.save(output)
@@ -126,10 +129,13 @@ def prepare(
     mdop_only: bool = False,
     device: str | None = None,
     progress: bool = False,
+    skeleton: bool = False,
 ) -> None:
     sources: list[Source] = [*(read_videos(videos) if videos else ()), *map(Scene, range(generated))]
     if not sources:
         raise InputError("give a folder of videos, or --generated N")
+    if skeleton and mdop_only:
+        raise InputError("--skeleton is for the video model, which --mdop-only leaves out")
     log = Progress(progress)
     processor, codec, size = pick_device(device, log.note), None, WanOptions(size=size).size
     prepared = Prepared(size or MDOP_SIZE, MDOP_FRAMES, None)
@@ -137,7 +143,7 @@ def prepare(
         folder = Folder.find(model or DEFAULT_MODEL, ("vae",))
         codec, defaults = folder.codec(torch.device(processor)), folder.defaults
         unit, size = codec.space * folder.config["patch_size"][1], size or defaults.size or folder.usual_size
-        prepared = Prepared(max(round(size / unit), 1) * unit, defaults.frames, folder.vae_fingerprint())
+        prepared = Prepared(max(round(size / unit), 1) * unit, defaults.frames, folder.vae_fingerprint(), skeleton)
 
     failed, logbook = [], Logbook(progress, "Preparing", 0, len(sources))
     with _claimed(output, prepared), log.bar("Preparing", len(sources)) as advance:

@@ -24,6 +24,7 @@ from mvhoi.models.motion.runtime import load_reader
 from mvhoi.product.build import make_product
 from mvhoi.product.cameras.angles import camera_angles
 from mvhoi.product.matte.plain import alpha_on_white
+from mvhoi.render.wan.skeleton import fitted_joints, joints_in
 from mvhoi.render.wan.windows import steady_windows
 from mvhoi.scene.analysis import analyse
 from mvhoi.scene.references import VIEWS, most_different_frames
@@ -44,6 +45,7 @@ class Take:
     pictures: Array  # (T, S, S, 3) uint8
     objects: Array  # (T, S, S) bool
     hands: Array  # (T, S, S) bool
+    joints: Array  # (T, 2, 21, 2) pixels, NaN for a hand that has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +122,8 @@ class Video:
                     window, layers = windows[frame.index - first], track.layers[frame.index]
                     masks = (layers.mask, np.maximum(layers.hand, layers.front))
                     within = [recrop(mask, track.window(frame.index), window, size, outside=0) > 127 for mask in masks]
-                    rows.append((to_bytes(frame.read(window, size)), *within))
+                    joints = joints_in(window, (size, size), *fitted_joints(track.hands, track.poses, frame.index))
+                    rows.append((to_bytes(frame.read(window, size)), *within, joints))
                 yield Take(*map(np.stack, zip(*rows, strict=True)))
 
 
@@ -144,6 +147,7 @@ class Scene:
             (
                 crop(shot.picture, window, size),
                 *(crop(it * np.uint8(255), window, size, 0) > 127 for it in (shot.product, shot.hand)),
+                joints_in(window, (size, size), shot.joints, shot.hand_seen),
             )
             for shot, window in zip(shots, steady_windows(corners, scene.size), strict=True)
         ]

@@ -40,9 +40,11 @@ class Batches:
         for sample in samples:
             anchors = None
             if self.settings.proxy != "none":
-                hidden = sample.hoi & ~sample.masks & sample.masks.any((1, 2), keepdims=True)
+                hidden = sample.hoi & (~sample.masks if sample.hands is None else sample.hands)
+                hidden &= sample.masks.any((1, 2), keepdims=True)
                 anchors = proxy_anchors(rng, sample.pictures, sample.objects, hidden, self.settings.proxy == "degraded")
             views = np.resize(rng.permutation(sample.references.shape[1]), count)
             latents = (it.astype(np.float32) for it in (sample.latents, sample.outside, sample.references[:, views]))
-            rows.append((masked_stream(sample.pictures, sample.masks, anchors), sample.masks, sample.hoi, *latents))
+            stream = masked_stream(sample.pictures, sample.masks, anchors, sample.joints)
+            rows.append((stream, sample.masks, sample.hoi, *latents))
         return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))

@@ -30,5 +30,6 @@ def train_video(config: str, folder: Path, changes: Mapping[str, Any], progress:
     defaults = replace(
         model.defaults, size=prepared.size, frames=prepared.frames, guidance=1, anchors=settings.proxy != "none"
     )
-    defaults = replace(defaults, text=defaults.text if settings.text is None else settings.text)
+    text = defaults.text if settings.text is None else settings.text
+    defaults = replace(defaults, text=text, skeleton=prepared.skeleton)
     train(run, lambda device: VideoTask(settings, model, defaults, device), Batches(settings, files), progress)
