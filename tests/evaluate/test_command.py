@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ from helpers import pictures, write_pictures
 
 import mvhoi
 from mvhoi.apps import cli
+from mvhoi.core.types import WINDOW
 from mvhoi.evaluate import command, judge
+from mvhoi.evaluate.reenactment import is_box
 from mvhoi.vision.image import resize
-from mvhoi.vision.masks import grow
+from mvhoi.vision.masks import convex_mask, grow
 
 
 def missing(device):
@@ -74,3 +77,15 @@ def test_self_reenactment_hides_the_object_and_scores_no_reference_frame(job, ca
     assert len(references) > 1
     assert not any(np.array_equal(frame, reference) for frame in scored for reference in references)
     assert scores["psnr"] > scores["hoi_psnr"] > 17
+
+
+def test_a_turning_box_is_known_for_one_and_a_can_of_its_size_is_not(job):
+    track, ring = job.track, np.linspace(0, 2 * np.pi, 24)
+    rims = np.vstack([np.c_[np.cos(ring), y + 0 * ring, np.sin(ring)] for y in (-1, 1)]) * track.extent
+    outlines = (track.poses[i].in_crop(track.window(i)).project(rims)[0, :, :2] for i in range(24))
+    layers = {
+        i: replace(track.layers[i], mask=convex_mask(outline, (WINDOW, WINDOW)) * np.uint8(255))
+        for i, outline in enumerate(outlines)
+    }
+    assert is_box(track)
+    assert not is_box(replace(track, layers=layers))

@@ -13,6 +13,7 @@ from mvhoi.core.types import Track
 from mvhoi.evaluate.cases import Case
 from mvhoi.evaluate.methods import Methods
 from mvhoi.evaluate.provenance import Provenance
+from mvhoi.evaluate.reenactment import is_box
 from mvhoi.media.clip import Clip
 from mvhoi.media.identity import cache_key, weights_key
 from mvhoi.media.storage import load_track, save
@@ -76,6 +77,7 @@ class Runner:
             video = provenance.folder / "hidden.mkv"
             track = fingerprinted(track, Clip.open(video))
             options["height"] = 2 * track.extent[1] * track.metres  # The product is the old object itself.
+            options["shape"] = "box" if is_box(track) else None
         options |= {"track": track, "overwrite": True, "device": self.device, "progress": self.log}
         with Outputs(output).staged() as staged:
             pipeline.swap(video, case.photos, staged.video, **options)
