@@ -21,6 +21,7 @@ from mvhoi.render.wan.attention import EnhancedAttention, view_bias
 from mvhoi.render.wan.conditions import signed
 from mvhoi.render.wan.folder import Folder
 from mvhoi.render.wan.lora import FINE_TUNE_FILE, defaults_in, merge, noise_level
+from mvhoi.render.wan.memory import free_memory
 from mvhoi.render.wan.options import DEFAULTS_FILE, WanOptions
 from mvhoi.render.wan.precision import precision
 from mvhoi.render.wan.sampling import DISTILLED_SHIFT, VACE_SHIFT, Schedule, shift_of
@@ -80,14 +81,16 @@ class WanModel:
         texts = [text, options.negative_text]
         self._texts = folder.text_states(texts, defaults.text_tokens, device).to(precision(device))
         self._boundary = 1000 * (folder.index.get("boundary_ratio") or 0)
+        self.skeleton = options.skeleton or defaults.skeleton
+        if options.skeleton and ours and not defaults.skeleton and not defaults.random:
+            log.note("--skeleton is given, but this model was trained without skeletons")
         self.size = self._size(folder, frame_size)
         self._text_attention = TextAttention()
         self._place()
 
         chosen = {"text": text, "steps": steps, "guidance": self.guidance, "shift": shift, "size": self.size}
-        self.settings = (
-            asdict(options) | chosen | {"model": Path(options.model).name, "lora": [it.name for it in files]}
-        )
+        named = {"model": Path(options.model).name, "lora": [it.name for it in files]}
+        self.settings = asdict(options) | chosen | named | {"skeleton": self.skeleton}
         weights = folder.fingerprint("vae", "text_encoder", "tokenizer", "scheduler", *folder.experts), loras
         sampling = texts, defaults.text_tokens, distilled, self._boundary, options.noise, options.alpha, options.fp8
         self._identity = repr((weights, chosen, sampling)).encode()
@@ -124,8 +127,7 @@ class WanModel:
         for expert in self._experts if self.options.fp8 else ():
             to_fp8(expert)
         if device.type == "cuda":
-            torch.cuda.empty_cache()
-            free, patch = torch.cuda.mem_get_info(device)[0], self.codec.space * config.patch_size[1]
+            free, patch = free_memory(device), self.codec.space * config.patch_size[1]
             tokens = (
                 np.prod(self.size) // patch**2 * (self.defaults.frames // self.codec.time + 1 + self.options.references)
             )
