@@ -48,7 +48,7 @@ def from_own_cameras(product: mvhoi.Product, cutouts: np.ndarray) -> np.ndarray:
     shader, rows = Shader(product), []
     for number, cutout in enumerate(to_float(resize(one, SIDE)) for one in cutouts):
         pose = product.views[number].in_crop(Box(0, 0, *cutouts.shape[1:3]), SIDE)
-        drawn, mask = shader.draw(pose, Box(0, 0, SIDE, SIDE), np.zeros(3)), cutout[..., 3] > 0.5
+        drawn, mask = shader.draw(pose, Box(0, 0, SIDE, SIDE)), cutout[..., 3] > 0.5
         inside = grow(mask & (drawn[..., 3] > 0.99), -1)
         normals = rasterise(product.vertices, product.faces, pose, (SIDE, SIDE)).interpolate(product.normals)[inside]
         ours, true, design = drawn[inside, :3], cutout[inside, :3], np.c_[normals, np.ones(len(normals))]

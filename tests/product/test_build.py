@@ -34,7 +34,7 @@ def framed(picture):
 def drawn(product, azimuth, elevation):
     rotation = camera_rotations(np.radians([[azimuth, elevation, 0]]))
     pose = Poses(rotation, np.full((1, 2), 200.0), np.array([110.0]), np.array([1 / 7]))
-    return framed(to_bytes(Shader(product).draw(pose, Box(0, 0, 400, 400), np.zeros(3))))
+    return framed(to_bytes(Shader(product).draw(pose, Box(0, 0, 400, 400))))
 
 
 def assert_alike(model, product, azimuth, elevation=10, outline=0.9, colour=22):
@@ -77,7 +77,7 @@ def test_the_background_shows_through_glass(tmp_path):
     Image.fromarray(photo).save(tmp_path / "front.png")
     product = make_product([tmp_path / "front.png"], "cpu", Progress())
     pose = Poses(np.eye(3)[None], np.full((1, 2), 50.0), np.array([40.0]), np.zeros(1))
-    clear, solid = (Shader(product, way).draw(pose, Box(0, 0, 100, 100), np.zeros(3))[..., 3] for way in (True, False))
+    clear, solid = (Shader(product, way).draw(pose, Box(0, 0, 100, 100))[..., 3] for way in (True, False))
     assert 0.2 < clear[30, 50] < 0.5
     np.testing.assert_allclose([clear[70, 50], solid[30, 50]], 1, atol=0.01)
 

@@ -38,7 +38,7 @@ def written(mesh, path):
 
 def seen(product, azimuth=0):
     pose = framing(product.vertices, np.array([(azimuth, 0)]), 100)
-    return 255 * Shader(product).draw(pose, Box(0, 0, 100, 100), np.zeros(3))
+    return 255 * Shader(product).draw(pose, Box(0, 0, 100, 100))
 
 
 @pytest.mark.parametrize("name", ["box.glb", "box.gltf", "box.obj"])

@@ -33,7 +33,7 @@ def photo_of(subject, folder, *aim):
 
 def seen(product, azimuth, elevation):
     pose = framing(product.vertices, np.array([(azimuth, elevation)]), 128)
-    return Shader(product).draw(pose, Box(0, 0, 128, 128), np.zeros(3))
+    return Shader(product).draw(pose, Box(0, 0, 128, 128))
 
 
 @pytest.mark.parametrize(("count", "least"), [(1, 0.78), (4, 0.92)])

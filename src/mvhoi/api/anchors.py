@@ -80,7 +80,7 @@ def by_rigid(case: TransferCase, device: str, encoder: MotionReader) -> Iterator
     for seen, relative in zip(track.seen, track.poses.rotation @ track.poses.rotation[track.at].T, strict=True):
         rotation = relative @ start if seen else rotation
         pose = Poses(rotation[None], centre + (drawn.centre - drawn_at) * zoom, drawn.scale * zoom, drawn.perspective)
-        layer = shader.draw(pose, Box(0, 0, *first.mask.shape[::-1]), np.zeros(3))
+        layer = shader.draw(pose, Box(0, 0, *first.mask.shape[::-1]))
         yield layer_on_white(layer)
 
 

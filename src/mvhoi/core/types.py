@@ -21,7 +21,7 @@ SPHERES = 38  # That stand for a hand in contacts.
 DEEPEST = 2  # Object units, before and behind its centre, within which depths are kept.
 CLEAR = 0.625  # Within a cut-out's silhouette, alpha runs from this for clear glass to 1 for what is opaque.
 ANCHOR_STRIDE, LATENT = 4, 128  # The frames from one anchor to the next, and the length of a motion latent.
-GREY_CARD = 0.4  # The albedo by which exposure and white balance are given.
+NO_SHADOW, SHADOW_STEP = 192, 1 / 200  # A byte of `Layers.shadow` that changes nothing, and the log gain of each step.
 UP = np.array([0.0, 1, 0])
 CUBE = np.array(list(product((-1.0, 1.0), repeat=3)))
 Y_UP = np.array([1.0, -1.0])  # Converts a step in pixels to one in space, and back.
@@ -154,10 +154,11 @@ class Layers:
     hand: Array  # the hands that touch it
     front: Array  # the occluders: whatever is nearer than the object
     hole: Array  # what `fill` replaces: the object and its blurred edge
-    fill: Array  # (WINDOW, WINDOW, 3), the clean plate, with the hands over it; black away from the hole
+    fill: Array  # (S, S, 3) for S from WINDOW up: the clean plate, with the hands over it; black away from the hole
     nearness: Array  # of the hands and the other occluders: z from -DEEPEST at 0 to DEEPEST at 255
     whole_hand: Array  # the hands, with the parts that the object hid
     backdrop: Array  # (WINDOW, WINDOW, 3), the clean plate without the hands; black away from them
+    shadow: Array  # (S, S, 3): the old object's shadow and colour cast, as a gain on each channel
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +182,9 @@ class Lighting:
 
     white: Array  # (T, 3), the white level: the colour of albedo 1 at the object; above 1 it is clipped
     black: Array  # (T, 3) in 0..1, the black level: the colour of albedo 0
-    light: Array  # (T, 3), first-order shading: the gain in log brightness per unit of surface normal
+    light: (
+        Array  # (T, 3) towards the key light, half as long as its share: the gain in log brightness per unit of normal
+    )
     blur: Array  # (T,) sigma of the lens's Gaussian point spread function, in pixels
     shutter: Array  # (T,) share of the time between frames for which the shutter is open
     grain: Array  # (T,) sigma of the sensor noise, in 0..1
@@ -206,6 +209,7 @@ class Track:
     hands: Hands
     support: Array  # (T, 3) the normal, in the object's axes, of what it rests on; 0 where it does not rest
     metres: float  # in one of the object's units
+    invented: Array  # (T,) the share of the hole that no frame shows
     closeup_frames: Array = field(default_factory=lambda: np.empty(0, int))  # (K,)
     closeups: Array = field(default_factory=lambda: np.empty((0, 32, 32, 3), np.uint8))  # of those frames' windows
 

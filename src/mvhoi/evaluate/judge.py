@@ -17,7 +17,8 @@ from mvhoi.evaluate.metrics.movement import agreement
 from mvhoi.evaluate.metrics.networks import CLIP_FRAMES, SIDE, Features, cosines
 from mvhoi.evaluate.metrics.pictures import Lpips, psnr, ssim
 from mvhoi.evaluate.metrics.swap import lost
-from mvhoi.evaluate.photos import ProductPhotos
+from mvhoi.evaluate.metrics.text import Reader, legibility, reader
+from mvhoi.evaluate.photos import READING_SIDE, REGION_SIDE, ProductPhotos
 from mvhoi.evaluate.region import SOFT_EDGE, Region
 from mvhoi.evaluate.tables import Scores
 from mvhoi.evaluate.tracking import Observations, ResultTracker
@@ -32,6 +33,7 @@ from mvhoi.vision.masks import bounds, grow
 FAR = 2.5  # Times the old object's box: beyond that, nothing should change.
 UNCHANGED = 8  # Of 255: a smoothed difference below this is the codec's noise.
 LONGEST_SIDE, HOI_SIDE = 512, 256  # At which LPIPS sees a frame, and the HOI region is compared.
+SAMPLES = 16  # About as many frames are looked at for likeness and legibility.
 NETWORKS = {"fid": networks.inception, "fvd": networks.i3d, "o_clip": networks.clip}
 
 
@@ -50,6 +52,10 @@ class Tools:
     @cached_property
     def dino(self) -> Features:
         return networks.dino(self.device)
+
+    @cached_property
+    def read(self) -> Reader:
+        return reader()
 
     def standard(self, measure: str) -> Features | None:
         if measure not in self._standard:
@@ -106,7 +112,7 @@ class Judge:
         self.source = Clip.open(case.source)
         self.truth = self.source if case.truth == case.source else Clip.open(case.truth) if case.truth else None
         if track:
-            self._photos = ProductPhotos(case.photos, tools.dino, tools.device) if case.photos else None
+            self._photos = ProductPhotos(case.photos, tools.dino, tools.read, tools.device) if case.photos else None
             self._tracker = ResultTracker(load_perception(tools.device), track, self._photos)
             self._of_source = self._tracker.observe(self.source.frames(), is_source=True)
 
@@ -145,22 +151,33 @@ class Judge:
             scores.pop("old_left", None)
         return scores
 
-    def _likeness(self, observed: Observations) -> Scores:
+    def _product(self, result: Clip) -> Scores:
+        """Likeness and legibility, in the windows round the source's object."""
+        assert self._track
+        seen, photos, windows, lines = np.flatnonzero(self._track.seen), self._photos, [], set[str]()
+        wanted = set(seen[:: max(len(seen) // SAMPLES, 1)].tolist())
+        for frame in self.scored_frames(result) if photos else ():
+            if frame.index in wanted:
+                picture = to_bytes(frame.read(self._track.window(frame.index), READING_SIDE))
+                windows.append(resize(picture, REGION_SIDE))
+                lines |= set(self._tools.read(picture) if photos and photos.label else ())
+        if not photos or not windows:
+            return {}
+        likeness, fifth = photos.likeness(np.array(windows)), max(len(windows) // 5, 1)
+        drift = likeness[-fifth:].mean() - likeness[:fifth].mean()
+        scores: Scores = {"likeness": float(likeness.mean()), "likeness_drift": float(drift)}
+        return scores | ({"legibility": legibility(photos.label, lines)} if photos.label else {})
+
+    def _o_clip(self, observed: Observations) -> Scores:
         """A frame in which no object is found scores 0."""
         crops = [crop for frame, crop in observed.crops.items() if frame not in self._case.left_out]
         if self._photos is None or not crops:
             return {}
-        found, likeness = [crop is not None for crop in crops], np.zeros((2, len(crops)))
-        pictures, clip = np.array([crop for crop in crops if crop is not None]), self._tools.standard("o_clip")
-        if any(found):
-            likeness[0, found] = self._photos.likeness(pictures)
-            likeness[1, found] = cosines(clip(pictures), clip(self._photos.crops)).mean(1) if clip else 0
-        fifth = max(len(crops) // 5, 1)
-        return {
-            "likeness": float(likeness[0].mean()),
-            "likeness_drift": float(likeness[0, -fifth:].mean() - likeness[0, :fifth].mean()),
-            "o_clip": float(likeness[1].mean()) if clip else None,
-        }
+        if (clip := self._tools.standard("o_clip")) is None:
+            return {"o_clip": None}
+        found = np.array([crop for crop in crops if crop is not None])
+        total = cosines(clip(found), clip(self._photos.crops)).mean(1).sum() if len(found) else 0
+        return {"o_clip": float(total / len(crops))}
 
     def _movement(self, observed: Observations) -> Scores:
         """Where the object is not found, it counts as standing still."""
@@ -181,5 +198,6 @@ class Judge:
             scores |= self._against_truth(result, self.truth, every)
         if self._track:
             observed = self._tracker.observe(in_step(result, self.source))
-            scores |= self._likeness(observed) | self._movement(observed) | self._against_source(result)
+            scores |= self._product(result) | self._o_clip(observed)
+            scores |= self._movement(observed) | self._against_source(result)
         return scores

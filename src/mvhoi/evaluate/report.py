@@ -21,7 +21,7 @@ from mvhoi.media.files import whole_file
 from mvhoi.media.identity import cache_key
 from mvhoi.vision.image import to_bytes
 
-VERSION = 1
+VERSION = 2
 PAGE, SCORES = FILES = "index.html", "scores.json"
 WHOLE_SIDE, ZOOM_SIDE = 640, 480
 ZOOM_SPAN = 3.4  # The zoomed window's side, in the object's half sizes.

@@ -18,18 +18,18 @@ import numpy as np
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.parallel import mapped
-from mvhoi.core.types import Hands, Layers, Product, Track
+from mvhoi.core.types import NO_SHADOW, Hands, Layers, Product, Track
 from mvhoi.media.files import check_input, temporary_room, user_path, whole_file
 
-VERSIONS = {Track: 4, Product: 3}
+VERSIONS = {Track: 5, Product: 3}
 # The format in which a field first came.
 ADDED = {
-    Track: {"misfit": 2, "closeup_frames": 3, "closeups": 3, "hands": 4, "support": 4, "metres": 4},
+    Track: {"misfit": 2, "closeup_frames": 3, "closeups": 3, "hands": 4, "support": 4, "metres": 4, "invented": 5},
     Product: {"metres": 2, "finish": 3, "measured": 3, "atlas": 3, "uvs": 3},
 }
 USUAL_METRES = 0.065  # In a unit of an object that nothing measured: half the length of a usual product.
 USUAL_FINISH = 0.4, 0  # Of a product whose gloss and metalness nothing measured.
-HEADER, PICTURES = "mvhoi.json", ("masks", "fill", "nearness", "backdrop")
+HEADER, PICTURES = "mvhoi.json", ("masks", "fill", "nearness", "backdrop", "shadow")
 
 
 class LayerStore(Mapping[int, Layers]):
@@ -43,7 +43,8 @@ class LayerStore(Mapping[int, Layers]):
     def add(self, frame: int, layers: Layers) -> None:
         masks = cv2.merge([layers.mask, layers.hand, layers.front, layers.hole])
         backdrop = np.dstack([layers.backdrop[..., ::-1], layers.whole_hand])
-        for name, picture in zip(PICTURES, (masks, layers.fill[..., ::-1], layers.nearness, backdrop), strict=True):
+        pictures = masks, layers.fill[..., ::-1], layers.nearness, backdrop, layers.shadow
+        for name, picture in zip(PICTURES, pictures, strict=True):
             data = cv2.imencode(".png", picture)[1].tobytes()
             with self._lock, temporary_room():
                 self._archive.writestr(f"{name}/{frame}.png", data)
@@ -54,14 +55,14 @@ class LayerStore(Mapping[int, Layers]):
     def __getitem__(self, frame: int) -> Layers:
         with _readable(self._archive.filename), self._lock:
             names = [f"{name}/{frame}.png" for name in PICTURES]
-            names = names if names[-1] in self._archive.NameToInfo else names[:2]
-            files = list(map(self._archive.read, names))
+            files = list(map(self._archive.read, [*names[:2], *filter(self._archive.NameToInfo.get, names[2:])]))
         masks, fill, *later = (cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) for data in files)
         mask, hand, front, hole = cv2.split(masks)
         # Before format 4, an occluder was in front of any product, and no hand could be moved.
-        nearness, backdrop = later or (np.full_like(mask, 255), np.dstack([fill, front]))
+        nearness, backdrop = later[:2] or (np.full_like(mask, 255), np.dstack([fill, front]))
+        (shadow,) = later[2:] or [np.full((1, 1, 3), NO_SHADOW, np.uint8)]  # Before 5, the old shadow stayed.
         fill, plain = cv2.cvtColor(fill, cv2.COLOR_BGR2RGB), cv2.cvtColor(backdrop, cv2.COLOR_BGRA2RGB)
-        return Layers(mask, hand, front, hole, fill, nearness, np.ascontiguousarray(backdrop[..., 3]), plain)
+        return Layers(mask, hand, front, hole, fill, nearness, np.ascontiguousarray(backdrop[..., 3]), plain, shadow)
 
     def __iter__(self) -> Iterator[int]:
         return (int(Path(name).stem) for name in self._archive.namelist() if name.startswith("masks/"))
@@ -117,7 +118,7 @@ def _read(archive: zipfile.ZipFile, kind: Any, prefix: str, version: int) -> Any
     if kind is Track:
         count = len(parts["seen"])
         unknown = {"misfit": np.zeros(count), "hands": Hands.absent(count), "support": np.zeros((count, 3))}
-        parts = unknown | {"metres": USUAL_METRES} | parts
+        parts = unknown | {"metres": USUAL_METRES, "invented": np.zeros(count)} | parts
     elif kind is Product:
         parts = {"finish": np.full((len(parts["vertices"]), 2), USUAL_FINISH, np.float32)} | parts
     return kind(**parts)
@@ -134,7 +135,7 @@ def save(value: Track | Product, path: str | PathLike[str], *, overwrite: bool =
 
 
 def _track_is_whole(track: Track) -> bool:
-    by_frame = [track.windows, track.grip_side, track.misfit, track.support]
+    by_frame = [track.windows, track.grip_side, track.misfit, track.support, track.invented]
     by_frame += [values for part in (track.poses, track.look, track.hands) for values in vars(part).values()]
     if track.hands.frames.shape[1:] != (2, 4, 4) or track.hands.angles.shape[1:] != (2, 5, 4):
         return False

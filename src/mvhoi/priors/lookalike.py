@@ -34,7 +34,7 @@ class Lookalike:
         return centred_pose(rotation, side, *np.array([RADIUS * side, USUAL_PERSPECTIVE]) / self._radius)
 
     def cutout(self, rotation: Array, side: int) -> Cutout:
-        layer = self._shader.draw(self.pose(rotation, side), Box(0, 0, side, side), np.zeros(3), samples=1)
+        layer = self._shader.draw(self.pose(rotation, side), Box(0, 0, side, side), samples=1)
         return Cutout(to_bytes(layer[..., :3]), layer[..., 3] > 0.5)
 
     def rotation(self, seen: Cutout, near: Array | None = None) -> Array:

@@ -28,7 +28,7 @@ class States:
     def drawn(self, rotation: Array, side: int) -> Array:
         """uint8 RGBA, rendered from the product's mesh and photos."""
         pose = ball_pose(rotation, side).of_part(np.eye(3), -self._middle / self._radius, 1 / self._radius)
-        return layer_on_white(self._shader.draw(pose, Box(0, 0, side, side), np.zeros(3)))
+        return layer_on_white(self._shader.draw(pose, Box(0, 0, side, side)))
 
     def box(self, pose: Poses) -> Box:
         """The part of the frame that a state covers, for the product in one pose."""

@@ -21,7 +21,7 @@ LEAST_FACING, DEPTH_BIAS = 0.25, 0.015  # A cosine; and product units behind the
 
 def _view(product: Product, shader: Shader, pose: Poses) -> tuple[Array, Array, Array]:
     """A picture, the faces' corners in it (F, 3, 2), and how squarely it shows each face."""
-    layer, points = shader.draw(pose, Box(0, 0, SIDE, SIDE), np.zeros(3), 1), pose.project(product.vertices)[0]
+    layer, points = shader.draw(pose, Box(0, 0, SIDE, SIDE), 1), pose.project(product.vertices)[0]
     raster, corners = rasterise(product.vertices, product.faces, pose, (SIDE, SIDE)), points[product.faces]
     nearest = np.where(raster.covered, raster.interpolate(points[:, 2:])[..., 0], np.float32(-9))
     shown = sample_points(nearest, corners.mean(1)[:, :2]) < corners[..., 2].mean(1) + DEPTH_BIAS

@@ -45,7 +45,7 @@ def _drawable(pieces: Sequence[Piece], uvs: Array) -> tuple[Mesh, Array, float]:
 
 
 def _photo(shader: Shader, pose: Poses) -> Array:
-    layer = shader.draw(pose, Box(0, 0, PHOTO_SIDE, PHOTO_SIDE), np.zeros(3), 1)
+    layer = shader.draw(pose, Box(0, 0, PHOTO_SIDE, PHOTO_SIDE), 1)
     colour = push_pull(
         times(np.ascontiguousarray(layer[..., :3]), 1 / np.maximum(layer[..., 3], 1e-3)), layer[..., 3] > 0
     )

@@ -8,11 +8,12 @@ from mvhoi.product.cameras.angles import camera_rotations
 from mvhoi.vision.crops import tight_on_white
 from mvhoi.vision.image import mix, to_bytes, to_float
 from mvhoi.vision.shader import Shader
+from mvhoi.vision.shading import developed, lit
 
 COLUMNS = 4
 # Azimuths and elevations: the sides, and the corners from above and below.
 VIEWS = (0, 8), (90, 8), (180, 8), (270, 8), (40, 35), (130, 35), (220, -30), (320, 65)
-GROUND, LIGHT, DISTANCE = 0.82, np.array([-0.12, 0.15, 0.25]), 7
+GROUND, KEY, DISTANCE = 0.82, np.array([-0.2, 0.22, 0.25]), 7
 
 
 def framing(vertices: Array, degrees: Array, side: int) -> Poses:
@@ -37,6 +38,6 @@ def turntable(product: Product, side: int = 400) -> Array:
     ground = np.full((side, side, 3), GROUND, np.float32)
     photos = [to_float(tight_on_white(cutout, side)) for cutout in product.cutouts]
     tiles = [mix(ground, photo[..., :3], photo[..., 3]) for photo in photos] + [ground] * (-len(photos) % COLUMNS)
-    for layer in mapped(lambda view: shader.draw(poses[view], Box(0, 0, side, side), LIGHT), range(len(poses))):
-        tiles.append(layer[..., :3] + ground * (1 - layer[..., 3:]))
+    for surface in mapped(lambda view: shader.g_buffer(poses[view], Box(0, 0, side, side)), range(len(poses))):
+        tiles.append(mix(ground, *developed(lit(surface, KEY), np.ones(3), np.zeros(3))))
     return to_bytes(np.vstack([np.hstack(tiles[start : start + COLUMNS]) for start in range(0, len(tiles), COLUMNS)]))

@@ -19,11 +19,12 @@ from mvhoi.scene.hands.drawing import DrawnHand
 from mvhoi.scene.hands.fit import fit_hands
 from mvhoi.scene.hands.joints import hands_in
 from mvhoi.scene.hands.masks import ColourModel, hand_distances
-from mvhoi.scene.layers import fill_holes, layers_of, segment_regions
+from mvhoi.scene.layers import layers_of, segment_regions
 from mvhoi.scene.lighting import measure_lighting
 from mvhoi.scene.occlusion import hand_depths
 from mvhoi.scene.overlays import find_overlays
-from mvhoi.scene.plate import Plate
+from mvhoi.scene.plate.fill import fill_holes
+from mvhoi.scene.plate.propagation import Plate
 from mvhoi.scene.pose.estimator import PoseEstimator
 from mvhoi.scene.regions import Regions
 from mvhoi.scene.support import at_rest, supports
@@ -69,23 +70,22 @@ def _analyse_run(
         fitted = fit_hands(run, fit, depths, joints)
         drawn = [DrawnHand.all_in(one, fit.poses[place], fitted, place) for place, one in enumerate(run)]
         regions = segment_regions(run, fit, hands, drawn, colours.learn(run, hands))
-        overlays = find_overlays(run, fit.poses, [one.full for one in regions], fit.cylinder.extent[::2].min())
+        overlays = find_overlays(run, fit.poses, [one.printable for one in regions], fit.cylinder.extent[::2].min())
         skin = Skin(run, drawn, [one.hand for one in regions])
     with log.timed("fill"):
         # Clean plates go from frame to frame, which leaves cores free for the rest.
-        fills, nearness, lighting, (contacts, sides), misfit = together(
+        (fills, ends), nearness, lighting, (contacts, sides), misfit = together(
             partial(fill_holes, run, fit, regions, overlays, skin, plate),
             partial(hand_depths, run, regions, depths, drawn),
-            partial(measure_lighting, run, fit.poses, fit.cylinder),
+            partial(measure_lighting, run, regions, fit.poses),
             partial(measure_grip, run, regions, fit.poses, fit.cylinder),
             lambda: list(map(Regions.misfit, regions, run, fit.bodies)),
         )
         layers = list(mapped(layers_of, regions, nearness, fills, overlays))
     frames, windows = [tracked.index for tracked in run], [tracked.box for tracked in run]
-    ends = {frame: fill.plate for frame, fill in zip(frames, fills, strict=True) if fill.plate}
     support = supports(resting, fit.poses.rotation, boxes)
     metres = [box.metres * fit.poses[place].in_crop(windows[place]).scale[0] for place, box in boxes.items()]
-    parts = contacts, sides, misfit, layers, fitted, support, metres
+    parts = contacts, sides, misfit, layers, fitted, support, [fill.invented for fill in fills], metres
     return RunResult(frames, windows, fit.poses, lighting, *parts), ends
 
 

@@ -30,6 +30,7 @@ class RunResult:
     layers: list[Layers]
     hands: Hands
     support: Array
+    invented: list[float]
     metres: list[float]  # in one of the object's units, as the network judges each key frame
 
 
@@ -42,6 +43,7 @@ class TrackAssembler:
         self._lighting = Lighting(*np.zeros((3, count, 3)), *np.zeros((3, count)))
         self._contacts, self._sides, self._misfit = np.zeros(GRIP_BANDS), np.zeros(count), np.zeros(count)
         self._hands, self._support, self._metres = Hands.absent(count), np.zeros((count, 3)), list[float]()
+        self._invented = np.zeros(count)
 
     def pose_at(self, frame: int) -> Poses | None:
         return self.poses[frame] if self._seen[frame] else None
@@ -54,6 +56,7 @@ class TrackAssembler:
         self._layers.extend(run.frames[new], run.layers[new])
         self._windows[run.frames] = [(box.x, box.y, box.width, box.height) for box in run.windows]
         self._sides[run.frames], self._misfit[run.frames], self._seen[run.frames] = run.grip_side, run.misfit, True
+        self._invented[run.frames] = run.invented
         self._contacts += run.contacts
         self._support[run.frames[new]], self._metres = run.support[new], self._metres + run.metres
 
@@ -93,5 +96,6 @@ class TrackAssembler:
             hands=self._hands_about(poses),
             support=np.einsum("tji,tjk,tk->ti", poses.rotation, self.poses.rotation, self._support),
             metres=self._scale(),
+            invented=self._invented,
         )
         return fingerprinted(track, clip)

@@ -13,6 +13,7 @@ from mvhoi.vision.image import blur
 from mvhoi.vision.masks import closing, components, grow, touching, without_specks
 
 SEAM = 9  # Pixels of the window: half the gap that a fitted hand may leave to the real one.
+LETTERS = 14  # Pixels of the window: half the height of a caption that cuts the mask.
 TOUCHING = 20  # Pixels of the window, within which a hand counts as the object's.
 
 
@@ -32,6 +33,11 @@ class Regions:
     def foreground(self) -> Array:
         """What is neither the object nor the scene behind it."""
         return self.hand | self.cover
+
+    @property
+    def printable(self) -> Array:
+        """Where a caption would be over the object. A silhouette may take in background, which stays put too."""
+        return self.full & closing(self.mask | self.cover, LETTERS)
 
     def misfit(self, tracked: TrackedFrame, body: Array) -> float:
         """What of the fitted mask sticks out of the silhouette, and what is unexplained inside, as a share of it."""
@@ -65,7 +71,7 @@ def _covers(tracked: TrackedFrame, unexplained: Array, full: Array, bins: Array)
 
 
 def regions_of(
-    tracked: TrackedFrame, hand_distance: Array, behind: Array, full: Array, odds: Array, regular: bool
+    tracked: TrackedFrame, hand_distance: Array, behind: Array, full: Array, scraps: Array, odds: Array, regular: bool
 ) -> Regions:
     """`behind` is where the fitted hands are farther off than the object.
 
@@ -80,8 +86,9 @@ def regions_of(
         cover = _covers(tracked, within & ~mask & ~hand, full, colour_bins(tracked.picture))
         mask = mask | touching(within & ~grow(hand | cover, 2), grow(mask, 2))
     gaps, clean = gaps_in(tracked.picture, hand & within, mask)
+    mask, hand, hands = mask | scraps, hand & ~scraps, hands & ~scraps
     whole = (
         closing(fitted | hand, SEAM) & grow(fitted, 2 * SEAM) if (fitted := blur(behind, 1.5) > 0.55).any() else hand
     )
-    hidden = touching(whole & grow(mask, 3) | hand, hand) & ~hand
+    hidden = touching(whole & grow(mask, 3) | closing(hand, SEAM) & scraps | hand, hand) & ~hand
     return Regions(mask | gaps, hand & ~gaps, cover & ~mask, hands, hidden, full, clean)

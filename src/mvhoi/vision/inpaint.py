@@ -1,11 +1,12 @@
-"""Exemplar-based inpainting: PatchMatch and patch voting, coarse to fine, starting from a push-pull fill."""
+"""Exemplar-based inpainting: PatchMatch and patch voting, coarse to fine, starting from the edges carried on."""
 
 import cv2
 import numpy as np
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
-from mvhoi.vision.image import push_pull, resize
+from mvhoi.vision.image import blur, resize, times, to_bytes
+from mvhoi.vision.isophotes import along_isophotes
 
 RADIUS = 3  # Of a patch, in pixels.
 SMALL_HOLE = 5  # Up to this many pixels deep, a smooth fill does not show.
@@ -14,8 +15,9 @@ SMALL_HOLE = 5  # Up to this many pixels deep, a smooth fill does not show.
 DISTANCE_COST, REFERENCE_SIDE = 3.0, 96
 CANDIDATES = 8  # For each patch in each iteration: two by propagation, and the rest by random search.
 VOTE_FLOOR = 500  # Added to a patch's cost before it is inverted into a vote, so that an exact match does not dominate.
-SCHEDULE = (4, 6, 32), (2, 3, 4), (1, 2, 4)  # For each level: downscaling, iterations, and search radius in pixels.
+SCHEDULE = (4, 3, 32), (2, 3, 4), (1, 2, 4)  # For each level: downscaling, iterations, and search radius in pixels.
 FULLY_KNOWN = 0.99  # The share of a downsampled pixel that must be known for it to be copied from.
+SHADING, SHADING_SIGMA = 0.7, 0.025  # The share of those changes that is put back, and their scale in sides.
 _UNMATCHED = 1e30  # Above any patch's cost.
 
 
@@ -27,7 +29,7 @@ def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: 
     total = DISTANCE_COST * np.hypot(v - y, u - x) * (2 * RADIUS + 1) ** 2 * REFERENCE_SIDE / usable.shape[0]
     for dy in range(-RADIUS, RADIUS + 1):
         for dx in range(-RADIUS, RADIUS + 1):
-            for c in range(3):
+            for c in range(picture.shape[2]):
                 total += (picture[y + dy, x + dx, c] - picture[v + dy, u + dx, c]) ** 2
         if total > limit:
             break
@@ -69,9 +71,17 @@ def _patch_match(
                     picture[y, x, c] = total[y, x, c] / total[y, x, 3]
 
 
-def inpaint(picture: Array, known: Array, wanted: Array) -> Array:
-    """Repaint the `wanted` pixels of a square uint8 picture from the `known` ones."""
-    smooth, side = push_pull(picture.astype(np.float32), known), len(picture)
+def inpaint(picture: Array, known: Array, wanted: Array, guide: Array | None = None) -> Array:
+    """Repaint the `wanted` pixels of a square uint8 picture from the `known` ones.
+
+    A `guide` (S, S, C) in 0..255 is known everywhere, and patches are taken from where it is alike.
+    """
+    side, coarse = len(picture), len(picture) // SCHEDULE[0][0]
+    share = resize(known.astype(np.float32), coarse)
+    small = times(resize(times(picture.astype(np.float32), known), coarse), 1 / np.maximum(share, 1e-3))
+    edges = resize(along_isophotes(small, share > 0.5, resize(wanted.astype(np.float32), coarse) > 0), side)
+    smooth = np.where(known[..., None], picture, edges)
+    smooth = smooth if guide is None else np.dstack([smooth, guide])
     painted, source, patch = smooth, None, np.ones((2 * RADIUS + 1,) * 2, np.uint8)
     if cv2.distanceTransform(wanted.astype(np.uint8), cv2.DIST_L2, 3).max() > SMALL_HOLE:
         for downscale, iterations, reach in SCHEDULE:
@@ -91,4 +101,7 @@ def inpaint(picture: Array, known: Array, wanted: Array) -> Array:
             painted = np.where(hole[..., None], resize(painted, size), resize(smooth, size))
             targets = np.argwhere(cv2.dilate(hole.astype(np.uint8), patch)[RADIUS:-RADIUS, RADIUS:-RADIUS]) + RADIUS
             _patch_match(painted, hole, usable, targets, np.ascontiguousarray(source), iterations, reach)
-    return np.where(wanted[..., None], cv2.convertScaleAbs(resize(painted, side)), picture)
+    painted = resize(painted, side)[..., :3]
+    # Patches bring the texture, and the interpolation the slow changes of colour, which patches would break up.
+    painted = painted + SHADING * blur(smooth[..., :3] - painted, SHADING_SIGMA * side)
+    return np.where(wanted[..., None], to_bytes(painted / 255), picture)

@@ -1,4 +1,4 @@
-"""Rendering a product by projective texture mapping: each pixel blends the photos that see it."""
+"""Drawing a product's surface by projective texture mapping: each pixel blends the photos that see it."""
 
 import numpy as np
 
@@ -6,7 +6,8 @@ from mvhoi.core.kernels import kernel
 from mvhoi.core.types import CLEAR, Array, Box, Poses, Product
 from mvhoi.vision.image import push_pull, ramp, resize, times, to_bytes, to_float
 from mvhoi.vision.masks import grow
-from mvhoi.vision.raster import rasterise
+from mvhoi.vision.raster import Raster, rasterise
+from mvhoi.vision.shading import GBuffer
 
 SHEEN = 0.12  # The opacity that reflections give even the clearest glass.
 RIM = 3  # Pixels inside a cut-out's silhouette where alpha is edge coverage, and says nothing of opacity.
@@ -15,15 +16,8 @@ MIP_BIAS, MIN_MIP_SIDE = 0.3, 8  # Octaves added before the mipmap level is roun
 
 
 @kernel(fastmath=True)
-def _shade(
-    face: Array,
-    barycentrics: Array,
-    faces: Array,
-    weights: Array,
-    uvs: Array,
-    photos: Array,
-    plain: Array,
-    gain: Array,
+def _albedo(
+    face: Array, barycentrics: Array, faces: Array, weights: Array, uvs: Array, photos: Array, plain: Array
 ) -> Array:
     """Blend bilinear samples of the photos by the vertices' texture weights, and fill up with the `plain` colour."""
     out, last = np.zeros((face.shape[0], face.shape[1], 4), np.float32), photos.shape[1] - 1.001
@@ -44,9 +38,8 @@ def _shade(
                         upper = photos[view, i, j, k] * (j + 1 - u) + photos[view, i, j + 1, k] * (u - j)
                         lower = photos[view, i + 1, j, k] * (j + 1 - u) + photos[view, i + 1, j + 1, k] * (u - j)
                         out[y, x, k] += weight * (upper * (i + 1 - v) + lower * (v - i)) / 255
-            light = p * gain[a] + q * gain[b] + r * gain[c]
             for k in range(3):
-                out[y, x, k] = (out[y, x, k] + rest * (p * plain[a, k] + q * plain[b, k] + r * plain[c, k])) * light
+                out[y, x, k] += rest * (p * plain[a, k] + q * plain[b, k] + r * plain[c, k])
             out[y, x, 3] += rest
     return out
 
@@ -70,6 +63,7 @@ class Shader:
             textures = [product.photos[photo] for photo in product.view_photo]
             self._uvs = (product.views.project(product.vertices)[..., :2] + 0.5) / product.photos.shape[1]
         self._textures = [_premultiplied(texture, see_through) for texture in textures]
+        self.is_clear = any(texture[..., 3].min() < 255 for texture in self._textures)
         # The texels to a unit of the product, where they are densest.
         first, second = product.faces[:: len(product.faces) // 2000 + 1, :2].T
         steps, lengths = (
@@ -87,24 +81,30 @@ class Shader:
             self._mipmaps[side] = textures, np.ascontiguousarray(self._uvs * side - 0.5, np.float32)
         return self._mipmaps[side]
 
-    def face_colours(self, faces: Array) -> Array:
-        """(M, 4) the unlit premultiplied colour in the middle of some faces."""
-        product, middles = self._product, np.full((1, len(faces), 3), 1 / 3, np.float32)
-        textures, uvs = self._mipmap(self._density / 4)
-        unlit = np.ones(len(product.vertices), np.float32)
-        return _shade(
-            faces[None].astype(np.int32), middles, product.faces, product.weights, uvs, textures, product.plain, unlit
-        )[0]
+    def _colours(self, raster: Raster, scale: float) -> Array:
+        (textures, uvs), product = self._mipmap(scale), self._product
+        return _albedo(raster.face, raster.barycentrics, product.faces, product.weights, uvs, textures, product.plain)
 
-    def draw(self, pose: Poses, box: Box, light: Array, samples: int = 2) -> Array:
-        """Premultiplied float32 RGBA of a whole-pixel box, supersampled `samples` by `samples` in each pixel."""
-        product, size = self._product, (int(box.width), int(box.height))
-        pose = pose.in_crop(box, samples * size[0])
-        raster = rasterise(product.vertices, product.faces, pose, (samples * size[0], samples * size[1]))
-        photos, uvs = self._mipmap(pose.scale[0])
-        # Shading is relative to a surface that faces the camera, which keeps the brightness that it has in the photos.
-        gain = np.exp(product.normals @ (light @ pose.rotation[0]) - light[2]).astype(np.float32)
-        return resize(
-            _shade(raster.face, raster.barycentrics, product.faces, product.weights, uvs, photos, product.plain, gain),
-            size,
-        )
+    def face_colours(self, faces: Array) -> Array:
+        """(M, 4) the premultiplied colour in the middle of some faces."""
+        middles = np.full((1, len(faces), 3), 1 / 3, np.float32)
+        return self._colours(Raster(faces[None].astype(np.int32), middles, self._product.faces), self._density / 4)[0]
+
+    def _raster(self, pose: Poses, box: Box, samples: int) -> tuple[Raster, Array]:
+        width, height = int(box.width), int(box.height)
+        pose = pose.in_crop(box, samples * width)
+        raster = rasterise(self._product.vertices, self._product.faces, pose, (samples * width, samples * height))
+        return raster, resize(self._colours(raster, pose.scale[0]), (width, height))
+
+    def draw(self, pose: Poses, box: Box, samples: int = 2) -> Array:
+        """Unlit, premultiplied float32 RGBA of a whole-pixel box, with `samples` by `samples` in each pixel."""
+        return self._raster(pose, box, samples)[1]
+
+    def g_buffer(self, pose: Poses, box: Box, samples: int = 2) -> GBuffer:
+        """Likewise, with what shading needs."""
+        (raster, albedo), product = self._raster(pose, box, samples), self._product
+        normals, size = product.normals @ pose.rotation[0].T.astype(np.float32), albedo.shape[1::-1]
+        finish = np.c_[product.finish, np.ones(len(normals), np.float32)]
+        centre, focal = box.to_crop(pose.centre[0], size[0]), pose.scale[0] / max(pose.perspective[0], 1e-3)
+        normals, finish = (resize(raster.interpolate(values), size) for values in (normals, finish))
+        return GBuffer(albedo, normals, finish, (float(centre[0]), float(centre[1]), float(focal)))

@@ -62,6 +62,6 @@ def test_lpips_has_its_known_value_on_the_public_weights():
 
 def test_lpips_equals_that_of_torchmetrics_on_the_same_network(monkeypatch):
     (first, second), lpips = noisy_pair(), Lpips()
-    monkeypatch.setattr(reference, "_get_tv_model_features", lambda *_, **__: copy.deepcopy(lpips.vgg.features))
+    monkeypatch.setattr(reference, "_get_tv_model_features", lambda *_, **__: copy.deepcopy(lpips.features))
     expected = reference.learned_perceptual_image_patch_similarity(first, second, "vgg", None, normalize=True)
     torch.testing.assert_close(lpips(first, second), expected.flatten(), atol=1e-4, rtol=1e-3)

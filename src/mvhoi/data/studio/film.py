@@ -48,13 +48,6 @@ class Film:
         """With its exposure set for a scene this bright."""
         return replace(self, gain=self.gain * (MID_GREY / (0.08 + radiance[::4, ::4].mean())) ** self.metering)
 
-    def response(self, radiance: Array) -> Array:
-        """The tone curve: linear radiance (H, W, 3) to values in about 0..1."""
-        mixing = (self.saturation * np.eye(3) + (1 - self.saturation) * np.array([0.3, 0.6, 0.1])) * self.gain
-        light = np.maximum(cv2.transform(radiance, np.c_[mixing, np.full(3, self.flare)]), 1e-5)
-        light /= np.sqrt(np.sqrt(1 + 0.8 * np.square(np.square(light))))  # Highlights roll off.
-        return cv2.pow(light, self.gamma)
-
     def develop(self, rng: Generator, radiance: Array, depth: Array, focus: float) -> Array:
         """Linear radiance (H, W, 3) to a uint8 picture that is sharp at the distance `focus`."""
         if self.defocus:
@@ -62,7 +55,10 @@ class Film:
             weights, sigma = cv2.merge([blurred + np.float32(1e-3)] * 3), self.defocus * max(depth.shape)
             far = _blur(radiance * weights, sigma) / _blur(weights, sigma)
             radiance = cv2.blendLinear(far, radiance, blurred, 1 - blurred)
-        picture = self.response(_blur(radiance, self.softness))
+        mixing = (self.saturation * np.eye(3) + (1 - self.saturation) * np.array([0.3, 0.6, 0.1])) * self.gain
+        light = np.maximum(cv2.transform(_blur(radiance, self.softness), np.c_[mixing, np.full(3, self.flare)]), 1e-5)
+        light /= np.sqrt(np.sqrt(1 + 0.8 * np.square(np.square(light))))  # Highlights roll off.
+        picture = cv2.pow(light, self.gamma)
         if self.sharpening:
             picture = cv2.addWeighted(picture, 1 + self.sharpening, _blur(picture, 1.2), -self.sharpening, 0)
         picture += cv2.merge([rng.standard_normal(depth.shape, np.float32) * np.float32(self.noise)] * 3)

@@ -190,7 +190,6 @@ class GeometryBuffer:
         self.owner = np.zeros(shape, np.int32)  # an index into `items`
         self.surface = np.zeros((*shape, 8), np.float32)  # linear albedo, camera-space normal, and bump in x and y
         self.surface[..., 5] = 1
-        self.visibility = np.ones((1, 1, 2), np.float32)  # once shaded: the shares of the key light and of the ambient
 
     def draw(self, items: list[Item]) -> None:
         view, lens, ids = self.camera.view, self.camera.lens, np.full(self.owner.shape, -1, np.int32)

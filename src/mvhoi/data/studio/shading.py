@@ -47,17 +47,6 @@ class Lighting:
         surroundings = room[..., None] * np.exp(0.15 * noise(rng, 64, 2)[..., None] * rng.normal(0, 1, 3))
         return cls(directions, colours[:3], colours[3:], rng.uniform(0.03, 0.35), surroundings.astype(np.float32))
 
-    def irradiance(self, normal: Array) -> Array:
-        """(3,) what an unshadowed matte surface gets, as `_shade` has it."""
-        cosines = self.directions @ normal
-        sky = self.ambient[1] + (self.ambient[0] - self.ambient[1]) * (1 + normal[1]) / 2
-        return sky + np.maximum(cosines + 0.08 * (1 - cosines), 0) @ self.colours
-
-    @property
-    def key_share(self) -> float:
-        """Of the light on a surface that faces the key."""
-        return float(self.colours[0].sum() / self.irradiance(self.directions[0]).sum())
-
 
 @kernel(fastmath=True, error_model="numpy")
 def _visibility(nearness: Array, surface: Array, lens: tuple, lamp: tuple, softness: float, step: int) -> Array:
@@ -186,7 +175,6 @@ def render(items: list[Item], camera: Camera, lighting: Lighting, subject: Array
     buffer.draw(opaque)
     visible = _visibility(buffer.nearness, buffer.surface, camera.lens, shadows, lighting.softness, 3)
     visible = cv2.resize(cv2.sepFilter2D(visible, -1, *[np.array([1, 2, 2, 2, 1]) / 8] * 2), camera.size)
-    buffer.visibility = visible
     surroundings = cv2.resize(lighting.surroundings, (256, 256))
     light = lighting.directions @ view[:3, :3].T, lighting.colours, lighting.ambient, view[:3, 1].copy(), surroundings
     radiance = np.zeros((*buffer.owner.shape, 3), np.float32)

@@ -1,8 +1,6 @@
 """Labelled single pictures, for training."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -10,13 +8,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mvhoi.core.types import GREY_CARD, Array, Label
+from mvhoi.core.types import Array, Label
 from mvhoi.data.studio.film import Film, caption, smear
 from mvhoi.data.studio.mesh import Item, transform
 from mvhoi.data.studio.packshots import on_show
 from mvhoi.data.studio.people import Person, make_person
 from mvhoi.data.studio.products import Model, scans_in
-from mvhoi.data.studio.raster import FAR, Camera, GeometryBuffer, inverse_depth
+from mvhoi.data.studio.raster import FAR, Camera, inverse_depth
 from mvhoi.data.studio.shading import Lighting, render
 from mvhoi.data.studio.staging import (
     GOOD_GRASP,
@@ -31,11 +29,9 @@ from mvhoi.data.studio.staging import (
     second_grasp,
 )
 from mvhoi.data.studio.tailoring import PRODUCT
-from mvhoi.data.studio.truth import Plates, Still, labelled
+from mvhoi.data.studio.truth import Still, labelled
 from mvhoi.data.studio.variety import odd_model
 from mvhoi.vision.hand import HandPose
-from mvhoi.vision.image import LUMA, resize
-from mvhoi.vision.rotations import unit
 
 GREY = 128
 EMPTY_HANDED = 0.22  # The share of stills in which nothing is held.
@@ -87,31 +83,6 @@ def with_amodal_masks(still: Still, items: list[Item], camera: Camera) -> Still:
     return replace(still, amodal=np.dstack([still.hand | hands & still.product, product]).astype(np.uint8))
 
 
-def _probed(still: Still, lighting: Lighting, film: Film, camera: Camera, subject: Array) -> Still:
-    card = GREY_CARD * lighting.irradiance(unit(camera.pose[:3, 3] - subject))
-    key = camera.view[:3, :3] @ lighting.directions[0] * lighting.key_share
-    return replace(still, key=key, grey=film.response(card[None, None].astype(np.float32))[0, 0])
-
-
-def _plates(
-    items: list[Item],
-    draw: Callable[[list[Item]], tuple[Array, GeometryBuffer]],
-    develop: Callable[[Array, Array, Array], Array],
-    whole: tuple[Array, GeometryBuffer],
-    gamma: float,
-) -> Plates:
-    """`whole` is the drawing of all the items. `develop` takes radiance, classes and depth."""
-    kept = [item for item in items if item.instance != PRODUCT]
-    drawings, size = (draw(kept), draw([item for item in kept if item.label != Label.HAND])), whole[0].shape[1::-1]
-    pictures = []
-    for radiance, buffer in drawings:
-        classes = np.array([item.label for item in buffer.items], np.uint8)[buffer.owner]
-        classes = cv2.resize(classes, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        pictures.append(develop(radiance, classes, 1 / resize(buffer.nearness, size)))
-    shadow = gamma * np.log((whole[0] @ LUMA + 0.005) / (drawings[0][0] @ LUMA + 0.005))
-    return Plates(pictures[0], pictures[1], classes, shadow.astype(np.float32), resize(whole[1].visibility, size))
-
-
 def _letterboxed(still: Still, size: int) -> Still:
     height, width = still.depth.shape
     left, top = (size - width) // 2, (size - height) // 2
@@ -145,7 +116,6 @@ def make_still(
     gloves: str | None = None,
     held_out: bool = False,
     cropped: bool | None = None,
-    plates: bool = False,
 ) -> Still:
     """A square still. Everything that is not given follows from the seed.
 
@@ -154,7 +124,6 @@ def make_still(
         tone: From 0, the lightest skin, to 9. It and `gloves` ("" for none) change nothing else in the scene.
         photos: A folder of pictures without people, for walls and tables.
         cropped: Whether to frame the product as the tracker does, or to letterbox a whole frame.
-        plates: Whether to draw the scene without the product too. Only a cropped still has them.
     """
     if size % 2:
         raise ValueError(f"A still's size must be even, not {size}")
@@ -171,30 +140,14 @@ def make_still(
     )
     camera = _camera(rng, model, layout, size, cropped, around)
     items = moment.items(person, model) + scenery(rng, model, layout, hands, Path(photos) if photos else None)
-    lighting = Lighting.random(rng, camera.pose[:3, 2])
-    draw = partial(render, camera=camera, lighting=lighting, subject=layout.subject)
-    sharp, buffer = draw(items)
+    radiance, buffer = render(items, camera, Lighting.random(rng, camera.pose[:3, 2]), layout.subject)
     still = with_amodal_masks(labelled(buffer, camera, person, model, moment, view), items, camera)
-    smeared, shaken, motion = rng.random() < 0.25, False, np.zeros(2)
-    if smeared:
-        shaken, motion = rng.random() < 0.3, rng.normal(0, size * (0.016 if cropped else 0.008), 2)
-
-    def exposed(radiance: Array, moving: Array) -> Array:
-        return smear(radiance, moving | shaken, motion) if smeared else radiance
-
-    radiance = exposed(sharp, still.hand | still.product)
-    film = Film.random(rng).metered(radiance)
-    picture = film.develop(rng, radiance, still.depth, layout.distance)
-    if plates and cropped:
-
-        def develop(radiance: Array, classes: Array, depth: Array) -> Array:
-            faultless = replace(film, noise=0, quality=100)
-            return faultless.develop(rng, exposed(radiance, classes == Label.HAND), depth, layout.distance)
-
-        still = replace(still, plates=_plates(items, draw, develop, (sharp, buffer), film.gamma))
-    elif rng.random() < 0.12:
+    if rng.random() < 0.25:
+        moving = still.hand | still.product | (rng.random() < 0.3)
+        radiance = smear(radiance, moving, rng.normal(0, size * (0.016 if cropped else 0.008), 2))
+    picture = Film.random(rng).metered(radiance).develop(rng, radiance, still.depth, layout.distance)
+    if rng.random() < 0.12:
         picture = caption(rng, picture)
-    still = _probed(still, lighting, film, camera, layout.subject)
     return _letterboxed(replace(still, picture=picture, cropped=cropped, resting=layout.resting), size)
 
 
@@ -213,8 +166,7 @@ def make_packshot(
     aspect = rng.choice([*ASPECTS, 1, 1, 1])
     shape = 2 * round(size / 2 * min(aspect, 1)), 2 * round(size / 2 / max(aspect, 1))
     pose, camera, items, sweep = on_show(rng, model, shape, Path(photos) if photos else None)
-    lighting = Lighting.random(rng, camera.pose[:3, 2])
-    radiance, buffer = render(items, camera, lighting, pose[:3, 3])
+    radiance, buffer = render(items, camera, Lighting.random(rng, camera.pose[:3, 2]), pose[:3, 3])
     moment = Moment(np.empty(0), pose, np.zeros(2, bool))
     still = with_amodal_masks(labelled(buffer, camera, None, model, moment, "packshot"), items, camera)
     film = Film.random(rng).metered(radiance)
@@ -228,5 +180,4 @@ def make_packshot(
     picture = film.develop(rng, radiance, still.depth, float(np.linalg.norm(camera.pose[:3, 3] - pose[:3, 3])))
     if rng.random() < 0.06:
         picture = caption(rng, picture)
-    still = _probed(still, lighting, film, camera, pose[:3, 3])
     return _letterboxed(replace(still, picture=picture, cropped=True, resting=True), size)

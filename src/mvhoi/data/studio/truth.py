@@ -19,17 +19,6 @@ FINGER_REACH = 0.018  # metres from its bones within which skin belongs to a fin
 
 
 @dataclass(frozen=True, eq=False)
-class Plates:
-    """A still's scene with less in it, and free of noise."""
-
-    clean: Array  # (H, W, 3) uint8, without the product
-    backdrop: Array  # (H, W, 3) uint8, without the hands either
-    classes: Array  # (H, W) uint8, of the backdrop
-    shadow: Array  # (H, W) float32: the log of the share of a pixel's brightness that the product leaves it
-    visibility: Array  # (H, W, 2) float32, in the still itself: the shares of the key light and of the ambient
-
-
-@dataclass(frozen=True, eq=False)
 class Still:
     """A picture and its exact labels. Camera space has x right, y up and z towards the viewer, in metres.
 
@@ -58,9 +47,6 @@ class Still:
     cropped: bool = False  # framed round the product, as the tracker sees it
     resting: bool = False  # whether the product stands or lies on something
     amodal: Array | None = None  # (H, W, 2) of 0 and 1: the hands as if the product were gone, and all of the product
-    key: Array | None = None  # (3,) towards the key light in camera space, as long as its share of the light
-    grey: Array | None = None  # (3,) in 0..1: how a grey card would look at the product, facing the camera
-    plates: Plates | None = None
 
     @property
     def valid(self) -> Array:

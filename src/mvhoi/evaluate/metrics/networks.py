@@ -1,4 +1,4 @@
-"""The networks that measures are defined on. Each maps uint8 pictures or clips to features (N, D)."""
+"""The networks that measures are defined on. Each maps uint8 pictures or clips to features."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -55,9 +55,9 @@ def _pretrained(kind: type, folder: Path, device: str) -> torch.nn.Module:
 
 
 def dino(device: str) -> Features:
-    """Of pictures (N, 224, 224, 3)."""
+    """Of square pictures (N, S, S, 3), for S a multiple of 14: (N, tokens, D), the whole picture's and each patch's."""
     model = _pretrained(transformers.Dinov2Model, dino_folder(), device)
-    return _batched(lambda x: model(standardised(x / 255, *IMAGENET_STATISTICS)).pooler_output, device)
+    return _batched(lambda x: model(standardised(x / 255, *IMAGENET_STATISTICS)).last_hidden_state, device)
 
 
 def clip(device: str) -> Features:

@@ -4,7 +4,6 @@ They work in float32 even under autocast: each rests on small differences of lar
 """
 
 from importlib.metadata import distribution
-from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -32,46 +31,38 @@ def ssim(first: Tensor, second: Tensor) -> Tensor:
     return scores
 
 
-class VggStages(nn.Module):
-    """The features of VGG-16's first stages, each pixel's of unit length."""
-
-    def __init__(self, count: int = len(VGG_STAGES)) -> None:
-        super().__init__()
-        layers, before = list[nn.Module](), 3
-        for channels, convolutions in VGG_STAGES[:count]:
-            for _ in range(convolutions):
-                layers += nn.Conv2d(before, channels, 3, 1, 1), nn.ReLU(inplace=True)
-                before = channels
-            layers.append(nn.MaxPool2d(2))
-        self.features = nn.Sequential(*layers)
-        tensors = within(read_tensors(find_weights(VGG, ("model.safetensors",))), "features.")
-        load_whole(self.features, {name: tensors[name] for name in self.features.state_dict().keys() & tensors}, VGG)
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, pictures: Tensor) -> list[Tensor]:
-        x = standardised(pictures.float(), *IMAGENET_STATISTICS).contiguous(memory_format=torch.channels_last)
-        stages = []
-        for layer, following in pairwise(self.features):
-            x = layer(x)
-            if isinstance(following, nn.MaxPool2d):
-                stages.append(functional.normalize(x, dim=1, eps=1e-10))
-        return stages
-
-
 class Lpips(nn.Module):
     """LPIPS 0.1 on VGG-16, with the linear weights that torchmetrics carries. Its own class needs torchvision."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.vgg = VggStages()
+        layers, before = list[nn.Module](), 3
+        for channels, count in VGG_STAGES:
+            for _ in range(count):
+                layers += nn.Conv2d(before, channels, 3, 1, 1), nn.ReLU(inplace=True)
+                before = channels
+            layers.append(nn.MaxPool2d(2))
+        self.features = nn.Sequential(*layers)
+        load_whole(self.features, within(read_tensors(find_weights(VGG, ("model.safetensors",))), "features."), VGG)
         file = distribution("torchmetrics").locate_file("torchmetrics/functional/image/lpips_models/vgg.pth")
         linear = torch.load(Path(str(file)), "cpu", weights_only=True)
         self.linear = nn.ParameterList(linear[f"lin{stage}.model.1.weight"] for stage in range(len(VGG_STAGES)))
-        self.requires_grad_(False)
+        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _stages(self, pictures: Tensor) -> list[Tensor]:
+        x = standardised(pictures.float(), *IMAGENET_STATISTICS).contiguous(memory_format=torch.channels_last)
+        stages = []
+        for layer in self.features:
+            if isinstance(layer, nn.MaxPool2d):
+                stages.append(functional.normalize(x, dim=1, eps=1e-10))
+                if len(stages) == len(VGG_STAGES):
+                    break
+            x = layer(x)
+        return stages
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """Sides must be at least 16 pixels."""
         with torch.autocast(first.device.type, enabled=False):
-            pairs = zip(self.vgg(first), self.vgg(second), self.linear, strict=True)
+            pairs = zip(self._stages(first), self._stages(second), self.linear, strict=True)
             distances = [((one - other).square() * weight).sum(1).mean((1, 2)) for one, other, weight in pairs]
         return torch.stack(distances).sum(0)

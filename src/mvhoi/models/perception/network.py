@@ -18,8 +18,8 @@ from mvhoi.models.perception.trunk import SAM_CHANNELS, Trunk, convolution, sile
 from mvhoi.models.weights import PERCEPTION_FILE, Source, find_weights
 from mvhoi.models.weights.tensors import load_whole, read_tensors, save_halved
 
-VERSION, SINCE_2 = 3, ("adapters.", "meaning.", "geometry.", "spreads.", "amodal.", "box.")
-LIGHT_PARTS, CLASSES = BOX_PARTS["key"] + BOX_PARTS["grey"], len(Label)
+VERSION, SINCE_2 = 2, ("adapters.", "meaning.", "geometry.", "spreads.", "amodal.", "box.")
+CLASSES = len(Label)
 
 
 class Maps(NamedTuple):
@@ -112,8 +112,5 @@ def load_head(source: Source) -> PerceptionHead:
         raise InputError(f"{path} was saved by a later mvhoi; upgrade to open it")
     if version == 1:
         tensors |= {name: value for name, value in head.state_dict().items() if name.startswith(SINCE_2)}
-    if version == 2:  # It says nothing of the light.
-        for name in tensors.keys() & {"box.2.weight", "box.2.bias"}:
-            tensors[name] = torch.cat([tensors[name], torch.zeros_like(tensors[name][:LIGHT_PARTS])])
     load_whole(head, tensors, path)
     return head.eval().requires_grad_(False)

@@ -10,7 +10,7 @@ from mvhoi.vision.image import pixel_grid, resize
 from mvhoi.vision.rotations import unit
 
 JOINTS, DINO_SIDE = 21, 224
-# What a product's pixels say of its box and its light, in how many numbers. Directions are as seen along the ray to it.
+# What a product's pixels say of its bounding box, and in how many numbers. Directions are as seen along the ray to it.
 BOX_PARTS = {
     "centre": 3,  # from the pixel, as a vote for a joint is; its depth is on the depth map's scale
     "up": 3,  # its own axis
@@ -21,10 +21,7 @@ BOX_PARTS = {
     "round": 1,  # logits
     "resting": 1,
     "spreads": 2,  # the logs of the errors to be expected of `up` and of `vertical`
-    "key": 3,  # towards the key light, as long as its share of the light
-    "grey": 3,  # the log of a grey card's colour there, over `USUAL_GREY`
 }
-USUAL_GREY = 0.6
 VOTE_GAIN = 4  # The head's offsets are this many times those in sides of the window, which brings them to about 1.
 LEAST_CELLS = 2  # Of 16 pixels a side, that vote for a hand.
 OTHER_SIDE = 0.8  # The difference in two cells' chances of a right hand, from which they are of two hands.
@@ -54,8 +51,6 @@ class BoundingBox:
     vertical: Array  # (3,) against gravity, as seen along the ray to it
     metres: float  # for each pixel
     resting: float  # the probability that it stands or lies on something
-    key: Array  # (3,) as in `BOX_PARTS`
-    grey: Array  # (3,) in 0..1, how a grey card that faces the camera would look in its place
 
 
 def _sigmoid(logits: Array) -> Array:
@@ -119,5 +114,4 @@ class Percept:
             zip(BOX_PARTS, np.split(np.average(self.box.reshape(len(self.box), -1), 1, weights), ends), strict=True)
         )
         metres, resting = float(np.exp(mean["metres"][0]) / WINDOW), float(_sigmoid(mean["resting"][0]))
-        half, grey = np.exp(mean["size"]) * WINDOW, USUAL_GREY * np.exp(mean["grey"])
-        return BoundingBox(half, unit(mean["vertical"]).astype(float), metres, resting, mean["key"], grey)
+        return BoundingBox(np.exp(mean["size"]) * WINDOW, unit(mean["vertical"]).astype(float), metres, resting)

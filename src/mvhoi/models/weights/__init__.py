@@ -14,7 +14,6 @@ SHIPPED = Path(__file__).parent
 MOTION_FILE, MDOP_FILE = "motion.safetensors", "mdop.safetensors"
 PERCEPTION_FILE, LANDMARKS_FILE = "perception.safetensors", "landmarks.safetensors"
 MATTE_FILE, FORM_FILE = "matte.safetensors", "form.safetensors"
-RETOUCH_FILE = "retouch.safetensors"
 PICKLED = (".pt", ".pth", ".ckpt", ".bin")
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Self
 
+import cv2
 import numpy as np
 
-from mvhoi.core.parallel import mapped
+from mvhoi.core.parallel import mapped, together
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.media.frame import Frame
 from mvhoi.models.perception.percept import Percept
 from mvhoi.vision.crops import inside_picture, recrop
 from mvhoi.vision.flow import SPARSE_PATCH_STRIDE, best_shift, optical_flow
-from mvhoi.vision.image import pixel_grid, resize, sample
+from mvhoi.vision.image import pixel_grid, resize, sample, to_bytes
 from mvhoi.vision.masks import distance_transform, grow, signed_distance
 
 HALF = WINDOW // 2  # Flow and unrefined masks are kept at this size.
+LARGEST = 2 * WINDOW  # Of a clean plate.
 COMMON_FATE = 1.0  # Pixels at HALF size in a frame, by which flow on one rigid thing departs from an affine motion.
 FARTHEST = 24  # Pixels of the window, at which signed distances are clipped.
 AGREEMENT = 0.8  # The IoU of two masks of one object.
@@ -37,12 +40,22 @@ class TrackedFrame:
     to_previous: Array | None = None  # where each pixel was in the frame before
     from_previous: Array | None = None  # where each pixel of the frame before is now
     fading: bool = False  # on its way into or out of sight, so that only part of it shows
+    large: Array | None = None  # the picture with more of the video's own pixels, if it has them
 
     @classmethod
     def of(cls, frame: Frame, box: Box) -> Self:
         """With an empty mask."""
         picture, empty = frame.window(box), np.full((HALF, HALF), -FARTHEST, np.float32)
-        return cls(frame.index, box, picture, resize(picture, HALF), inside_picture(box, frame.size), empty)
+        side = min(round(box.width / HALF), LARGEST // HALF) * HALF
+        large = to_bytes(frame.read(box, side)) if side > WINDOW else None
+        return cls(
+            frame.index, box, picture, resize(picture, HALF), inside_picture(box, frame.size), empty, large=large
+        )
+
+    @property
+    def sharp(self) -> Array:
+        """The picture at its best, with a side that is a multiple of HALF."""
+        return self.picture if self.large is None else self.large
 
     def with_mask(self, mask: Array) -> Self:
         return replace(self, distance=resize(np.clip(signed_distance(mask), -FARTHEST, FARTHEST), HALF))
@@ -139,13 +152,25 @@ def between_keys(run: Sequence[TrackedFrame], known: dict[int, Array]) -> list[A
     return [maps[i] for i in range(len(run))]
 
 
+def smoothed(maps: Sequence[Array], back: Sequence[Array], on: Sequence[Array], keep: float) -> list[Array]:
+    """Smooth maps in time, both ways. Each step keeps this share of what came before.
+
+    For each pair of frames, `back` has the later one's positions in the earlier, and `on` the reverse.
+    """
+
+    def swept(maps: Sequence[Array], positions: Sequence[Array]) -> list[Array]:
+        out = [maps[0]]
+        for own, at in zip(maps[1:], positions, strict=True):
+            out.append(cv2.addWeighted(sample(out[-1], at), keep, own, 1 - keep, 0))
+        return out
+
+    forwards, backwards = together(partial(swept, maps, back), partial(swept, maps[::-1], on[::-1]))
+    return [cv2.addWeighted(one, 0.5, other, 0.5, 0) for one, other in zip(forwards, backwards[::-1], strict=True)]
+
+
 def smoothed_along_flow(run: Sequence[TrackedFrame], maps: Sequence[Array], keep: float) -> list[Array]:
-    """Smooth maps along the flow, both ways. Each step keeps this share of what came before."""
-    forwards, backwards = [maps[0]], [maps[-1]]
-    for i in range(1, len(run)):
-        forwards.append(keep * warp_forwards(forwards[-1], run[i]) + (1 - keep) * maps[i])
-        backwards.append(keep * warp_back(backwards[-1], run[-i]) + (1 - keep) * maps[-i - 1])
-    return [(one + other) / 2 for one, other in zip(forwards, backwards[::-1], strict=True)]
+    back = [one.to_previous for one in run[1:] if one.to_previous is not None]
+    return smoothed(maps, back, [one.from_previous for one in run[1:] if one.from_previous is not None], keep)
 
 
 def without_handles(tracked: TrackedFrame, up: Array) -> Array:

@@ -11,7 +11,6 @@ from numpy.random import Generator
 from mvhoi.core.types import WINDOW, Array, Label
 from mvhoi.data.studio.stills import make_packshot, make_still
 from mvhoi.data.studio.truth import Still
-from mvhoi.models.perception.percept import USUAL_GREY
 from mvhoi.train.pool import Batch, stacked
 from mvhoi.vision.image import resize
 from mvhoi.vision.rotations import along_rays, yaw_about
@@ -36,20 +35,14 @@ def _box(still: Still, distance: float) -> dict[str, Array]:
     """As `BOX_PARTS` describes them. A product that nobody holds is singled out only by a window that is round it."""
     pose = np.eye(4) if still.pose is None else still.pose
     (x, y, z), (width, height, depth) = pose[:3, 3], still.extent
-    key = np.zeros(3) if still.key is None else still.key
     reach, zoom = np.linalg.norm(pose[:3, 3]) + 1e-6, still.focal / WINDOW / max(-z, 0.02)
-    axes = along_rays(
-        np.vstack([pose[:3, :3].T, still.up, key]),
-        pose[:3, 3] - (0, 0, 1e-6),
-    )
+    axes = along_rays(np.vstack([pose[:3, :3].T, still.up]), pose[:3, 3] - (0, 0, 1e-6))
     return {
         "centre": np.r_[(still.centre + 0.5) / WINDOW + (x * zoom, -y * zoom), (reach - distance) * zoom],
         "up": axes[1],
         "facing": facing_label(axes[:3], still.extent, still.round),
         "size": np.log(np.array([height, max(width, depth), min(width, depth)]) * zoom),
         "vertical": axes[3],
-        "key": axes[4],
-        "grey": np.full(3, USUAL_GREY) if still.grey is None else still.grey,
         "metres": -np.log([zoom]),
         "round": np.array([still.round]),
         "resting": np.array([still.resting]),
@@ -93,13 +86,12 @@ class NewExamples:
     scans: Path | None = None
     photos: Path | None = None
 
-    def still(self, rng: Generator, plates: bool = False) -> Still:
+    def _still(self, rng: Generator) -> Still:
         seed = FIRST_SEED + int(rng.integers(2**62))
         if rng.random() < PACKSHOTS:
             return make_packshot(seed, WINDOW, self.scans, photos=self.photos)
         gloves = str(rng.choice(["latex", "nitrile", "fabric"])) if rng.random() < MORE_GLOVES else None
-        cropped = rng.random() < CLOSE_UPS
-        return make_still(seed, WINDOW, self.scans, photos=self.photos, gloves=gloves, cropped=cropped, plates=plates)
+        return make_still(seed, WINDOW, self.scans, photos=self.photos, gloves=gloves, cropped=rng.random() < CLOSE_UPS)
 
     def __call__(self, rng: Generator) -> Batch:
-        return stacked([example(self.still(rng)) for _ in range(self.count)])
+        return stacked([example(self._still(rng)) for _ in range(self.count)])

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from mvhoi.core.types import Label
 from mvhoi.models.perception.network import Maps
-from mvhoi.models.perception.percept import BOX_PARTS, JOINTS, USUAL_GREY, VOTE_GAIN
+from mvhoi.models.perception.percept import BOX_PARTS, JOINTS, VOTE_GAIN
 from mvhoi.train.errors import Figures, jaccard, length, sharpened, surprise, weighted_mean
 from mvhoi.train.pool import Batch
 
@@ -85,12 +85,8 @@ def box_loss(maps: Maps, batch: Batch) -> tuple[Tensor, Figures]:
     flags = functional.binary_cross_entropy_with_logits(logits, wanted.expand_as(logits), reduction="none").sum(1)
     spreads = surprise(found["spreads"], torch.stack([tilt, leaning], 1)).sum(1)
     each = sharpened(tilt, 0.1) + 0.4 * signed + 0.6 * (facing + leaning + off + size + metres) + 0.25 * flags
-    # Squared, so that a doubtful light comes out weak and not in a wrong place.
-    key, grey = (found["key"] - true["key"]).square().sum(1), found["grey"] - (true["grey"] / USUAL_GREY).log()
-    exposure, balance = grey.mean(1).abs(), (grey - grey.mean(1, keepdim=True)).abs().mean(1)
-    each = each + 3 * key + 2 * exposure + 6 * balance
     figures = {"tilt_degrees": tilt.rad2deg(), "vertical_degrees": leaning.rad2deg(), "facing_error": facing}
-    figures |= {"size_error": size, "metres_error": metres, "key_error": key.sqrt(), "exposure_error": exposure}
+    figures |= {"size_error": size, "metres_error": metres}
     return weighted_mean(each + 0.1 * spreads, weights), {
         name: weighted_mean(value, weights) for name, value in figures.items()
     }

@@ -1,0 +1,40 @@
+"""Making up the background that no frame shows, layer by layer: scenery from scenery, and clothes from clothes."""
+
+import numpy as np
+
+from mvhoi.core.types import Array
+from mvhoi.scene.plate.flow import QUARTER
+from mvhoi.vision.image import blur, resize
+from mvhoi.vision.inpaint import inpaint
+from mvhoi.vision.isophotes import along_isophotes
+from mvhoi.vision.masks import components, grow, hull
+
+# Lengths are in pixels at QUARTER size.
+SKIN_REACH, SKIN_RIM, BESIDE = 1, 2, 8  # Past the skin that shows; its mixed edge; and how near clothes count as.
+GUIDE = 120  # What another layer counts for, as a difference in one channel out of 255.
+
+
+def bare(skin: Array, clothes: Array, hole: Array) -> Array:
+    """Where made-up skin may be. With clothes near the hole, it only spans a patch that shows, as across a chin."""
+    if not (clothes & grow(hole, BESIDE)).any():
+        return np.ones_like(hole)
+    (labels, areas), spanned = components(skin), np.zeros_like(hole)
+    for label in range(1, len(areas)):
+        spanned |= hull(labels == label)
+    return grow(spanned, SKIN_REACH)
+
+
+def synthesised(picture: Array, known: Array, wanted: Array, people: Array) -> Array:
+    """Repaint the `wanted` pixels of a square uint8 picture. `people` has the chances of skin and of clothes there."""
+    side, people = len(picture), resize(people, QUARTER)
+    seen, hole = resize(known.astype(np.float32), QUARTER) > 0.99, resize(wanted.astype(np.float32), QUARTER) > 0
+    layers = along_isophotes(255 * people, seen, hole) / 255
+    skin, clothes = (seen & (people[..., layer] > 0.5) for layer in range(2))
+    allowed = bare(skin, clothes, hole) | seen
+    layers = np.dstack([layers[..., 0] * allowed, layers[..., 1] + layers[..., 0] * ~allowed])
+    guide = GUIDE * blur(resize(layers, side), 1)
+    if (allowed | ~hole).all():
+        return inpaint(picture, known, wanted, guide)
+    covered, any_skin = (resize(np.float32(1) * one, side) > 0.5 for one in (~allowed, grow(skin, SKIN_RIM)))
+    picture = inpaint(picture, known & ~any_skin, wanted & covered, guide)
+    return inpaint(picture, known | wanted & covered, wanted & ~covered, guide)

@@ -1,1 +1,0 @@
-"""Training the inpainter and the shadow network, on stills drawn with and without their product."""
