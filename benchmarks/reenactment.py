@@ -2,8 +2,8 @@
 
     python benchmarks/reenactment.py WORK CASES... [--run METHOD]... [--every N]
 
-Each of CASES is a case or a folder of them, as `mvhoi evaluate --cases` takes. Tracks and results are kept in WORK, so a
-second run only scores them again.
+Each of CASES is a case or a folder of them, as `mvhoi evaluate --cases` takes. Tracks and results are kept in WORK,
+so a second run only scores them again.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 import gc
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from filelock import FileLock
 from stock_wan import random_request, stock_video
 from wan_check import SHAPES, Rows
 
+from mvhoi.core.errors import first_line
 from mvhoi.core.progress import Progress
 from mvhoi.render.wan.model import WanModel
 from mvhoi.render.wan.options import DEFAULT_TEXT, WanOptions
@@ -73,10 +75,7 @@ def speeds(shape: str, folder: Path, device: torch.device, turn: FileLock) -> Ro
     yield "Stock: a pass in the window", f"{1000 * depth * stock_pass:.0f} ms"
     yield f"Stock: {STEPS} steps of the full frame", f"{stock_job:.1f} s, {rest:.1f} of them outside the steps"
 
-    # Compiling for a CPU takes minutes, and would say nothing of a GPU.
-    for name, options in WAYS.items() if device.type == "cuda" else [("as it is", {}), ("`--fp8`", {"fp8": True})]:
-        torch.compiler.reset()
-        gc.collect()
+    def ours(name: str, options: dict[str, bool]) -> Rows:
         chosen = WanOptions(folder, size=side, noise=1, guidance=GUIDANCE, **options)
         model = WanModel(chosen, frame, str(device), Progress())
         model.schedule = replace(model.schedule, steps=2)
@@ -92,4 +91,14 @@ def speeds(shape: str, folder: Path, device: torch.device, turn: FileLock) -> Ro
         yield f"Ours {name}: relative error, and the first pass", f"{error:.1e}, {first:.0f} s"
         yield f"Ours {name}: {STEPS} steps", f"{job:.1f} s, {stock_job / job:.1f} times as fast"
         yield f"Ours {name}: four steps with no guidance", f"{brief:.1f} s, {stock_job / brief:.0f} times as fast"
-        del model, one_pass
+
+    # Compiling for a CPU takes minutes, and would say nothing of a GPU.
+    ways = WAYS if device.type == "cuda" else {"as it is": {}, "`--fp8`": {"fp8": True}}
+    for name, options in ways.items():
+        torch.compiler.reset()
+        gc.collect()
+        try:
+            yield from ours(name, options)
+        except Exception as error:  # An older card has no FP8, and the other ways still count.
+            traceback.print_exc()
+            yield f"Ours {name}", f"not measured: {first_line(error)}"

@@ -29,7 +29,7 @@ def fitted_joints(hands: Hands, poses: Poses, frame: int) -> tuple[Array, Array]
 
 def has_skeleton(joints: Array) -> Array:
     """For each frame of (..., 2, 21, 2). One without keeps its real hands."""
-    return np.isfinite(joints).all((-2, -1)).any(-1)
+    return np.asarray(np.isfinite(joints).all((-2, -1)).any(-1))
 
 
 def draw_skeletons(picture: Array, joints: Array) -> None:

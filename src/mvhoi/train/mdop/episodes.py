@@ -104,8 +104,8 @@ class Episodes:
             return self._plan(rng, bool(kind), azimuths)
         sides = np.arange(min(len(azimuths), 4)) * np.pi / 2
         crops, photos, states = zip(*(self._recorded(rng, sides) for _ in range(self.settings.batch)), strict=True)
-        pictures = (channels_first(np.stack(each)) for each in (photos, states))
-        return Recording(torch.from_numpy(np.stack(crops)), *pictures, torch.from_numpy(sides).float())
+        given, wanted = (channels_first(np.stack(each)) for each in (photos, states))
+        return Recording(torch.from_numpy(np.stack(crops)), given, wanted, torch.from_numpy(sides).float())
 
     def _shape(self, rng: Generator, mesh: bool) -> Shape:
         if mesh:

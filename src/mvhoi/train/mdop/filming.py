@@ -118,7 +118,8 @@ def degraded(states: Tensor) -> Tensor:
 def _cut_outs(objects: Objects, cameras: list[Camera], fingers: Tensor, stride: int) -> Tensor:
     """(B, T, 7, S, S): behind fingers, blurred, and premultiplied by a rough mask; then the true coordinates."""
     lamp, glow = _random_light(fingers), _uniform(fingers, 0.65, 1.1, 1, 1, 1) + _blotches(fingers, 0.08, 4)
-    skin = torch.lerp(*map(fingers.new_tensor, (LIGHT_SKIN, DARK_SKIN)), _uniform(fingers, 0, 1, 1))[..., None, None]
+    lightest, darkest = map(fingers.new_tensor, (LIGHT_SKIN, DARK_SKIN))
+    skin = torch.lerp(lightest, darkest, _uniform(fingers, 0, 1, 1))[..., None, None]
     haze, noise = (_uniform(fingers, 0, most, 1, 1, 1) for most in (0.12, 0.03))
     softness, roughness, shutter = (_uniform(fingers, *span, 1) for span in ((0.2, 1.4), (0.4, 2), (0, 0.04)))
     hides, jitter = _uniform(fingers, 0, 1, 1, 1, 1) > LEAK_SHARE, 0.06 * _uniform(fingers, 0.2, 1, 1, 1) ** 2

@@ -54,7 +54,7 @@ class Shapes(NamedTuple):
 def packed(shapes: Sequence[Shape]) -> Shapes:
     tiles, finishes = list[Array](), []
     for shape in shapes:
-        finishes.append(shape.finishes + np.float32([len(tiles), 0, 0]) * (shape.finishes[:, :1] != PLAIN))
+        finishes.append(shape.finishes + np.array([len(tiles), 0, 0], np.float32) * (shape.finishes[:, :1] != PLAIN))
         tiles += shape.tiles
     return Shapes(
         torch.from_numpy(np.concatenate([shape.corners for shape in shapes])),
