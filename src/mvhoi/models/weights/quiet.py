@@ -5,6 +5,9 @@ from contextlib import contextmanager
 
 from transformers import logging
 
+# By default it would download compiled kernels from the hub and run them.
+NO_FETCHED_CODE = {"use_kernels": False}
+
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
