@@ -20,7 +20,7 @@ from mvhoi.core.errors import InputError, MvhoiError
 from mvhoi.media.files import read_text, whole_file
 from mvhoi.media.identity import cache_key, weights_digest
 from mvhoi.models.weights import Source, cached_file, hub_name
-from mvhoi.models.weights.quiet import quiet_transformers
+from mvhoi.models.weights.quiet import NO_FETCHED_CODE, quiet_transformers
 from mvhoi.models.weights.revisions import revision_of
 from mvhoi.models.weights.tensors import read_tensors
 from mvhoi.render.wan.conditions import Codec
@@ -195,7 +195,7 @@ class Folder:
         size = self.weights_bytes("text_encoder")
         fits = device.type == "cuda" and free_memory(device) > HEADROOM * size
         dtype = torch.bfloat16 if size > 2**30 else torch.float32  # In float32 the public encoder would take 23 GB.
-        encoder = self._load_strictly(transformers.UMT5EncoderModel, "text_encoder", dtype=dtype)
+        encoder = self._load_strictly(transformers.UMT5EncoderModel, "text_encoder", dtype=dtype, **NO_FETCHED_CODE)
         encoder = encoder.to(device if fits else "cpu")
         tokenizer = transformers.AutoTokenizer.from_pretrained(self.path / "tokenizer")
         cleaned = list(map(prompt_clean, texts))
