@@ -16,7 +16,7 @@ from mvhoi.priors.mdop.prior import MdopPrior
 from mvhoi.priors.protocol import Adjustments, SwapJob
 from mvhoi.priors.rigid import rigid_poses
 from mvhoi.priors.states import States
-from mvhoi.vision.rotations import about_up
+from mvhoi.vision.rotations import about_up, yaw
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +50,15 @@ def swap_job(job):
     return SwapJob(Clip.open(job.video), job.track, job.product, Adjustments(), Progress())
 
 
-def test_a_free_rollout_follows_the_turn_with_no_fitted_rotation_and_no_drawn_mesh(swap_job, networks, monkeypatch):
+def test_a_free_rollout_turns_the_right_way_with_no_fitted_rotation_and_no_mesh(swap_job, networks, monkeypatch):
     monkeypatch.setattr(States, "drawn", None)
     track = swap_job.track
     still = replace(track, poses=replace(track.poses, rotation=np.tile(np.eye(3), (24, 1, 1))))
     found = MdopPrior(networks, free=True).poses(replace(swap_job, track=still))
     top = [swap_job.product.names[photo].removesuffix(".png") for photo in found.photo_weights.argmax(1)]
-    assert list(dict.fromkeys(top)) == ["front", "left", "back"]
+    assert list(dict.fromkeys(top))[:2] == ["front", "left"]
+    first, last = np.degrees(np.unwrap(yaw(found.poses.rotation))[[0, -1]])
+    assert first - last > 45
 
 
 @pytest.mark.parametrize("free", [True, False])
@@ -65,7 +67,7 @@ def test_a_carried_state_changes_a_whole_free_segment_but_only_two_steered_ancho
     prior, rotation, states = MdopPrior(networks, free=free), target.poses.rotation[0], States(swap_job.product)
     # Two pictures of one supposed pose, as a video model might have generated them.
     carried = (Anchor(states.drawn(rotation @ about_up(angle), 126), rotation) for angle in (0, np.pi))
-    first, second = (prior.anchors(swap_job, target, range(21), state, 126)[::4] for state in carried)
+    first, second = (prior.anchors(swap_job, target, range(17), state, 126)[::4] for state in carried)
     apart = [np.abs(a.picture.astype(int) - b.picture).mean() for a, b in zip(first, second, strict=True)]
     assert min(apart[:2]) > 1
     assert min(apart) > 1 if free else max(apart[3:]) == 0

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import mvhoi
 from mvhoi.api import pipeline
 from mvhoi.core.types import Hands
+from mvhoi.evaluate.runs import RUNS
 from mvhoi.priors.mdop.prior import ProductRollout
 from mvhoi.render.wan.compositor import WanCompositor
 from mvhoi.render.wan.model import WanModel
@@ -49,7 +50,7 @@ def requests(monkeypatch):
     return asked
 
 
-@pytest.mark.parametrize("options", [{}, {"prior": "free", "full_frame": True, "noise": 1, "restore": False}])
+@pytest.mark.parametrize("options", [{}, {"prior": "mdop", "full_frame": True, "noise": 1, "restore": False}])
 def test_every_frame_comes_back_with_the_fingers_and_the_rest_untouched(job, swap, tmp_path, options):
     report = swap(keep=tmp_path / "kept", **options)
     frames = [pictures(path) for path in (job.video, tmp_path / "out.mkv", tmp_path / "kept/edit_mask.mkv")]
@@ -99,8 +100,8 @@ def test_a_faithful_model_leaves_no_seam_and_no_tint(job, swap, requests, tmp_pa
     assert np.percentile(apart[apart > 0], 95) <= 8
 
 
-@pytest.mark.parametrize(("prior", "cross_iterate"), [("combined", True), ("combined", False), ("free", True)])
-def test_mdop_starts_each_segment_from_the_generated_product(swap, monkeypatch, prior, cross_iterate):
+@pytest.mark.parametrize(("options", "cross_iterate"), [({}, True), ({}, False), (RUNS["paper"], True)])
+def test_mdop_starts_each_segment_from_the_generated_product(swap, monkeypatch, options, cross_iterate):
     firsts, follow = [], ProductRollout.follow
     monkeypatch.setattr(
         ProductRollout,
@@ -112,7 +113,7 @@ def test_mdop_starts_each_segment_from_the_generated_product(swap, monkeypatch, 
         "generate",
         lambda _, request, advance: np.where(request.masks[..., None], np.float32([1, 0, 1]), to_float(request.stream)),
     )
-    swap(prior=prior, size=128, end=0.5, cross_iterate=cross_iterate)
+    swap(size=128, end=0.5, cross_iterate=cross_iterate, **{"prior": "combined"} | options)
     state = firsts[-1].picture.astype(int)
     magenta = (np.abs(state[state[..., 3] > 250][:, :3] - (255, 0, 255)).max(1) < 60).mean()
     assert magenta > 0.5 if cross_iterate else magenta < 0.02
