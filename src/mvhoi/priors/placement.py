@@ -19,9 +19,10 @@ CONTACT, SUPPORT = 0.008, 0.0003  # The first is about what fingers can make up 
 PLACE = np.array([0.015, 0.005, 0.015])  # From being centred, at the level that shows it well.
 USUAL_SIZE, SAME_BULK = 0.18, 0.18
 LARGER = 0.05, 0.2  # The most that the second makes it wider, and longer, than the old object.
-MOST_RESIZED = 0.3  # From the mean of those, for the sake of a grip.
+MOST_RESIZED = -0.3, 0.1  # From the mean of those, for the sake of a grip. A giant looks worse than a loose finger.
 DRIFT, SPUN, AT_REST = 0.0007, 0.015, 1e-6  # Of the place's change: in a frame, for each radian turned, and at rest.
 WANDER = np.array([0.012, 0.005, 0.012])  # From the main place.
+UNCOVERED = 0.3  # The share of the hole that stays in view, where none of it is ever seen.
 TURNED_OVER = 8  # The cost of laying the product's own axis across the old object's.
 ELONGATED = 1.6  # Length over the next side.
 
@@ -63,6 +64,12 @@ def _ways_round(track: Track, product: Product, turn: Array) -> list[tuple[Array
     return [(turn, 0), (max(turned, key=lambda axes: UP @ track.poses.rotation[track.at] @ axes @ UP), TURNED_OVER)]
 
 
+def _uncovered(old: Array, new: Array, centres: Array) -> Array:
+    """The share of the old object's front that a box of the extent `new` leaves in view."""
+    overlap = np.minimum(old, centres + new) - np.maximum(-old, centres - new)
+    return 1 - (overlap / old / 2).clip(0)[..., :2].prod(-1)
+
+
 def _main_place(track: Track, product: Product, axes: Array, size: float | None) -> tuple[Placement, float]:
     seen, old, new = np.flatnonzero(track.seen), track.extent * track.metres, np.abs(axes) @ product.extent
     moments = np.unique(seen[np.linspace(0, len(seen) - 1, SAMPLES).astype(int)])
@@ -75,6 +82,8 @@ def _main_place(track: Track, product: Product, axes: Array, size: float | None)
     wanted = [(bulk, SAME_BULK), *[(np.log(product.metres or 1), USUAL_SIZE)] * bool(product.metres)]
     wanted = [(np.log(size), 1e-4)] if size else wanted
 
+    invented = track.invented[seen].mean()
+
     def placed(states: Array) -> Placement:
         return Placement(product, axes, np.exp(states[..., 3:]), states[..., :3])
 
@@ -86,12 +95,13 @@ def _main_place(track: Track, product: Product, axes: Array, size: float | None)
         by_moment = [part / held**0.5 for part in contacts.residuals(trial.distances(contacts.centres), CONTACT)]
         by_moment.append(trial.heights(normals, old) / SUPPORT)
         priors = [(states[..., :3] - [level(one) for one in states[0, :, 3]]) / PLACE]
+        priors.append(invented * _uncovered(old, np.exp(states[..., 3:]) * new, states[..., :3]) / UNCOVERED)
         priors += [(states[..., 3] - mean) / sigma for mean, sigma in wanted]
         return [*(part.swapaxes(0, 1)[None] for part in by_moment), *priors]
 
     start = np.average([mean for mean, _ in wanted], weights=[sigma**-2 for _, sigma in wanted])
     limits, scales = (
-        [np.r_[[way * np.inf] * 3, start + way * MOST_RESIZED] for way in (-1, 1)],
+        [np.r_[[way * np.inf] * 3, start + most] for way, most in zip((-1, 1), MOST_RESIZED, strict=True)],
         np.r_[[0.004] * 3, 0.05],
     )
     state, cost = solve_trajectory(np.r_[level(start), start][None], residuals, scales, 0, (limits[0], limits[1]), 15)

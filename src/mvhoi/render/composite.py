@@ -25,7 +25,7 @@ from mvhoi.media.frame import Frame
 from mvhoi.priors.protocol import SwapJob
 from mvhoi.render import shadows
 from mvhoi.render.hands import SIDE, HandMotion
-from mvhoi.render.optics import Exposure
+from mvhoi.render.optics import LENS_SHARE, Exposure
 from mvhoi.render.protocol import Render
 from mvhoi.render.shadows import Shadows, Table
 from mvhoi.render.surroundings import refracted, room_in
@@ -202,6 +202,8 @@ class Compositor:
         before = frame.read(box, size)
         plate, hole, occluders, z = self._scene(index, layers, before, box, motion)
         front = occluders * in_front_of(z, recrop(middle, window, box, size))
+        if (softer := (LENS_SHARE * exposure.lens) ** 2 - (window.width / WINDOW) ** 2) > 0.1:
+            front = blur(front, softer**0.5)
         plate = times(plate, 1 - recrop(1 - around.gain, around.square, box, size, outside=0))
 
         colour, alpha = developed(self._product(index, box, exposure, around), look.white[index], look.black[index])

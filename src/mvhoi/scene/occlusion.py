@@ -12,10 +12,11 @@ from mvhoi.scene.regions import Regions
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame, between_keys, smoothed_along_flow
 from mvhoi.vision.depth_test import dividing, in_front_of
 from mvhoi.vision.image import blur, push_pull, resize, to_bytes
-from mvhoi.vision.masks import grow, soft_edged
+from mvhoi.vision.masks import distance_transform, grow, opening, soft_edged
 
 STEADYING = 0.6  # The share of the frame before that a depth keeps.
 SMOOTHING, FINGER = 2, 10  # Pixels of the maps: a sigma, and how far along a finger a correction is carried.
+SLIVER = 0.11  # Of the hands' greatest thickness.
 CLEARANCE, BEHIND = 0.1, 0.6  # Object units, by which what plainly is before or behind the object is held to be so.
 
 
@@ -49,6 +50,9 @@ def occluders(regions: Regions, depths: Array, overlay: Array) -> tuple[Array, A
     others, hands = regions.cover | overlay, regions.hand | regions.hidden
     # The edge between what shows of a hand and what the object hid is sharper than the depths are.
     z = np.where(grow(regions.hidden, 2) & ~grow(regions.hand, 1), np.minimum(z, middle - BEHIND), z)
+    # A sliver of hand is the edge of a finger that is behind.
+    slivers = regions.hand & ~grow(opening(hands, SLIVER * distance_transform(hands).max()), 2)
+    z = np.where(grow(slivers, 2), np.minimum(z, middle - BEHIND), z)
     z = np.where(grow(others, 2), DEEPEST, blur(z, 0.7))
     front = np.maximum(soft_edged(regions.hand) * in_front_of(z, middle), soft_edged(others))
     return to_bytes(front), to_bytes((z / DEEPEST + 1) / 2 * grow(hands | others, 12))

@@ -14,7 +14,7 @@ from mvhoi.vision.masks import components, distance_transform, grow, touching
 
 # Lengths are in pixels of the window.
 LARGEST, SMALLEST = 0.15, 12  # Of a scrap: as a share of the mask, and in pixels.
-REACH, GAP = 45, 5  # From the mask, within which it lies wholly; and from the mask or a hand, which it touches.
+REACH, GAP = 70, 5  # From the mask, within which it lies wholly; and from the mask or a hand, which it touches.
 SURE, LIKELY = 3, 1.2  # Log odds of the object's colours over the background's and the hands', in its core and its rim.
 USUALLY, NOW = (
     0.27,

@@ -23,6 +23,12 @@ def blur(picture: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(np.asarray(picture, np.float32), (0, 0), sigma)
 
 
+def wide_blur(picture: Array, sigma: float) -> Array:
+    """`blur` by a sigma of many pixels, worked out at a smaller size."""
+    (height, width), step = picture.shape[:2], max(sigma / 2.5, 1)
+    return resize(blur(resize(picture, (round(width / step), round(height / step))), sigma / step), (width, height))
+
+
 def resize(picture: Array, size: int | tuple[int, int]) -> Array:
     """To a square, or to (width, height), without aliasing."""
     size = (size, size) if isinstance(size, int) else size

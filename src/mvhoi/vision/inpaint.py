@@ -5,7 +5,7 @@ import numpy as np
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
-from mvhoi.vision.image import blur, resize, times, to_bytes
+from mvhoi.vision.image import resize, times, to_bytes, wide_blur
 from mvhoi.vision.isophotes import along_isophotes
 
 RADIUS = 3  # Of a patch, in pixels.
@@ -17,7 +17,7 @@ CANDIDATES = 8  # For each patch in each iteration: two by propagation, and the 
 VOTE_FLOOR = 500  # Added to a patch's cost before it is inverted into a vote, so that an exact match does not dominate.
 SCHEDULE = (4, 3, 32), (2, 3, 4), (1, 2, 4)  # For each level: downscaling, iterations, and search radius in pixels.
 FULLY_KNOWN = 0.99  # The share of a downsampled pixel that must be known for it to be copied from.
-SHADING, SHADING_SIGMA = 0.7, 0.025  # The share of those changes that is put back, and their scale in sides.
+SHADING, SHADING_SIGMA = 0.4, 0.04  # The share of those changes that is put back, and their scale in sides.
 _UNMATCHED = 1e30  # Above any patch's cost.
 
 
@@ -103,5 +103,5 @@ def inpaint(picture: Array, known: Array, wanted: Array, guide: Array | None = N
             _patch_match(painted, hole, usable, targets, np.ascontiguousarray(source), iterations, reach)
     painted = resize(painted, side)[..., :3]
     # Patches bring the texture, and the interpolation the slow changes of colour, which patches would break up.
-    painted = painted + SHADING * blur(smooth[..., :3] - painted, SHADING_SIGMA * side)
+    painted = painted + SHADING * wide_blur(smooth[..., :3] - painted, SHADING_SIGMA * side)
     return np.where(wanted[..., None], to_bytes(painted / 255), picture)

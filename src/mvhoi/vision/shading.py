@@ -15,10 +15,10 @@ from mvhoi.vision.image import times
 KEY_SHARES = 0.15, 0.75  # The least and the most of the light that is the key's.
 WRAP = 0.25  # How far past the terminator a broad source reaches.
 SKY, FRONT = 0.22, 0.12  # The ambient's gain for each unit of the normal, upwards and towards the camera.
-ROUGHNESS = 0.55, 0.1  # GGX's alpha at no gloss and at full gloss, with the source's own size.
+ROUGHNESS = 0.5, 0.06  # Beckmann's slope at no gloss and at full gloss, with the source's own size.
 TALL = 0.35  # Windows and soft boxes are tall, so a highlight forgives this factor of a miss upwards.
-REFLECTANCE, BRIGHTEST = 0.04, 0.9  # Of a dielectric, head on; and of a highlight.
-GLARE = 0.1  # The most that veils print which faces the camera on a flat face, where it would be all over the label.
+REFLECTANCE, BRIGHTEST = 0.04, 0.6  # Of a dielectric, head on; and of a highlight.
+GLARE = 0.02  # The most that veils print which faces the camera on a flat face, where it would be all over the label.
 SHOULDER = 0.88  # The level from which a picture's values are compressed.
 
 
@@ -60,14 +60,14 @@ def _lit(albedo: Array, normals: Array, finish: Array, lens: tuple, key: Array, 
             scale = 1 / np.sqrt(hx * hx + hy * hy + hz * hz + 1e-6)
             miss = (nx - hx * scale) ** 2 + (TALL * (ny - hy * scale)) ** 2 + (TALL * (nz - hz * scale)) ** 2
             alpha = (ROUGHNESS[0] + (ROUGHNESS[1] - ROUGHNESS[0]) * gloss) ** 2
-            lobe = direct * min(3 * max(cosine, 0.0), 1.0) / (4 * alpha * (1 + miss / alpha) ** 2)
+            lobe = direct * min(3 * max(cosine, 0.0), 1.0) * np.exp(-miss / alpha) / (4 * alpha)
             # How fast the normal turns here. It is nothing on a flat face.
             left, right = max(x - 1, 0), min(x + 1, width - 1)
             turning = abs(normals[y, right, 0] - normals[y, left, 0]) * lens[2] / 4
             limit = GLARE + (BRIGHTEST - GLARE) * min(turning, 1.0)
-            highlight = limit * (1 - np.exp(-3 * REFLECTANCE * gloss * lobe / limit))
+            highlight = limit * (1 - np.exp(-2 * REFLECTANCE * gloss**2 * lobe / limit))
 
-            fresnel = 0.7 * gloss * (1 - facing) ** 3
+            fresnel = 0.5 * gloss * (1 - facing) ** 5
             u = (len(room) - 1) * min(max(0.5 + 0.5 * (2 * facing * nx - vx), 0.0), 1.0)
             v = (len(room) - 1) * min(max(0.5 - 0.5 * (2 * facing * ny - vy), 0.0), 1.0)
             for k in range(3):

@@ -11,30 +11,34 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from mvhoi.core.kernels import kernel
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.scene.plate.flow import QUARTER, Background, background_flow
+from mvhoi.scene.plate.sources import BODY, CONFIDENCE, SOURCE, Sources, field_of
 from mvhoi.scene.plate.synthesis import synthesised
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame
 from mvhoi.vision.crops import recrop
-from mvhoi.vision.image import blur, mix, pixel_grid, push_pull, ramp, resize, times
-from mvhoi.vision.masks import distance_transform, grow
+from mvhoi.vision.image import blur, masked_blur, mix, pixel_grid, push_pull, ramp, resize, times
+from mvhoi.vision.masks import distance_transform, grow, opening
 from mvhoi.vision.poisson import integrated
 
 # Lengths are in pixels at HALF size, and colours are out of 255. Confidence runs from 0 to 1.
 MARGINS = 1, 2  # Round the hole and round the hands, where nothing counts as background.
-CLEARANCES, LEAST_OBSERVED = (36, 10), 0.3  # Each tints and shades, so confidence rises from this to 1 away from it.
+CLEARANCES, LEAST_OBSERVED = (44, 12), 0.3  # Each tints and shades, so confidence rises from this to 1 away from it.
 BETTER = 0.85  # What is in view replaces a source from this share of its confidence on.
-DECAY, TRAVEL_DECAY = 0.9995, 0.004  # In each frame; and for each pixel that the background moves, as flow drifts.
+DECAY, TRAVEL_DECAY = 0.9995, 0.004  # In each frame; and for each pixel that the scenery moves, as flow drifts.
+BODY_DECAY = 0.025  # Likewise for the body, which bends.
 ERROR_DECAY, DECAYING_ERRORS = 0.2, (6, 30)  # The further share that is lost near errors of these sizes.
+SHADOW_SIGMA, SHADED = 1.2, (0.03, 0.15)  # In pixels at QUARTER size; and the shares of light that a shadow takes.
+UNLIKE, MOST_DOUBT = (20, 45), 0.55
 OTHER_LAYER = 0.6, 0.9  # The difference in `Background.body`, over which a source comes to be of the wrong layer.
 MADE_UP, TRUSTED = 0.12, 0.05  # The confidence in a pixel that no frame shows; and the least in one that is used.
-SYNTHESIS_MARGIN = 12  # Round a gap, that is made up with it.
+SPECK, LEAST_GAP = 2, 4  # The radii of what is too small to be a source, and of a gap that is merely interpolated.
+SYNTHESIS_MARGIN = 24  # Round a gap, that is made up with it.
+GOLDEN = 0.618
 FUTURE_WINS = 0.8, 1.25  # Ratios of confidence, over which a later source replaces an earlier one.
-LIGHT_CHANGE, SEAM_REACH = 16, 25  # The largest step between sources that is put down to light; and how far it spreads.
-# A field of sources is (HALF, HALF, 5): the step in the frame's pixels, then these.
-SOURCE, CONFIDENCE, BODY = 2, 3, 4
+LIGHT_CHANGE, GUESSED = 16, 60  # The largest step that is evened out between sources, and beside a made-up one.
+SEAM_REACH = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,27 +59,6 @@ class Plate:
         return self.confidence > TRUSTED
 
 
-@kernel(fastmath=True)
-def _fetch(field: Array, box: Array, picture: Array, its_box: Array, source: int, out: Array) -> None:
-    """Paint the pixels of a window that have this source. Boxes are x, y and side."""
-    side, cell, last = len(out), len(out) // len(field), len(picture) - 1.001
-    step, zoom = box[2] / side, len(picture) / its_box[2]
-    for row in range(len(field)):
-        for column in range(len(field)):
-            if field[row, column, SOURCE] != source:
-                continue
-            left, top = box[0] + field[row, column, 0] - its_box[0], box[1] + field[row, column, 1] - its_box[1]
-            for y in range(row * cell, (row + 1) * cell):
-                for x in range(column * cell, (column + 1) * cell):
-                    u = min(max((left + (x + 0.5) * step) * zoom - 0.5, 0.0), last)
-                    v = min(max((top + (y + 0.5) * step) * zoom - 0.5, 0.0), last)
-                    i, j = int(v), int(u)
-                    for k in range(3):
-                        upper = picture[i, j, k] * (j + 1 - u) + picture[i, j + 1, k] * (u - j)
-                        lower = picture[i + 1, j, k] * (j + 1 - u) + picture[i + 1, j + 1, k] * (u - j)
-                        out[y, x, k] = upper * (i + 1 - v) + lower * (v - i) + 0.5
-
-
 def _halved(mask: Array) -> Array:
     return resize(mask.astype(np.float32), HALF) > 0
 
@@ -88,6 +71,20 @@ def _observed(tracked: TrackedFrame, hole: Array, foreground: Array, people: Arr
     planes = push_pull(np.dstack([tracked.small, people[..., 0] + people[..., 1]]).astype(np.float32), mask)
     picture, body = cv2.convertScaleAbs(planes[..., :3]), np.ascontiguousarray(planes[..., 3])
     return Background(tracked.box, picture, mask, body), mask * (LEAST_OBSERVED + (1 - LEAST_OBSERVED) * clear)
+
+
+def _disagreement(carried: Array, seen: Array, compared: Array, clear: Array) -> tuple[Array, Array]:
+    """(HALF, HALF): the error of carried colours, spread behind the foreground; and the doubt in those that are seen.
+
+    Near the foreground, a smooth darkening is its shadow, and another colour may be a finger that its mask missed.
+    """
+    carried, near, mean = resize(carried, QUARTER), 1 - resize(clear, QUARTER) ** 4, np.full((1, 3), 1 / 3)
+    difference = carried - resize(seen, QUARTER)
+    smooth = masked_blur(difference, compared, SHADOW_SIGMA)
+    error = cv2.transform(np.abs(difference - times(smooth, near)), mean)
+    darker = ramp(cv2.transform(smooth, mean) / (cv2.transform(carried, mean) + 20), *SHADED)
+    doubt = MOST_DOUBT * np.maximum(darker, ramp(cv2.transform(np.abs(difference), mean), *UNLIKE)) * ramp(near, 0, 0.3)
+    return resize(blur(push_pull(error, compared), 1.5), HALF), resize(doubt * compared, HALF)
 
 
 class Propagation:
@@ -104,7 +101,9 @@ class Propagation:
         """`foregrounds` are the hands and the like, and `people` have the chances of skin and of clothes."""
         self._run = run
         self._seen, self._clear = zip(*mapped(_observed, run, holes, foregrounds, people), strict=True)
-        self._pictures = [(one.sharp, one.box) for one in run] + ([(carried.colour, carried.box)] if carried else [])
+        self._sources = Sources()
+        for one, seen in zip(run, self._seen, strict=True):
+            self._sources.add(one.box, one.sharp, seen.mask)
         # For each pair of frames: the later one's steps back to the earlier, and the earlier one's steps on.
         self._back = list(mapped(background_flow, self._seen[1:], self._seen[:-1]))
         self._on = [-recrop(it, b.box, a.box, HALF) for it, (a, b) in zip(self._back, pairwise(run), strict=True)]
@@ -112,16 +111,13 @@ class Propagation:
         self._future = [self._updated(empty, last)]
         for place in range(last)[::-1]:
             self._future.insert(0, self._carried(self._future[0], place, place + 1, self._on[place]))
-        self._past = [self._updated(self._field(len(run), carried.confidence, carried.body) if carried else empty, 0)]
+        if carried:
+            earlier = self._sources.add(carried.box, carried.colour, carried.known)
+        self._past = [self._updated(field_of(earlier, carried.confidence, carried.body) if carried else empty, 0)]
         for place, (hole, its) in enumerate(zip(holes, people, strict=True)):
             if place:
                 self._past.append(self._carried(self._past[-1], place, place - 1, self._back[place - 1]))
             self._completed(place, grow(_halved(hole & run[place].inside), 2), its)
-
-    @staticmethod
-    def _field(source: int, confidence: Array, body: Array) -> Array:
-        zero = np.zeros_like(confidence)
-        return cv2.merge([zero, zero, zero + source, confidence, body])
 
     def _positions(self, place: int, other: int, steps: Array, side: int = HALF) -> Array:
         """Where the pixels of one window, at this size, are in another's, given their steps in the frame."""
@@ -135,75 +131,73 @@ class Propagation:
         back = [self._positions(place + 1, place, steps, side) for place, steps in enumerate(self._back)]
         return back, [self._positions(place, place + 1, steps, side) for place, steps in enumerate(self._on)]
 
-    def _colours(self, field: Array, place: int, side: int) -> Array:
-        out, box = np.zeros((side, side, 3), np.uint8), self._run[place].box
-        sources = np.ascontiguousarray(field[..., : SOURCE + 1])
-        for source in np.flatnonzero(np.bincount(sources[..., SOURCE].astype(np.intp).ravel())).tolist():
-            picture, its = self._pictures[source]
-            _fetch(
-                sources, np.array([box.x, box.y, box.width]), picture, np.array([its.x, its.y, its.width]), source, out
-            )
-        return out
-
-    def _updated(self, field: Array, place: int) -> Array:
-        own = self._field(place, self._clear[place], self._seen[place].body)
+    def _updated(self, field: Array, place: int, doubt: Array | float = 0) -> Array:
+        own = field_of(place, self._clear[place] * (1 - doubt), self._seen[place].body)
         return np.where((own[..., CONFIDENCE] >= BETTER * field[..., CONFIDENCE])[..., None], own, field)
 
     def _carried(self, field: Array, place: int, neighbour: int, steps: Array) -> Array:
         """A neighbouring frame's field, in this one. It loses confidence near where it proves wrong."""
         seen, at = self._seen[place], self._positions(place, neighbour, steps)
-        field = cv2.remap(field, at, None, cv2.INTER_NEAREST)  # The mean of two sources is neither.
+        # The mean of two sources is neither. Dither lets motion of less than half a pixel add up.
+        field = cv2.remap(field, at + np.float32(0.96 * (place * GOLDEN % 1 - 0.5)), None, cv2.INTER_NEAREST)
         field[..., :2] += steps
-        error = cv2.absdiff(self._colours(field, place, HALF), self._run[place].small)
-        error = resize(cv2.transform(error, np.full((1, 3), 1 / 3)), QUARTER).astype(np.float32)
-        compared = resize(np.float32(1) * (seen.mask & (field[..., CONFIDENCE] > MADE_UP)), QUARTER)
-        error = resize(blur(push_pull(error, compared**4), 1.5), HALF)
+        colours, usable = self._sources.preview(field, field[..., CONFIDENCE] > 0, seen.box)
+        confidence = field[..., CONFIDENCE] * usable
+        compared = resize(np.float32(1) * (seen.mask & (confidence > MADE_UP)), QUARTER) ** 4
+        error, doubt = _disagreement(colours, self._run[place].small, compared, self._clear[place])
         travel = cv2.magnitude(*cv2.split(steps)) * (HALF / seen.box.width)
-        field[..., CONFIDENCE] *= (
-            DECAY - ERROR_DECAY * ramp(error, *DECAYING_ERRORS) - np.minimum(TRAVEL_DECAY * travel, 0.1)
-        )
-        return self._updated(field, place)
+        kept = DECAY - np.minimum(travel * (TRAVEL_DECAY + BODY_DECAY * field[..., BODY]), 0.2)
+        # However old a source is, it is no worse than one that is made up.
+        confidence = np.maximum(confidence * kept, np.minimum(confidence, 0.9 * MADE_UP))
+        field[..., CONFIDENCE] = confidence * (1 - ERROR_DECAY * ramp(error, *DECAYING_ERRORS))
+        return self._updated(field, place, doubt)
 
-    def _confidences(self, place: int) -> list[Array]:
-        """In the past's source and in the future's."""
+    def _choice(self, place: int) -> tuple[Array, Array]:
+        """The share of each pixel that the future's source gives and not the past's, and the confidence in them."""
         fields, body = (self._past[place], self._future[place]), self._seen[place].body
-        return [it[..., CONFIDENCE] * ramp(abs(it[..., BODY] - body), *OTHER_LAYER[::-1]) for it in fields]
+        each = (it[..., CONFIDENCE] * ramp(abs(it[..., BODY] - body), *OTHER_LAYER[::-1]) for it in fields)
+        past, future = (one * opening(one > TRUSTED, SPECK) for one in each)
+        return ramp(future / (past + 1e-3), *FUTURE_WINS).astype(np.float32), np.maximum(past, future)
 
     def _completed(self, place: int, hole: Array, people: Array) -> None:
         """Make up what no source gives. It is a source from then on, so that it does not flicker."""
-        missing = np.maximum(*self._confidences(place)) <= TRUSTED
-        if not (missing & hole).any():
+        missing, seen = self._choice(place)[1] <= TRUSTED, self._seen[place]
+        if not (grow(missing, -LEAST_GAP) & hole).any():
             return
-        region, seen = missing & grow(missing & hole, SYNTHESIS_MARGIN), self._seen[place]
+        region = missing & grow(missing & hole, SYNTHESIS_MARGIN)
         known, wanted = (resize(np.float32(1) * one, WINDOW) > 0.5 for one in (~grow(missing, 1), grow(region, 1)))
-        picture = synthesised(resize(self.plate(place).colour, WINDOW), known, wanted, push_pull(people, seen.mask))
-        self._past[place][region] = self._field(len(self._pictures), MADE_UP * np.ones_like(seen.body), seen.body)[
-            region
-        ]
-        self._pictures.append((picture, seen.box))
+        picture = synthesised(resize(self._plate(place).colour, WINDOW), known, wanted, push_pull(people, seen.mask))
+        made = field_of(self._sources.add(seen.box, picture, ~missing | region), MADE_UP * region, seen.body)
+        self._past[place][region] = made[region]
 
-    def plate(self, place: int) -> Plate:
-        seen, side, (past, future) = self._seen[place], len(self._run[place].sharp), self._confidences(place)
-        later = ramp(future / (past + 1e-3), *FUTURE_WINS).astype(np.float32)
+    def _plate(self, place: int) -> Plate:
+        box, side, (later, confidence) = self._run[place].box, len(self._run[place].sharp), self._choice(place)
         # Where one field has no say it holds the other's sources, or its stray ones would show at their border.
         first, second = self._past[place].copy(), self._future[place].copy()
         first[later == 1], second[later == 0] = second[later == 1], first[later == 0]
-        weight, confidence = resize(blur(later, 1), side), np.maximum(past, future)
-        colour = cv2.blendLinear(*(self._colours(it, place, side) for it in (first, second)), 1 - weight, weight)
-        return Plate(seen.box, colour, confidence, mix(first[..., BODY], second[..., BODY], later))
-
-    def seamless(self, place: int) -> Plate:
-        """With its sources' differences of exposure spread out, as in Poisson blending."""
-        plate, seen = self.plate(place), self._seen[place]
-        field = np.where(
-            (np.subtract(*self._confidences(place)) < 0)[..., None], self._future[place], self._past[place]
+        weight = cv2.blur(later, (3, 3))
+        pair = (
+            self._sources.colours(it, grow(its > 1e-4, 1), box, side)
+            for it, its in ((first, 1 - weight), (second, weight))
         )
-        own, steps = self._colours(field, place, HALF).astype(np.float32), []
+        colour = cv2.blendLinear(*pair, resize(1 - weight, side), resize(weight, side))
+        return Plate(box, colour, confidence, mix(first[..., BODY], second[..., BODY], later))
+
+    def plate(self, place: int) -> Plate:
+        """With its gaps closed, and its sources' differences of exposure spread out as in Poisson blending."""
+        plate, later = self._plate(place), self._choice(place)[0]
+        field, side = np.where(later[..., None] > 0.5, self._future[place], self._past[place]), len(plate.colour)
+        own, steps = self._sources.preview(field, plate.known, plate.box)[0], []
         for axis in (1, 0):
             # What each pixel's source would have given its neighbour, beside what that has.
-            beside = self._colours(np.roll(field, 1, axis), place, HALF)
-            step = times(beside - own, plate.known & np.roll(plate.known, 1, axis))
-            steps.append(LIGHT_CHANGE * np.tanh(step / LIGHT_CHANGE))
+            other = np.roll(field, 1, axis)
+            seams = (other[..., SOURCE] != field[..., SOURCE]) & plate.known & np.roll(plate.known, 1, axis)
+            beside = self._sources.preview(other, seams, plate.box)[0]
+            step = times(beside - own, seams)
+            most = np.where(plate.is_real & np.roll(plate.is_real, 1, axis), *np.float32([LIGHT_CHANGE, GUESSED]))
+            steps.append(times(np.tanh(times(step, 1 / most)), most))
         offset = integrated(*steps, SEAM_REACH)
-        offset -= push_pull(offset, grow(seen.mask, -3))
-        return replace(plate, colour=cv2.add(plate.colour, resize(offset, len(plate.colour)), dtype=cv2.CV_8U))
+        offset -= push_pull(offset, grow(self._seen[place].mask, -3))
+        colour = cv2.add(plate.colour, resize(offset, side), dtype=cv2.CV_8U)
+        gaps, smooth = resize(blur(grow(~plate.known, 1), 0.6), side), push_pull(own + offset, grow(plate.known, -1))
+        return replace(plate, colour=cv2.blendLinear(cv2.convertScaleAbs(resize(smooth, side)), colour, gaps, 1 - gaps))

@@ -18,7 +18,7 @@ FAINTEST, DEEPEST = (
 )  # Over the first a shadow comes to be seen; darker than the second is none.
 GRAINY = 0.25, 0.12  # Another thing, or a slip of the flow, changes the fine detail by this share of the gain and more.
 TINTED = 0.6, 0.35  # Likewise the hue.
-REACH = 24, 12  # From the object, over which it comes to be the cause.
+REACH = 26, 18  # From the object, over which it comes to be the cause.
 
 
 def old_shadow(tracked: TrackedFrame, plate: Plate, foreground: Array, hole: Array) -> Array:

@@ -4,10 +4,11 @@ import numpy as np
 
 from mvhoi.core.types import Array
 from mvhoi.scene.plate.flow import QUARTER
-from mvhoi.vision.image import blur, resize
+from mvhoi.vision.image import blur, resize, to_bytes
 from mvhoi.vision.inpaint import inpaint
 from mvhoi.vision.isophotes import along_isophotes
 from mvhoi.vision.masks import components, grow, hull
+from mvhoi.vision.quilting import quilted
 
 # Lengths are in pixels at QUARTER size.
 SKIN_REACH, SKIN_RIM, BESIDE = 1, 2, 8  # Past the skin that shows; its mixed edge; and how near clothes count as.
@@ -24,6 +25,10 @@ def bare(skin: Array, clothes: Array, hole: Array) -> Array:
     return grow(spanned, SKIN_REACH)
 
 
+def _textured(picture: Array, known: Array, wanted: Array, guide: Array) -> Array:
+    return to_bytes(quilted(inpaint(picture, known, wanted, guide).astype(np.float32), known, wanted, guide) / 255)
+
+
 def synthesised(picture: Array, known: Array, wanted: Array, people: Array) -> Array:
     """Repaint the `wanted` pixels of a square uint8 picture. `people` has the chances of skin and of clothes there."""
     side, people = len(picture), resize(people, QUARTER)
@@ -34,7 +39,7 @@ def synthesised(picture: Array, known: Array, wanted: Array, people: Array) -> A
     layers = np.dstack([layers[..., 0] * allowed, layers[..., 1] + layers[..., 0] * ~allowed])
     guide = GUIDE * blur(resize(layers, side), 1)
     if (allowed | ~hole).all():
-        return inpaint(picture, known, wanted, guide)
+        return _textured(picture, known, wanted, guide)
     covered, any_skin = (resize(np.float32(1) * one, side) > 0.5 for one in (~allowed, grow(skin, SKIN_RIM)))
-    picture = inpaint(picture, known & ~any_skin, wanted & covered, guide)
+    picture = _textured(picture, known & ~any_skin, wanted & covered, guide)
     return inpaint(picture, known | wanted & covered, wanted & ~covered, guide)
