@@ -8,6 +8,7 @@ import pytest
 from helpers import pictures
 
 import mvhoi
+from mvhoi.core.types import NO_SHADOW
 from mvhoi.media import storage
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -22,7 +23,7 @@ def test_saved_results_give_the_same_video(job, tmp_path):
     assert np.array_equal(pictures(tmp_path / "fresh.mkv"), pictures(tmp_path / "loaded.mkv"))
 
 
-@pytest.mark.parametrize(("track", "product"), [(1, 1), (2, 1), (3, 1), (3, 2), (4, 1), (4, 2), (4, 3)])
+@pytest.mark.parametrize(("track", "product"), [(1, 1), (2, 1), (3, 1), (3, 2), (4, 1), (4, 2), (4, 3), (5, 3)])
 def test_files_of_every_format_still_open_and_swap(tmp_path, track, product):
     track, product = mvhoi.load_track(STORED / f"{track}.track"), mvhoi.load_product(STORED / f"{product}.product")
     assert (track.size, list(track.layers), product.names) == ((144, 192), [0], ("front.png",))
@@ -71,3 +72,10 @@ def test_an_earlier_tracks_occluders_stay_in_front_of_any_product():
     assert layers.front.any()
     assert np.array_equal(layers.whole_hand, layers.front)
     assert (layers.nearness == 255).all()
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_an_earlier_track_leaves_the_old_shadow_alone(version):
+    track = mvhoi.load_track(STORED / f"{version}.track")
+    assert (track.layers[0].shadow == NO_SHADOW).all()
+    assert not track.invented.any()

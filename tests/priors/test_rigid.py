@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -85,3 +86,9 @@ def test_the_photo_of_the_side_in_view_weighs_most(job):
         "left.png",
         "back.png",
     ]
+
+
+def test_a_product_covers_more_of_a_hole_that_is_never_seen(job):
+    jobs = (SimpleNamespace(product=job.product, track=replace(job.track, invented=np.full(24, it))) for it in (0, 1))
+    seen, unseen = (placed(one, 0.5, usual=0.025, extent=(0.6, 1, 0.6))[1] for one in jobs)
+    assert 1.03 * seen < unseen < 1

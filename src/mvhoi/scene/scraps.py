@@ -66,6 +66,6 @@ def find_scraps(run: Sequence[TrackedFrame], poses: Poses, hands: Sequence[Array
         by_colour = blur(odds.take(colour_bins(tracked.picture)), 1) * tracked.inside
         coloured = _attached(by_colour > LIKELY, mask, by_colour > SURE)
         fixed = _attached(grow((resize(fixture, WINDOW) > 0) & ~hand & ~grow(mask, 3), 1), mask, grow(mask, 2 * GAP))
-        return touching(coloured, grow(mask | hand, GAP)) | grow(fixed, 3) & ~hand
+        return grow(touching(coloured, grow(mask | hand, GAP)), 1) | grow(fixed, 3) & ~hand
 
     return list(mapped(scraps, run, hands, _fixtures(run, poses)))
