@@ -51,6 +51,7 @@ FAINTEST = 0.01
 
 # Hands
 MATTED_FROM = 1.3  # Pixels of the frame to one of the window, from which their edges are matted again.
+LEAST_SOFT = 0.5  # The sigma, in pixels, of their edge on the product. A soft lens adds to it.
 MATTING_RADIUS, GHOST = 1.5, 2.5  # Pixels of the window: of that matting, and of the rim that a moved hand leaves.
 
 # Camera response
@@ -108,7 +109,7 @@ class Compositor:
         rest, poses = self._resting[np.abs(self._resting - index).argmin()], self._poses
         normal = self._track.poses.rotation[rest] @ self._track.support[rest]
         step = (poses.centre[index] - poses.centre[rest]) * Y_UP / poses.scale[rest]
-        sure = float(ramp(np.linalg.norm(step), *LIFTED) * ramp(abs(index - rest), *LIFTED_FOR))
+        sure = float(ramp(float(np.linalg.norm(step)), *LIFTED) * ramp(abs(index - rest), *LIFTED_FOR))
         return Table(normal, max(step @ normal[:2], 0) / max(normal[:2] @ normal[:2], 0.3), sure) if sure else None
 
     def _surroundings(self, frame: Frame, layers: Layers, middle: Array, covered: Array, outline: Array) -> _Around:
@@ -202,8 +203,7 @@ class Compositor:
         before = frame.read(box, size)
         plate, hole, occluders, z = self._scene(index, layers, before, box, motion)
         front = occluders * in_front_of(z, recrop(middle, window, box, size))
-        if (softer := (LENS_SHARE * exposure.lens) ** 2 - (window.width / WINDOW) ** 2) > 0.1:
-            front = blur(front, softer**0.5)
+        front = blur(front, max((LENS_SHARE * exposure.lens) ** 2 - (window.width / WINDOW) ** 2, LEAST_SOFT**2) ** 0.5)
         plate = times(plate, 1 - recrop(1 - around.gain, around.square, box, size, outside=0))
 
         colour, alpha = developed(self._product(index, box, exposure, around), look.white[index], look.black[index])

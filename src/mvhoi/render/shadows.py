@@ -90,4 +90,4 @@ class Shadows:
     def gain(self, open_to: Array) -> Array:
         """What a map does to a picture's values."""
         share = np.linalg.norm(self.key)
-        return 1 - rim() * (1 - np.sqrt(open_to @ np.float32([share, 1 - share])))
+        return 1 - rim() * (1 - np.sqrt(open_to @ np.array([share, 1 - share], np.float32)))

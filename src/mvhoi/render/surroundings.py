@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvhoi.core.types import Array
+from mvhoi.core.types import Y_UP, Array
 from mvhoi.vision.image import blur, resize, sample
 from mvhoi.vision.shading import GBuffer
 
@@ -21,4 +21,4 @@ def room_in(plate: Array, white: Array) -> Array:
 def refracted(plate: Array, surface: GBuffer, radius: float) -> Array:
     """The plate through a glass body of this radius in pixels, which is a lens."""
     places = np.dstack(np.meshgrid(*(np.arange(side, dtype=np.float32) for side in plate.shape[1::-1])))
-    return sample(plate, places - blur(surface.normals[..., :2], 1.5) * np.float32([1, -1]) * BENDING * radius)
+    return sample(plate, places - blur(surface.normals[..., :2], 1.5) * Y_UP * BENDING * radius)

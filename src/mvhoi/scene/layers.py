@@ -5,10 +5,11 @@ from functools import partial
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Layers
-from mvhoi.scene.hands.drawing import DrawnHand, behind_middle
+from mvhoi.scene.hands.drawing import DrawnHand, behind_object
 from mvhoi.scene.occlusion import occluders
 from mvhoi.scene.plate.fill import Fill
 from mvhoi.scene.pose.estimator import RunFit
@@ -19,6 +20,8 @@ from mvhoi.vision.fitting.cylinder import FACES
 from mvhoi.vision.image import blur, resize, to_bytes
 from mvhoi.vision.masks import soft_edged
 from mvhoi.vision.raster import rasterise
+
+STEADYING = 2.5  # Frames: the sigma over which the hands' hidden parts are smoothed.
 
 
 def segment_regions(
@@ -38,7 +41,9 @@ def segment_regions(
         if full.any()
     ]
     regular = bool(np.percentile(fitting or [1], 70) > 0.96)
-    columns = run, hands, map(behind_middle, drawn), silhouettes, find_scraps(run, fit.poses, hands, odds)
+    # The window follows the object, and so the hand that holds it.
+    behind = gaussian_filter1d(list(mapped(behind_object, drawn)), STEADYING, axis=0, mode="nearest")
+    columns = run, hands, behind, silhouettes, find_scraps(run, fit.poses, hands, odds)
     return list(mapped(partial(regions_of, odds=odds, regular=regular), *columns))
 
 

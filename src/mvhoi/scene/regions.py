@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvhoi.core.types import Array
+from mvhoi.core.types import WINDOW, Array
 from mvhoi.scene.hands.gaps import gaps_in
 from mvhoi.scene.hands.masks import object_and_hands
 from mvhoi.scene.tracking.frames import TrackedFrame
 from mvhoi.vision.histogram import ColourHistogram, colour_bins
-from mvhoi.vision.image import blur
-from mvhoi.vision.masks import closing, components, grow, touching, without_specks
+from mvhoi.vision.image import blur, resize
+from mvhoi.vision.masks import closing, components, grow, touching, without_holes, without_specks
 
 SEAM = 9  # Pixels of the window: half the gap that a fitted hand may leave to the real one.
+GAP = 0.06  # Of the hands' area. A smaller hole in what the object hid of them is the fit's fault.
 LETTERS = 14  # Pixels of the window: half the height of a caption that cuts the mask.
 TOUCHING = 20  # Pixels of the window, within which a hand counts as the object's.
 
@@ -87,8 +88,7 @@ def regions_of(
         mask = mask | touching(within & ~grow(hand | cover, 2), grow(mask, 2))
     gaps, clean = gaps_in(tracked.picture, hand & within, mask)
     mask, hand, hands = mask | scraps, hand & ~scraps, hands & ~scraps
-    whole = (
-        closing(fitted | hand, SEAM) & grow(fitted, 2 * SEAM) if (fitted := blur(behind, 1.5) > 0.55).any() else hand
-    )
+    fitted = blur(resize(behind, WINDOW), 1.5) > 0.45
+    whole = without_holes(closing(fitted | hand, SEAM) & grow(fitted, 2 * SEAM) | hand, GAP) if fitted.any() else hand
     hidden = touching(whole & grow(mask, 3) | closing(hand, SEAM) & scraps | hand, hand) & ~hand
     return Regions(mask | gaps, hand & ~gaps, cover & ~mask, hands, hidden, full, clean)

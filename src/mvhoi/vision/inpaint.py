@@ -2,11 +2,14 @@
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
 from mvhoi.vision.image import resize, times, to_bytes, wide_blur
 from mvhoi.vision.isophotes import along_isophotes
+from mvhoi.vision.masks import grow
 
 RADIUS = 3  # Of a patch, in pixels.
 SMALL_HOLE = 5  # Up to this many pixels deep, a smooth fill does not show.
@@ -15,9 +18,11 @@ SMALL_HOLE = 5  # Up to this many pixels deep, a smooth fill does not show.
 DISTANCE_COST, REFERENCE_SIDE = 3.0, 96
 CANDIDATES = 8  # For each patch in each iteration: two by propagation, and the rest by random search.
 VOTE_FLOOR = 500  # Added to a patch's cost before it is inverted into a vote, so that an exact match does not dominate.
-SCHEDULE = (4, 3, 32), (2, 3, 4), (1, 2, 4)  # For each level: downscaling, iterations, and search radius in pixels.
+SCHEDULE = (4, 3, 32), (2, 3, 4), (1, 1, 4)  # For each level: downscaling, iterations, and search radius in pixels.
 FULLY_KNOWN = 0.99  # The share of a downsampled pixel that must be known for it to be copied from.
 SHADING, SHADING_SIGMA = 0.4, 0.04  # The share of those changes that is put back, and their scale in sides.
+PALETTE_REACH, BANDWIDTH = 8, 14  # Coarse pixels round the hole, whose colours it may have; and their sigma.
+BY_HUE = 3 * np.eye(3) - 2.2 / 3  # A change of hue counts for more than one of brightness, which is shading.
 _UNMATCHED = 1e30  # Above any patch's cost.
 
 
@@ -71,6 +76,15 @@ def _patch_match(
                     picture[y, x, c] = total[y, x, c] / total[y, x, 3]
 
 
+def _nearer_modes(colours: Array, palette: Array) -> Array:
+    """By mean shift, since between black hair and a white blouse there is no grey."""
+    palette = palette[:: len(palette) // 200 + 1]
+    for _ in range(2 if len(palette) else 0):
+        weights = softmax(-cdist(colours @ BY_HUE, palette @ BY_HUE, "sqeuclidean") / (2 * BANDWIDTH**2), axis=1)
+        colours = weights @ palette
+    return colours
+
+
 def inpaint(picture: Array, known: Array, wanted: Array, guide: Array | None = None) -> Array:
     """Repaint the `wanted` pixels of a square uint8 picture from the `known` ones.
 
@@ -79,7 +93,10 @@ def inpaint(picture: Array, known: Array, wanted: Array, guide: Array | None = N
     side, coarse = len(picture), len(picture) // SCHEDULE[0][0]
     share = resize(known.astype(np.float32), coarse)
     small = times(resize(times(picture.astype(np.float32), known), coarse), 1 / np.maximum(share, 1e-3))
-    edges = resize(along_isophotes(small, share > 0.5, resize(wanted.astype(np.float32), coarse) > 0), side)
+    gap = resize(wanted.astype(np.float32), coarse) > 0
+    edges = along_isophotes(small, share > 0.5, gap)
+    edges[gap] = _nearer_modes(edges[gap], small[(share > 0.5) & grow(gap, PALETTE_REACH)])
+    edges = resize(edges, side)
     smooth = np.where(known[..., None], picture, edges)
     smooth = smooth if guide is None else np.dstack([smooth, guide])
     painted, source, patch = smooth, None, np.ones((2 * RADIUS + 1,) * 2, np.uint8)

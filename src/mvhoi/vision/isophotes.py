@@ -7,8 +7,8 @@ from mvhoi.core.types import Array
 from mvhoi.vision.image import push_pull
 
 DIRECTIONS, RUN = 24, 9  # And the pixels beyond each end of a line, along which it must keep its colour.
-ALIKE = 7.0  # The difference, out of 255, at which a line counts for about a third.
-ONE_ENDED = 5.0  # What it adds to that difference when a line leaves the picture at one end.
+ALIKE = 14.0  # The difference, out of 255, at which a line counts for a quarter.
+ONE_ENDED = 14.0  # What it adds to that difference when a line leaves the picture at one end.
 SMOOTH = 2e-4  # The weight of push-pull interpolation, beside about 0.01 for a faultless line of 40 pixels.
 
 
@@ -56,7 +56,7 @@ def _along_lines(picture: Array, known: Array, wanted: Array, out: Array) -> Non
                 )
             else:
                 continue
-            weight = 1 / (1 + cost / ALIKE**2) ** 2.5 * 30 / (length + 10) ** 2
+            weight = 1 / (1 + cost / ALIKE**2) ** 2 * 30 / (length + 10) ** 2
             for k in range(channels):
                 total[k] += weight * (share * one[k] + (1 - share) * other[k])
             weights += weight

@@ -101,6 +101,12 @@ def without_specks(mask: Array, share: float) -> Array:
     return _chosen(mask, labels, areas >= max(1, share * areas.max()))
 
 
+def without_holes(mask: Array, share: float) -> Array:
+    """Fill the holes smaller than a share of the mask."""
+    labels, areas = components(~mask)
+    return mask | (areas < share * mask.sum()).take(labels)
+
+
 def touching(mask: Array, seeds: Array) -> Array:
     """The components of a mask that hold a seed."""
     labels, areas = components(mask)

@@ -1,6 +1,7 @@
 """The geometry of triangle meshes."""
 
 import numpy as np
+from scipy import sparse
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
@@ -46,3 +47,10 @@ def is_solid(vertices: Array, faces: Array) -> bool:
     following = np.roll(welded, 1, 1)
     forwards, backwards = np.sort(welded << 32 | following, None), np.sort(following << 32 | welded, None)
     return np.array_equal(forwards, backwards) and np.linalg.det(vertices[faces]).sum() > 0
+
+
+def neighbour_mean(faces: Array, affinity: Array) -> sparse.csr_array:
+    """The matrix that replaces each vertex by the mean of itself and its neighbours, weighted by `affinity` (V,)."""
+    first, second = faces.ravel(), np.roll(faces, 1, 1).ravel()
+    edges = sparse.csr_array((affinity[second], (first, second)), (len(affinity),) * 2) + sparse.diags_array(affinity)
+    return (sparse.diags_array(1 / edges.sum(1)) @ edges).tocsr()

@@ -9,15 +9,19 @@ from mvhoi.vision.image import blur, masked_blur, mix, push_pull, ramp, resize, 
 # Lengths are in pixels at SIDE, and colours are out of 255.
 SIDE, BLOCK, STRIDE = 96, 16, 10
 GRAIN, PATTERN = 1, 4  # Sigmas, below which detail is grain and a pattern.
-BUSY = 4.5, 7.5  # The usual strength of a pattern, over which it comes to replace the fill's own shapes.
+STRONG, BUSY = 3.5, (0.62, 0.75)  # Over these shares of such strong detail, a pattern replaces the fill's own shapes.
 ROUGH_COLOUR, ALIKE_BUSY, DISTANCE_COST = 0.3, 2.5, 0.05  # Weights beside what a block overlaps, which has 1.
 
 
-def _texture(picture: Array, known: Array) -> Array:
-    """How busy each place is. By a median, a lone edge is no texture."""
+def _texture(picture: Array, known: Array) -> tuple[Array, Array]:
+    """How strong the detail usually is round each place, and the share of pixels there that have much of it.
+
+    Neither makes much of a lone edge.
+    """
     strength = np.abs(picture - masked_blur(picture, known, PATTERN / 2)).mean(-1)
-    usual = cv2.medianBlur(cv2.convertScaleAbs(push_pull(strength, known), alpha=4), BLOCK + 5) / np.float32(4)
-    return blur(push_pull(usual, known), 2)
+    planes = masked_blur(np.dstack([np.log(strength + 0.5), strength > STRONG]).astype(np.float32), known, BLOCK / 2)
+    logs, share = cv2.split(push_pull(planes, ramp(blur(known, BLOCK / 2), 0.05, 0.4)))
+    return np.exp(logs), share
 
 
 def quilted(picture: Array, known: Array, wanted: Array, guide: Array | None = None) -> Array:
@@ -27,7 +31,7 @@ def quilted(picture: Array, known: Array, wanted: Array, guide: Array | None = N
     usable = cv2.erode(seen.view(np.uint8), np.ones((BLOCK,) * 2), anchor=(0, 0))[: 1 - BLOCK, : 1 - BLOCK] > 0
     if not usable.any():
         return picture
-    busy = _texture(small, seen)
+    busy, patterned = _texture(small, seen)
     cues = [ROUGH_COLOUR * blur(small, PATTERN), ALIKE_BUSY * busy, *([] if guide is None else [resize(guide, SIDE)])]
     laid, settled, rows = small.copy(), np.float32(1) * seen, np.arange(SIDE - BLOCK + 1)
     feather = np.minimum(*np.meshgrid(*[np.minimum(along := np.arange(1, BLOCK * zoom + 1), along[::-1])] * 2))
@@ -47,5 +51,5 @@ def quilted(picture: Array, known: Array, wanted: Array, guide: Array | None = N
     grain, pattern = np.split(times(total, 1 / weights), 2, -1)
     # Beside an edge, what a block brings would be a ghost of that.
     plain = picture + np.clip(grain, -(limit := resize(busy + 1, len(picture))[..., None]), limit)
-    textured = mix(plain, picture - layers[..., 3:] + pattern, resize(ramp(busy, *BUSY), len(picture)))
+    textured = mix(plain, picture - layers[..., 3:] + pattern, resize(ramp(patterned, *BUSY), len(picture)))
     return mix(picture, textured, wanted * ramp(blur(wanted, zoom), 0.5, 0.9))

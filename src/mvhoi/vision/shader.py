@@ -1,17 +1,21 @@
 """Drawing a product's surface by projective texture mapping: each pixel blends the photos that see it."""
 
+from functools import cached_property
+
 import numpy as np
 
 from mvhoi.core.kernels import kernel
 from mvhoi.core.types import CLEAR, Array, Box, Poses, Product
 from mvhoi.vision.image import push_pull, ramp, resize, times, to_bytes, to_float
 from mvhoi.vision.masks import grow
+from mvhoi.vision.meshes import neighbour_mean
 from mvhoi.vision.raster import Raster, rasterise
 from mvhoi.vision.shading import GBuffer
 
 SHEEN = 0.12  # The opacity that reflections give even the clearest glass.
 RIM = 3  # Pixels inside a cut-out's silhouette where alpha is edge coverage, and says nothing of opacity.
 OPAQUE = 245  # 8-bit alpha. A cut-out that is above this everywhere inside its rim is drawn opaque.
+SMOOTHING = 10  # Rounds, on the normals.
 MIP_BIAS, MIN_MIP_SIDE = 0.3, 8  # Octaves added before the mipmap level is rounded down; the smallest side, in pixels.
 
 
@@ -72,6 +76,15 @@ class Shader:
         )
         self._density = len(textures[0]) * np.percentile(steps / (lengths + 1e-9), 80) + 1e-9
 
+    @cached_property
+    def _normals(self) -> Array:
+        """A mesh that was carved from voxels has ripples, which a highlight would show."""
+        product, normals = self._product, self._product.normals
+        mean = neighbour_mean(product.faces, np.ones(len(normals), np.float32))
+        for _ in range(0 if product.atlas.size else SMOOTHING):
+            normals = mean @ normals
+        return normals.astype(np.float32)
+
     def _mipmap(self, scale: float) -> tuple[Array, Array]:
         """The mipmap level with about one texel to each drawn pixel, and each vertex's texture coordinates in it."""
         level = max(0, int(np.log2(self._density / scale) + MIP_BIAS))
@@ -103,7 +116,7 @@ class Shader:
     def g_buffer(self, pose: Poses, box: Box, samples: int = 2) -> GBuffer:
         """Likewise, with what shading needs."""
         (raster, albedo), product = self._raster(pose, box, samples), self._product
-        normals, size = product.normals @ pose.rotation[0].T.astype(np.float32), albedo.shape[1::-1]
+        normals, size = self._normals @ pose.rotation[0].T.astype(np.float32), albedo.shape[1::-1]
         finish = np.c_[product.finish, np.ones(len(normals), np.float32)]
         centre, focal = box.to_crop(pose.centre[0], size[0]), pose.scale[0] / max(pose.perspective[0], 1e-3)
         normals, finish = (resize(raster.interpolate(values), size) for values in (normals, finish))

@@ -11,7 +11,7 @@ NOBODY = np.zeros((WINDOW, WINDOW, 2), np.float32)
 
 
 def filled(truth, people=NOBODY, hole=HOLE):
-    return synthesised(np.where(hole[..., None], 0, truth).astype(np.uint8), ~hole, hole, people)
+    return synthesised(np.where(hole[..., None], 0, truth).astype(np.uint8), ~hole, hole, people)[0]
 
 
 @pytest.mark.parametrize(("skin", "dress"), [((230, 180, 150), (40, 60, 140)), ((110, 70, 50), (240, 240, 235))])

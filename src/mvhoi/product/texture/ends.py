@@ -14,7 +14,9 @@ NEAR_END, RIM = 0.12, 0.045  # Product units from the end: of its own vertices, 
 MOSTLY_SEEN = 0.15  # The share of a part that must show for it to keep its own colour.
 WIDE = 0.65  # An end's radius over the body's, from which it is a lid or a base and not a cap.
 GREY, METAL = 0.12, np.array([0.76, 0.77, 0.79])  # The most chroma of a bare metal rim, and the lid's colour then.
-METAL_FINISH = 0.75, 1
+ONE_HUE = 0.1
+DULL = 0.4, 0.72  # A grey rim this bright is metal on any kind of product. Plastic is mostly white or black.
+METAL_FINISH, DEEP = (0.75, 1), 0.3
 # Brightness from a round end's middle to its edge: a panel, a groove, and a rim.
 RADII, PRESSED = (0, 0.66, 0.72, 0.78, 0.84, 0.9, 1), (0.94, 1, 0.86, 1, 0.62, 1.1, 1)
 
@@ -30,11 +32,19 @@ def _ring_pull(across: Array, forward: Array) -> Array:
     )
 
 
-def finished(mesh: Mesh, shape: Shape, colours: Array, shown: Array, finish: Array) -> tuple[Array, Array]:
-    """Colours (V, 3) with the ends painted in, and each vertex's gloss and metalness, given the usual `finish`."""
+def _is_plain(colours: Array) -> bool:
+    """Of one hue, however the light falls on it."""
+    hues = colours / (colours.sum(1, keepdims=True) + 0.2)
+    return bool(np.percentile(np.linalg.norm(hues - np.median(hues, 0), axis=1), 85) < ONE_HUE)
+
+
+def finished(mesh: Mesh, shape: Shape, colours: Array, shown: Array, finish: Array) -> tuple[Array, Array, Array]:
+    """Colours (V, 3) with the ends painted in; each vertex's gloss and metalness, given the usual `finish`; and the
+    share (V,) that the photos keep. They lose a plain lining, onto which they would throw the near rim."""
     (x, y, z), solid, finishes = mesh.vertices.T, shape.solid, np.tile(finish, (len(colours), 1))
+    kept = np.ones(len(colours), np.float32)
     if not shown.any():
-        return colours, finishes
+        return colours, finishes, kept
     painted, everywhere = colours.copy(), ground_colour(colours[shown])
     outer = shown & (outwardness(mesh) >= min(0.2, outwardness(mesh)[shown].max()))
     for way, radius in zip((-1, 1), solid.halves[[1, -2], 0], strict=True):
@@ -50,9 +60,13 @@ def finished(mesh: Mesh, shape: Shape, colours: Array, shown: Array, finish: Arr
             paint = (everywhere if shape.form in (Form.BOX, Form.FLAT) else ground_colour(colours[rim]))[None]
         if shape.form == Form.ROUND and not (seen or lining) and radius > WIDE * solid.extent[0]:
             relief = np.interp(radii, RADII, PRESSED)
-            if np.ptp(paint) < GREY and finish[1] > 0.05:
+            if np.ptp(paint) < GREY and (finish[1] > 0.05 or DULL[0] < paint.mean() < DULL[1]):
                 paint, finishes[share > 0.5] = METAL[None], METAL_FINISH
                 relief = relief * (_ring_pull(x / radius, z / radius) if way > 0 else 1)
             paint = paint * relief[:, None]
-        painted += (share * ~shown)[:, None] * (paint - painted)
-    return painted.clip(0, 1), finishes
+        if lining:  # Less light gets to the bottom.
+            paint = paint * (1 - DEEP * ramp(from_end, 0, 2 * radius))[:, None]
+            if not seen or _is_plain(colours[shown & (share > 0)]):
+                kept -= share * ramp(from_end, 0, NEAR_END)
+        painted += (share * (~shown | lining))[:, None] * (paint - painted)
+    return painted.clip(0, 1), finishes, kept

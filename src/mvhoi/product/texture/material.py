@@ -66,7 +66,7 @@ def material_of(photos: Array, small: Array, mesh: Mesh, shape: Shape, usual: Us
     front = int(np.cos(shape.hints).prod(1).argmax())
     weights, plain, shown = texture_weights(mesh, visibility, len(photos), front, shape.form != Form.FREE)
     gloss, metal = usual.finish
-    plain, finish = finished(mesh, shape, plain, shown, np.array([max(gloss, POLISHED * polish), metal]))
+    plain, finish, kept = finished(mesh, shape, plain, shown, np.array([max(gloss, POLISHED * polish), metal]))
     for photo, gain in zip(photos, visibility.exposure_gains(), strict=False):
         photo[..., :3] = cv2.convertScaleAbs(photo[..., :3], alpha=gain)
-    return Material(views, view_photo, weights, plain.astype(np.float32), finish.astype(np.float32))
+    return Material(views, view_photo, weights * kept[:, None], plain.astype(np.float32), finish.astype(np.float32))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import sparse
 
 from mvhoi.core.types import Array, Mesh, Poses
 from mvhoi.product.mesh.volume import VOXEL
 from mvhoi.product.texture.unseen import outwardness, unseen_colours
 from mvhoi.vision.image import blur, ramp, sample_points, to_float
 from mvhoi.vision.masks import signed_distance
+from mvhoi.vision.meshes import neighbour_mean
 from mvhoi.vision.raster import rasterise
 
 # Visibility. Lengths are in product units.
@@ -40,6 +40,10 @@ FRONT = 1.35  # On the front photo's quality, which keeps seams off the label or
 SHARPNESS = 80  # Inverse temperature of the softmax over the views' scores.
 LEAST_WEIGHT = 0.02  # Smaller weights become 0, so that the shader skips those views.
 STANDING_IN = 0.5, 0.25  # A true view's qualities, over which a reused one takes over.
+ASKEW, ENDS = (
+    0.3,
+    (0.7, 0.9),
+)  # The further quality that a package's end needs; and the normal's y over which it is one.
 SOURCE_QUALITY = 0.45  # From which a vertex's colour is a source for inpainting.
 FULLY_SEEN = 0.999  # Sum of texture weights, under which a vertex needs an inpainted colour.
 
@@ -85,16 +89,9 @@ class Visibility:
         return np.exp(log_gains.clip(-LARGEST_LOG_GAIN, LARGEST_LOG_GAIN))
 
 
-def _averaging(mesh: Mesh, affinity: Array) -> sparse.csr_array:
-    """The matrix that replaces each vertex by the mean of itself and its neighbours, weighted by `affinity` (V,)."""
-    first, second = mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel()
-    edges = sparse.csr_array((affinity[second], (first, second)), (len(affinity),) * 2) + sparse.diags_array(affinity)
-    return (sparse.diags_array(1 / edges.sum(1)) @ edges).tocsr()
-
-
 def _view_scores(mesh: Mesh, quality: Array, disagreement: Array) -> Array:
     """(V, M): quality, diffused fastest where the views disagree (V,), which pushes the seams to where they agree."""
-    diffusion, scores = _averaging(mesh, LEAST_AFFINITY + disagreement), quality
+    diffusion, scores = neighbour_mean(mesh.faces, LEAST_AFFINITY + disagreement), quality
     for _ in range(DIFFUSION_ROUNDS):
         scores = SMOOTHNESS * (diffusion @ scores) + FIDELITY * quality
     return scores * ramp(quality, 0, GRAZING[1])
@@ -114,13 +111,15 @@ def texture_weights(
     ranked = np.argsort(-quality, axis=1)
     best, second = ranked[:, 0], ranked[:, min(1, quality.shape[1] - 1)]
     disagreement = np.abs(colour[every, best] - colour[every, second]).sum(1) * (quality[every, second] > GRAZING[1])
-    averaging = _averaging(mesh, np.ones(len(every)))
+    averaging = neighbour_mean(mesh.faces, np.ones(len(every)))
     favoured = quality * np.where(np.arange(quality.shape[1]) == front, FRONT, 1)
     scores = _view_scores(mesh, favoured, averaging @ (averaging @ disagreement))
     weights = np.exp(SHARPNESS * (scores - scores.max(1, keepdims=True)))
     weights = averaging @ (weights / weights.sum(1, keepdims=True))
     weights *= weights > LEAST_WEIGHT
-    seen = averaging @ (averaging @ ramp(quality.max(1), *GRAZING))
+    # An end or a lining is seen askew in most photos, and the few pixels that it has would be drawn out into streaks.
+    askew = ASKEW * package * np.maximum(ramp(np.abs(mesh.normals[:, 1]), *ENDS), ramp(outwardness(mesh), 0, -0.4))
+    seen = averaging @ (averaging @ ramp(quality.max(1) - askew, *GRAZING))
     weights = weights / weights.sum(1, keepdims=True) * seen[:, None]
 
     sources = quality.max(1) >= min(SOURCE_QUALITY, quality.max())

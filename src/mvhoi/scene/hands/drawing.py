@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from mvhoi.core.types import WINDOW, Array, Hands, Poses
+from mvhoi.core.types import Array, Hands, Poses
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame
-from mvhoi.vision.image import resize
 from mvhoi.vision.meshes import vertex_normals
 from mvhoi.vision.raster import rasterise
 from mvhoi.vision.skinning import hand_model
 
 WRIST = -0.02  # Metres along the hand. The fit does not know which way the arm goes from there.
+KNUCKLES = 0.085
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,14 @@ def depth_of(drawn: list[DrawnHand]) -> tuple[Array, Array]:
     return np.nan_to_num(nearest, neginf=0), nearest > -np.inf
 
 
-def behind_middle(drawn: list[DrawnHand]) -> Array:
-    """(WINDOW, WINDOW) in 0..1: where the hands are farther off than the object's centre."""
+def behind_object(drawn: list[DrawnHand]) -> Array:
+    """(HALF, HALF) of 0 and 1: where the hands are farther off than the object's centre, and their palms.
+
+    If the object shows where a palm is, the palm is behind it, whatever the fit says of its depth.
+    """
     z, covered = depth_of(drawn)
-    return resize(((z < 0) & covered).astype(np.float32), WINDOW)
+    palms = [
+        its & (along[..., 0] < KNUCKLES)
+        for along, its in (hand.painted(hand_model().vertices[:, 1:2]) for hand in drawn)
+    ]
+    return np.any([(z < 0) & covered, *palms], 0).astype(np.float32)

@@ -9,7 +9,7 @@ from mvhoi.core.types import WINDOW, Array, Box
 from mvhoi.scene.tracking.frames import HALF
 from mvhoi.vision.crops import recrop
 from mvhoi.vision.flow import optical_flow
-from mvhoi.vision.image import blur, mix, pixel_grid, push_pull, ramp, resize, sample, times
+from mvhoi.vision.image import blur, pixel_grid, push_pull, ramp, resize, sample, times
 from mvhoi.vision.masks import grow
 
 QUARTER = WINDOW // 4  # Smooth fields are interpolated at this size.
@@ -50,7 +50,7 @@ def _affine(flow: Array, confidence: Array) -> Array:
 
 
 def background_flow(now: Background, before: Background) -> Array:
-    """(HALF, HALF, 2): each pixel's displacement back to the frame before, in pixels of the frame."""
+    """(HALF, HALF, 4): the scenery's displacement back to the frame before, and the body's, in pixels of the frame."""
     earlier = recrop(before.picture, before.box, now.box, HALF)
     flow = optical_flow(now.picture, earlier, finest=1, quick=True)
     known = grow(now.mask & (recrop(before.mask.view(np.uint8), before.box, now.box, HALF, outside=0) > 0), -MARGIN)
@@ -67,4 +67,4 @@ def background_flow(now: Background, before: Background) -> Array:
     parallax, gestures = (blur(push_pull(flow - camera, its), FLOW_SIGMA) for its in (of_scenery, of_body))
     # Before a fixed camera, what moves on the scenery is a shadow or a reflection.
     parallax *= np.float32(ramp(np.linalg.norm(camera, axis=2).mean(), *CAMERA_MOVES))
-    return resize(camera + mix(parallax, gestures, ramp(body, 0.35, 0.65)), HALF) * np.float32(now.box.width / HALF)
+    return resize(np.dstack([camera + parallax, camera + gestures]), HALF) * np.float32(now.box.width / HALF)

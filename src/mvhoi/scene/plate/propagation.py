@@ -31,14 +31,16 @@ BODY_DECAY = 0.025  # Likewise for the body, which bends.
 ERROR_DECAY, DECAYING_ERRORS = 0.2, (6, 30)  # The further share that is lost near errors of these sizes.
 SHADOW_SIGMA, SHADED = 1.2, (0.03, 0.15)  # In pixels at QUARTER size; and the shares of light that a shadow takes.
 UNLIKE, MOST_DOUBT = (20, 45), 0.55
-OTHER_LAYER = 0.6, 0.9  # The difference in `Background.body`, over which a source comes to be of the wrong layer.
+OTHER_LAYER = 0.6, 0.8  # The difference in `Background.body`, over which a source comes to be of the wrong layer.
 MADE_UP, TRUSTED = 0.12, 0.05  # The confidence in a pixel that no frame shows; and the least in one that is used.
+FIRM = 0.6  # From this confidence, sources are taken to be in register.
 SPECK, LEAST_GAP = 2, 4  # The radii of what is too small to be a source, and of a gap that is merely interpolated.
 SYNTHESIS_MARGIN = 24  # Round a gap, that is made up with it.
 GOLDEN = 0.618
 FUTURE_WINS = 0.8, 1.25  # Ratios of confidence, over which a later source replaces an earlier one.
 LIGHT_CHANGE, GUESSED = 16, 60  # The largest step that is evened out between sources, and beside a made-up one.
 SEAM_REACH = 40
+TORN, RAGGED, MEDIAN = 18, (0.05, 0.15), 9  # A step at a seam; the shares of pixels with one; and a filter's width.
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,28 +129,43 @@ class Propagation:
         return cv2.transform(there, np.c_[zoom * np.eye(2), shift + (zoom - 1) / 2])
 
     def flows(self, side: int) -> tuple[list[Array], list[Array]]:
-        """The background's, as `smoothed` takes them."""
-        back = [self._positions(place + 1, place, steps, side) for place, steps in enumerate(self._back)]
-        return back, [self._positions(place, place + 1, steps, side) for place, steps in enumerate(self._on)]
+        """The scenery's, as `smoothed` takes them."""
+        back = [self._positions(place + 1, place, steps[..., :2], side) for place, steps in enumerate(self._back)]
+        return back, [self._positions(place, place + 1, steps[..., :2], side) for place, steps in enumerate(self._on)]
 
     def _updated(self, field: Array, place: int, doubt: Array | float = 0) -> Array:
         own = field_of(place, self._clear[place] * (1 - doubt), self._seen[place].body)
         return np.where((own[..., CONFIDENCE] >= BETTER * field[..., CONFIDENCE])[..., None], own, field)
 
-    def _carried(self, field: Array, place: int, neighbour: int, steps: Array) -> Array:
-        """A neighbouring frame's field, in this one. It loses confidence near where it proves wrong."""
-        seen, at = self._seen[place], self._positions(place, neighbour, steps)
-        # The mean of two sources is neither. Dither lets motion of less than half a pixel add up.
-        field = cv2.remap(field, at + np.float32(0.96 * (place * GOLDEN % 1 - 0.5)), None, cv2.INTER_NEAREST)
+    def _advected(self, field: Array, place: int, neighbour: int, flows: Array) -> tuple[Array, Array]:
+        """Each layer by its own flow, with the body in front. Also gives the steps that were taken."""
+        layers, (of_scenery, of_body) = [], np.split(flows, 2, -1)
+        for steps in of_scenery, of_body:
+            # The mean of two sources is neither. Dither lets motion of less than half a pixel add up.
+            at = self._positions(place, neighbour, steps) + np.float32(0.96 * (place * GOLDEN % 1 - 0.5))
+            layers.append(cv2.remap(field, at, None, cv2.INTER_NEAREST))
+        scenery, body = layers
+        scenery[..., CONFIDENCE] *= scenery[..., BODY] <= 0.5  # What the body has uncovered is not known.
+        in_front = (body[..., BODY] > 0.5) & (body[..., CONFIDENCE] > TRUSTED)
+        field, steps = (
+            cv2.copyTo(over, in_front.view(np.uint8), under.copy())
+            for over, under in ((body, scenery), (of_body, of_scenery))
+        )
         field[..., :2] += steps
+        return field, steps
+
+    def _carried(self, field: Array, place: int, neighbour: int, flows: Array) -> Array:
+        """A neighbouring frame's field, in this one. It loses confidence near where it proves wrong."""
+        seen, (field, steps) = self._seen[place], self._advected(field, place, neighbour, flows)
         colours, usable = self._sources.preview(field, field[..., CONFIDENCE] > 0, seen.box)
         confidence = field[..., CONFIDENCE] * usable
         compared = resize(np.float32(1) * (seen.mask & (confidence > MADE_UP)), QUARTER) ** 4
         error, doubt = _disagreement(colours, self._run[place].small, compared, self._clear[place])
         travel = cv2.magnitude(*cv2.split(steps)) * (HALF / seen.box.width)
         kept = DECAY - np.minimum(travel * (TRAVEL_DECAY + BODY_DECAY * field[..., BODY]), 0.2)
-        # However old a source is, it is no worse than one that is made up.
-        confidence = np.maximum(confidence * kept, np.minimum(confidence, 0.9 * MADE_UP))
+        # Old scenery is no worse than what is made up, and that is no worse for being old.
+        lasting = (field[..., BODY] <= 0.5) | (field[..., SOURCE] >= len(self._run))
+        confidence = np.maximum(confidence * kept, np.minimum(confidence, 0.9 * MADE_UP) * lasting)
         field[..., CONFIDENCE] = confidence * (1 - ERROR_DECAY * ramp(error, *DECAYING_ERRORS))
         return self._updated(field, place, doubt)
 
@@ -166,8 +183,10 @@ class Propagation:
             return
         region = missing & grow(missing & hole, SYNTHESIS_MARGIN)
         known, wanted = (resize(np.float32(1) * one, WINDOW) > 0.5 for one in (~grow(missing, 1), grow(region, 1)))
-        picture = synthesised(resize(self._plate(place).colour, WINDOW), known, wanted, push_pull(people, seen.mask))
-        made = field_of(self._sources.add(seen.box, picture, ~missing | region), MADE_UP * region, seen.body)
+        picture, body = synthesised(
+            resize(self._plate(place).colour, WINDOW), known, wanted, push_pull(people, seen.mask)
+        )
+        made = field_of(self._sources.add(seen.box, picture, ~missing | region), MADE_UP * region, resize(body, HALF))
         self._past[place][region] = made[region]
 
     def _plate(self, place: int) -> Plate:
@@ -187,17 +206,23 @@ class Propagation:
         """With its gaps closed, and its sources' differences of exposure spread out as in Poisson blending."""
         plate, later = self._plate(place), self._choice(place)[0]
         field, side = np.where(later[..., None] > 0.5, self._future[place], self._past[place]), len(plate.colour)
-        own, steps = self._sources.preview(field, plate.known, plate.box)[0], []
+        own, steps, torn = self._sources.preview(field, plate.known, plate.box)[0], [], np.zeros((HALF, HALF), bool)
         for axis in (1, 0):
             # What each pixel's source would have given its neighbour, beside what that has.
             other = np.roll(field, 1, axis)
             seams = (other[..., SOURCE] != field[..., SOURCE]) & plate.known & np.roll(plate.known, 1, axis)
             beside = self._sources.preview(other, seams, plate.box)[0]
             step = times(beside - own, seams)
-            most = np.where(plate.is_real & np.roll(plate.is_real, 1, axis), *np.float32([LIGHT_CHANGE, GUESSED]))
+            torn |= seams & (cv2.transform(np.abs(own - np.roll(own, 1, axis)), np.full((1, 3), 1 / 3)) > TORN)
+            most = np.where(
+                plate.is_real & np.roll(plate.is_real, 1, axis), np.float32(LIGHT_CHANGE), np.float32(GUESSED)
+            )
             steps.append(times(np.tanh(times(step, 1 / most)), most))
-        offset = integrated(*steps, SEAM_REACH)
+        offset = integrated(steps[0], steps[1], SEAM_REACH)
         offset -= push_pull(offset, grow(self._seen[place].mask, -3))
         colour = cv2.add(plate.colour, resize(offset, side), dtype=cv2.CV_8U)
-        gaps, smooth = resize(blur(grow(~plate.known, 1), 0.6), side), push_pull(own + offset, grow(plate.known, -1))
-        return replace(plate, colour=cv2.blendLinear(cv2.convertScaleAbs(resize(smooth, side)), colour, gaps, 1 - gaps))
+        # Where sources meet that do not agree, a median makes one outline of their ragged ones.
+        smooth = cv2.medianBlur(cv2.convertScaleAbs(push_pull(own + offset, grow(plate.known, -1))), MEDIAN)
+        ragged = ramp(blur(torn & (plate.confidence < FIRM), 2), *RAGGED)
+        mended = resize(np.maximum(blur(grow(~plate.known, 1), 0.6), ragged), side)
+        return replace(plate, colour=cv2.blendLinear(resize(smooth, side), colour, mended, 1 - mended))

@@ -14,7 +14,7 @@ from mvhoi.vision.masks import distance_transform
 DARKEST = 12  # Out of 255: added before logs are taken.
 FAINTEST, DEEPEST = (
     (0.025, 0.06),
-    (0.95, 0.7),
+    (0.85, 0.6),
 )  # Over the first a shadow comes to be seen; darker than the second is none.
 GRAINY = 0.25, 0.12  # Another thing, or a slip of the flow, changes the fine detail by this share of the gain and more.
 TINTED = 0.6, 0.35  # Likewise the hue.
@@ -31,7 +31,8 @@ def old_shadow(tracked: TrackedFrame, plate: Plate, foreground: Array, hole: Arr
     detail = np.sqrt(masked_blur(np.square(gain - smooth).mean(-1), shown, 1.5)) / (np.abs(depth) + 0.1)
     tint = np.ptp(smooth, axis=-1) / (np.abs(depth) + 0.15)
     sure = ramp(depth, *FAINTEST) * ramp(depth, *DEEPEST) * ramp(detail, *GRAINY) * ramp(tint, *TINTED)
-    sure = cv2.morphologyEx(sure * shown, cv2.MORPH_CLOSE, np.ones((5, 5)))
+    for step in cv2.MORPH_OPEN, cv2.MORPH_CLOSE:  # A line is an edge that has slipped.
+        sure = cv2.morphologyEx(sure, step, np.ones((5, 5)))
     # It goes on under the hole's rim, and leaves the hands alone.
     shadow = masked_blur(times(smooth, sure * ramp(distance, *REACH)), shown, 1)
     return times(shadow, blur(~covered | within, 0.5) * ramp(blur(shown, 1.5), 0, 0.02))

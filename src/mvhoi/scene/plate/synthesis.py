@@ -11,7 +11,8 @@ from mvhoi.vision.masks import components, grow, hull
 from mvhoi.vision.quilting import quilted
 
 # Lengths are in pixels at QUARTER size.
-SKIN_REACH, SKIN_RIM, BESIDE = 1, 2, 8  # Past the skin that shows; its mixed edge; and how near clothes count as.
+SKIN_REACH, SKIN_ROUNDING = 2, 3  # Past the skin that shows; and a sigma that rounds its end as a neckline does.
+SKIN_RIM, BESIDE = 2, 8  # Skin's mixed edge; and from the hole, within which clothes may go on in it.
 GUIDE = 120  # What another layer counts for, as a difference in one channel out of 255.
 
 
@@ -22,24 +23,27 @@ def bare(skin: Array, clothes: Array, hole: Array) -> Array:
     (labels, areas), spanned = components(skin), np.zeros_like(hole)
     for label in range(1, len(areas)):
         spanned |= hull(labels == label)
-    return grow(spanned, SKIN_REACH)
+    return blur(grow(spanned, SKIN_REACH), SKIN_ROUNDING) > 0.5
 
 
 def _textured(picture: Array, known: Array, wanted: Array, guide: Array) -> Array:
     return to_bytes(quilted(inpaint(picture, known, wanted, guide).astype(np.float32), known, wanted, guide) / 255)
 
 
-def synthesised(picture: Array, known: Array, wanted: Array, people: Array) -> Array:
-    """Repaint the `wanted` pixels of a square uint8 picture. `people` has the chances of skin and of clothes there."""
+def synthesised(picture: Array, known: Array, wanted: Array, people: Array) -> tuple[Array, Array]:
+    """Repaint the `wanted` pixels of a square uint8 picture. `people` has the chances of skin and of clothes there.
+
+    Also gives the chance, at QUARTER size, that each pixel is now the body's.
+    """
     side, people = len(picture), resize(people, QUARTER)
     seen, hole = resize(known.astype(np.float32), QUARTER) > 0.99, resize(wanted.astype(np.float32), QUARTER) > 0
     layers = along_isophotes(255 * people, seen, hole) / 255
     skin, clothes = (seen & (people[..., layer] > 0.5) for layer in range(2))
     allowed = bare(skin, clothes, hole) | seen
     layers = np.dstack([layers[..., 0] * allowed, layers[..., 1] + layers[..., 0] * ~allowed])
-    guide = GUIDE * blur(resize(layers, side), 1)
+    guide, body = GUIDE * blur(resize(layers, side), 1), layers.sum(-1)
     if (allowed | ~hole).all():
-        return _textured(picture, known, wanted, guide)
+        return _textured(picture, known, wanted, guide), body
     covered, any_skin = (resize(np.float32(1) * one, side) > 0.5 for one in (~allowed, grow(skin, SKIN_RIM)))
     picture = _textured(picture, known & ~any_skin, wanted & covered, guide)
-    return inpaint(picture, known | wanted & covered, wanted & ~covered, guide)
+    return inpaint(picture, known | wanted & covered, wanted & ~covered, guide), body
