@@ -25,7 +25,7 @@ def _boxes(track: mvhoi.Track, frames: list[int]) -> list[Box]:
     ]
 
 
-def _row(tiles: list[np.ndarray]) -> np.ndarray:
+def tile_row(tiles: list[np.ndarray]) -> np.ndarray:
     return np.hstack(tiles + [np.full((TILE, TILE, 3), 255, np.uint8)] * (COLUMNS - len(tiles)))
 
 
@@ -54,7 +54,7 @@ def review_sheet(source: Path, result: Path, photos: list[np.ndarray], track: mv
     rows = [photos[:COLUMNS]]
     for frames in (_spread(track), list(range(first, first + STRIP))):
         rows += [_tiles(video, frames, _boxes(track, frames)) for video in (source, result)]
-    return np.vstack([_row(tiles) for tiles in rows])
+    return np.vstack([tile_row(tiles) for tiles in rows])
 
 
 def mask_sheet(source: Path, track: mvhoi.Track) -> np.ndarray:
@@ -71,4 +71,4 @@ def mask_sheet(source: Path, track: mvhoi.Track) -> np.ndarray:
                 tile[mask] = 0.75 * tile[mask] + 0.25 * np.array(colour)
                 tile[mask & ~grow(mask, -1)] = colour
             far[crop(mask_in_frame(track, index) * np.uint8(255), whole, TILE, outside=0) > 127] = OBJECT
-    return np.vstack([_row(tiles) for tiles in (plain, marked, wide)])
+    return np.vstack([tile_row(tiles) for tiles in (plain, marked, wide)])

@@ -10,7 +10,7 @@ BOX = np.concatenate([CUBE * (1, height, 1) for height in np.linspace(0, 1, 30)]
 
 
 def from_side(x):
-    return Shadows(POSE, 0.04, np.array([x, 0.35, 0.3]))
+    return Shadows(BOX, POSE, 0.04, np.array([x, 0.35, 0.3]))
 
 
 def test_a_finger_shades_the_product_on_the_side_away_from_the_light():
@@ -23,7 +23,7 @@ def test_a_finger_shades_the_product_on_the_side_away_from_the_light():
 
 def test_a_resting_product_shades_the_table_and_less_once_it_is_lifted():
     shadows = from_side(-0.4)
-    resting, lifted = (shadows.gain(shadows.on_table(BOX, Table(UP, gap, 1))) for gap in (0, 2))
+    resting, lifted = (shadows.gain(shadows.on_table(Table(UP, gap, 1))) for gap in (0, 2))
     assert resting[74, 84] < 0.8 < 0.95 < resting[74, 42]
     assert resting[87, 64] < 0.93  # At its foot, where the key light does reach.
     assert lifted[87, 64] > resting[87, 64]

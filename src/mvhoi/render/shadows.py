@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Self
 
 import cv2
 import numpy as np
 
-from mvhoi.core.types import Y_UP, Array, Poses
+from mvhoi.core.types import Y_UP, Array, Poses, Track
 from mvhoi.vision.image import blur, ramp
 from mvhoi.vision.masks import convex_mask, distance_transform
 from mvhoi.vision.rotations import unit
@@ -18,6 +19,7 @@ SOFTNESS = 0.45  # The key light's size: a penumbra's sigma for each unit of dis
 CREVICE, OCCLUSION = 0.004, (0.5, 0.45)  # Ambient occlusion's least sigma; and its depth there and at thrice that.
 HEIGHTS = 0.003, 0.012, 0.04, np.inf  # The slices of a product, whose shadows on the table are ever softer.
 LOWEST_LIGHT = 0.6  # The sine of its elevation. A long shadow would leave the maps.
+LIFTED, LIFTED_FOR = (1.2, 0.2), (40, 15)  # Product units, and frames, from its rest, within which the table is known.
 BORDER = 14  # Pixels of their rim, over which a shadow fades.
 
 
@@ -35,11 +37,24 @@ class Table:
     gap: float  # in the product's units
     sure: float  # in 0..1
 
+    @classmethod
+    def under(cls, track: Track, poses: Poses, index: int) -> Self | None:
+        """Once the product is lifted, the table is taken to stay where the picture last had it."""
+        resting = np.flatnonzero(track.seen & track.support.any(1))
+        if not len(resting):
+            return None
+        rest = resting[np.abs(resting - index).argmin()]
+        normal = track.poses.rotation[rest] @ track.support[rest]
+        step = (poses.centre[index] - poses.centre[rest]) * Y_UP / poses.scale[rest]
+        sure = float(ramp(float(np.linalg.norm(step)), *LIFTED) * ramp(abs(index - rest), *LIFTED_FOR))
+        return cls(normal, max(step @ normal[:2], 0) / max(normal[:2] @ normal[:2], 0.3), sure) if sure else None
+
 
 @dataclass(frozen=True, eq=False)
 class Shadows:
     """In a square round the product. Each map gives the shares of the key light and of the ambient that arrive."""
 
+    vertices: Array  # enough of the product's to outline it
     pose: Poses  # of the product, in the maps' pixels
     metres: float  # in one of its units
     key: Array  # towards the light
@@ -67,8 +82,8 @@ class Shadows:
         """On those that are behind it."""
         return self._behind(silhouette, PALM)
 
-    def on_table(self, vertices: Array, table: Table) -> Array:
-        turned, view, up = vertices @ self.pose.rotation[0].T, self.pose.unturned(), table.normal
+    def on_table(self, table: Table) -> Array:
+        turned, view, up = self.vertices @ self.pose.rotation[0].T, self.pose.unturned(), table.normal
         heights = turned @ up - (turned @ up).min() + table.gap
         light = unit(self.key)
         light = unit(light + up * max(LOWEST_LIGHT - light @ up, 0) * 1.5)

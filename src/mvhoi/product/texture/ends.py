@@ -14,7 +14,7 @@ NEAR_END, RIM = 0.12, 0.045  # Product units from the end: of its own vertices, 
 MOSTLY_SEEN = 0.15  # The share of a part that must show for it to keep its own colour.
 WIDE = 0.65  # An end's radius over the body's, from which it is a lid or a base and not a cap.
 GREY, METAL = 0.12, np.array([0.76, 0.77, 0.79])  # The most chroma of a bare metal rim, and the lid's colour then.
-ONE_HUE = 0.1
+ONE_HUE = 0.07
 DULL = 0.4, 0.72  # A grey rim this bright is metal on any kind of product. Plastic is mostly white or black.
 METAL_FINISH, DEEP = (0.75, 1), 0.3
 # Brightness from a round end's middle to its edge: a panel, a groove, and a rim.
@@ -35,7 +35,7 @@ def _ring_pull(across: Array, forward: Array) -> Array:
 def _is_plain(colours: Array) -> bool:
     """Of one hue, however the light falls on it."""
     hues = colours / (colours.sum(1, keepdims=True) + 0.2)
-    return bool(np.percentile(np.linalg.norm(hues - np.median(hues, 0), axis=1), 85) < ONE_HUE)
+    return bool(np.percentile(np.linalg.norm(hues - np.median(hues, 0), axis=1), 70) < ONE_HUE)
 
 
 def finished(mesh: Mesh, shape: Shape, colours: Array, shown: Array, finish: Array) -> tuple[Array, Array, Array]:

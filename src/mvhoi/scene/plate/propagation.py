@@ -30,16 +30,16 @@ DECAY, TRAVEL_DECAY = 0.9995, 0.004  # In each frame; and for each pixel that th
 BODY_DECAY = 0.025  # Likewise for the body, which bends.
 ERROR_DECAY, DECAYING_ERRORS = 0.2, (6, 30)  # The further share that is lost near errors of these sizes.
 SHADOW_SIGMA, SHADED = 1.2, (0.03, 0.15)  # In pixels at QUARTER size; and the shares of light that a shadow takes.
-UNLIKE, MOST_DOUBT = (20, 45), 0.55
+UNLIKE, MOST_DOUBT = (20, 45), 0.55  # The differences that are another thing; and the confidence that either costs.
 OTHER_LAYER = 0.6, 0.8  # The difference in `Background.body`, over which a source comes to be of the wrong layer.
 MADE_UP, TRUSTED = 0.12, 0.05  # The confidence in a pixel that no frame shows; and the least in one that is used.
 FIRM = 0.6  # From this confidence, sources are taken to be in register.
 SPECK, LEAST_GAP = 2, 4  # The radii of what is too small to be a source, and of a gap that is merely interpolated.
 SYNTHESIS_MARGIN = 24  # Round a gap, that is made up with it.
-GOLDEN = 0.618
+GOLDEN = 0.618  # Its multiples are spread evenly over 0..1.
 FUTURE_WINS = 0.8, 1.25  # Ratios of confidence, over which a later source replaces an earlier one.
 LIGHT_CHANGE, GUESSED = 16, 60  # The largest step that is evened out between sources, and beside a made-up one.
-SEAM_REACH = 40
+SEAM_REACH = 40  # Over which such a step is spread.
 TORN, RAGGED, MEDIAN = 18, (0.05, 0.15), 9  # A step at a seam; the shares of pixels with one; and a filter's width.
 
 

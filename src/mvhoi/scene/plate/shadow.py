@@ -12,10 +12,8 @@ from mvhoi.vision.masks import distance_transform
 
 # Lengths are in pixels at QUARTER size, and gains are logs.
 DARKEST = 12  # Out of 255: added before logs are taken.
-FAINTEST, DEEPEST = (
-    (0.025, 0.06),
-    (0.85, 0.6),
-)  # Over the first a shadow comes to be seen; darker than the second is none.
+FAINTEST = 0.025, 0.06  # Over these, a shadow comes to be seen.
+DEEPEST = 0.85, 0.6  # What is darker is another thing.
 GRAINY = 0.25, 0.12  # Another thing, or a slip of the flow, changes the fine detail by this share of the gain and more.
 TINTED = 0.6, 0.35  # Likewise the hue.
 REACH = 26, 18  # From the object, over which it comes to be the cause.
