@@ -45,5 +45,8 @@ def synthesised(picture: Array, known: Array, wanted: Array, people: Array) -> t
     if (allowed | ~hole).all():
         return _textured(picture, known, wanted, guide), body
     covered, any_skin = (resize(np.float32(1) * one, side) > 0.5 for one in (~allowed, grow(skin, SKIN_RIM)))
-    picture = _textured(picture, known & ~any_skin, wanted & covered, guide)
+    # Skin is painted over and not left out, or the hair on either side of a neck would be joined across it.
+    cloth = np.median(resize(picture, QUARTER)[clothes & grow(hole, BESIDE)], 0).astype(np.uint8)
+    dressed = _textured(np.where(any_skin[..., None], cloth, picture), known, wanted & covered, guide)
+    picture = np.where((wanted & covered)[..., None], dressed, picture)
     return inpaint(picture, known | wanted & covered, wanted & ~covered, guide), body
