@@ -12,7 +12,7 @@ from mvhoi.vision.crops import recrop
 from mvhoi.vision.depth_test import in_front_of
 from mvhoi.vision.edges import matted
 from mvhoi.vision.image import blur, mix, sample, to_float
-from mvhoi.vision.masks import grow
+from mvhoi.vision.masks import grow, touching
 
 MATTED_FROM = 1.3  # Pixels of the picture to one of the window, from which the hands' edges are matted again.
 MATTING_RADIUS, GHOST = 1.5, 2.5  # Pixels of the window: of that matting, and of the rim that a moved hand leaves.
@@ -49,6 +49,11 @@ class Cleared:
         plate = mix(behind, sample(plate, places, cubic=True), moved)
         return cls(plate, np.maximum.reduce([hole, vacated, moved]), np.maximum(hand, others), z, shadow)
 
-    def before(self, divide: Array) -> Array:
-        """The share of each pixel that hides a product which this z divides."""
-        return self.occluders * in_front_of(self.z, divide)
+    def before(self, divide: Array, silhouette: Array) -> Array:
+        """The share of each pixel that hides a product which this z divides.
+
+        A finger in front comes in from outside the silhouette. A piece of one that does not would float on the label.
+        """
+        front = self.occluders * in_front_of(self.z, divide)
+        pieces = front > 0.1
+        return front * ~grow(pieces & ~touching(pieces, (silhouette < 0.99) | (self.z > 0.99 * DEEPEST)), 2)

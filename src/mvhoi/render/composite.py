@@ -126,7 +126,8 @@ class Compositor:
         before = frame.read(box, size)
         scene = Cleared.of(layers, window, before, box, motion)
         softness = max((LENS_SHARE * exposure.lens) ** 2 - (window.width / WINDOW) ** 2, LEAST_SOFT**2) ** 0.5
-        front, hole = blur(scene.before(recrop(middle, window, box, size)), softness), scene.new
+        silhouette = recrop(np.float32(1) * covered, window, box, size, outside=0)
+        front, hole = blur(scene.before(recrop(middle, window, box, size), silhouette), softness), scene.new
         plate = times(scene.plate, 1 - recrop(1 - around.gain, around.square, box, size, outside=0))
 
         colour, alpha = developed(self._product(index, box, exposure, around), look.white[index], look.black[index])

@@ -38,7 +38,7 @@ class Surroundings:
         white: Array,
     ) -> Self:
         """The maps that are given are of that square too. `divide` is the z that hands are tested against."""
-        hands, front = scene.occluders, scene.before(divide)
+        hands, front = scene.occluders, scene.before(divide, silhouette)
         gain = 1 - (hands - front) * (1 - shadows.gain(shadows.on_hands(silhouette)))
         if table:
             gain *= 1 - (1 - hands) * (1 - shadows.gain(shadows.on_table(table)))

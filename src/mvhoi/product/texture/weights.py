@@ -40,10 +40,11 @@ FRONT = 1.35  # On the front photo's quality, which keeps seams off the label or
 SHARPNESS = 80  # Inverse temperature of the softmax over the views' scores.
 LEAST_WEIGHT = 0.02  # Smaller weights become 0, so that the shader skips those views.
 STANDING_IN = 0.5, 0.25  # A true view's qualities, over which a reused one takes over.
-ASKEW, ENDS = (
-    0.3,
+ENDS, ASKEW = (
     (0.7, 0.9),
-)  # The further quality that a package's end needs; and the normal's y over which it is one.
+    0.3,
+)  # The normal's y over which a wall becomes an end; and the further quality that one needs.
+AT_ODDS = 0.12, 0.22  # It needs that over these mean differences between its photos, summed over the channels.
 SOURCE_QUALITY = 0.45  # From which a vertex's colour is a source for inpainting.
 FULLY_SEEN = 0.999  # Sum of texture weights, under which a vertex needs an inpainted colour.
 
@@ -117,8 +118,11 @@ def texture_weights(
     weights = np.exp(SHARPNESS * (scores - scores.max(1, keepdims=True)))
     weights = averaging @ (weights / weights.sum(1, keepdims=True))
     weights *= weights > LEAST_WEIGHT
-    # An end or a lining is seen askew in most photos, and the few pixels that it has would be drawn out into streaks.
-    askew = ASKEW * package * np.maximum(ramp(np.abs(mesh.normals[:, 1]), *ENDS), ramp(outwardness(mesh), 0, -0.4))
+    # A shiny lid mirrors something else in each photo, and its few pixels would be drawn out into streaks.
+    ends = package * ramp(np.abs(mesh.normals[:, 1]), *ENDS)
+    twice = ends * (quality[every, second] > GRAZING[0])
+    at_odds = twice @ np.abs(colour[every, best] - colour[every, second]).sum(1) / max(twice.sum(), ends.sum() / 10, 1)
+    askew = ASKEW * ends * ramp(at_odds, *AT_ODDS)
     seen = averaging @ (averaging @ ramp(quality.max(1) - askew, *GRAZING))
     weights = weights / weights.sum(1, keepdims=True) * seen[:, None]
 
