@@ -20,7 +20,7 @@ PLACE = np.array([0.015, 0.005, 0.015])  # From being centred, at the level that
 USUAL_SIZE, SAME_BULK = 0.18, 0.18
 LARGER = 0.05, 0.2  # The most that the second makes it wider, and longer, than the old object.
 MOST_RESIZED = -0.3, 0.1  # From the mean of those, for the sake of a grip. A giant looks worse than a loose finger.
-WIDEST_GRIP = 0.07  # What one hand closes round with ease. Only a thicker old object shows that more is held.
+WIDEST_GRIP = 0.07  # What one hand closes round with ease. Only a wider old object shows that more is held.
 DRIFT, SPUN, AT_REST = 0.0007, 0.015, 1e-6  # Of the place's change: in a frame, for each radian turned, and at rest.
 WANDER = np.array([0.012, 0.005, 0.012])  # From the main place.
 UNCOVERED = 0.3  # The share of the hole that stays in view, where none of it is ever seen.
@@ -81,7 +81,7 @@ def _main_place(track: Track, product: Product, axes: Array, size: float | None)
     wide, long = np.log(np.sort(old)[1:] / np.sort(new)[1:])
     bulk = min((wide + long) / 2, wide + LARGER[0], long + LARGER[1])
     wanted = [(bulk, SAME_BULK), *[(np.log(product.metres or 1), USUAL_SIZE)] * bool(product.metres)]
-    largest = np.inf if size else np.log(max(WIDEST_GRIP / 2, old.min()) / new.min())
+    largest = np.inf if size else np.log(max(WIDEST_GRIP / 2, np.sort(old)[1]) / new.min())
     wanted = [(np.log(size), 1e-4)] if size else wanted
 
     invented = track.invented[seen].mean()

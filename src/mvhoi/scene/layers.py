@@ -9,19 +9,25 @@ from scipy.ndimage import gaussian_filter1d
 
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import WINDOW, Array, Layers
+from mvhoi.scene.hands.bridges import bridges
 from mvhoi.scene.hands.drawing import DrawnHand, behind_object
 from mvhoi.scene.occlusion import occluders
 from mvhoi.scene.plate.fill import Fill
 from mvhoi.scene.pose.estimator import RunFit
 from mvhoi.scene.regions import Regions, regions_of
 from mvhoi.scene.scraps import find_scraps
-from mvhoi.scene.tracking.frames import HALF, TrackedFrame
+from mvhoi.scene.tracking.frames import HALF, TrackedFrame, between_keys
 from mvhoi.vision.fitting.cylinder import FACES
 from mvhoi.vision.image import blur, resize, to_bytes
 from mvhoi.vision.masks import soft_edged
 from mvhoi.vision.raster import rasterise
 
 STEADYING = 2.5  # Frames: the sigma over which the hands' hidden parts are smoothed.
+
+
+def _bridged(key: TrackedFrame, hand: Array) -> Array:
+    assert key.percept
+    return bridges(hand > 0, key.distance > 0, resize(key.percept.amodal[0], HALF)).astype(np.float32)
 
 
 def segment_regions(
@@ -42,7 +48,10 @@ def segment_regions(
     ]
     regular = bool(np.percentile(fitting or [1], 70) > 0.96)
     # The window follows the object, and so the hand that holds it.
-    behind = gaussian_filter1d(list(mapped(behind_object, drawn)), STEADYING, axis=0, mode="nearest")
+    bridged = between_keys(run, {place: _bridged(one, hands[place]) for place, one in enumerate(run) if one.is_key})
+    behind = gaussian_filter1d(
+        np.maximum(list(mapped(behind_object, drawn)), bridged), STEADYING, axis=0, mode="nearest"
+    )
     columns = run, hands, behind, silhouettes, find_scraps(run, fit.poses, hands, odds)
     return list(mapped(partial(regions_of, odds=odds, regular=regular), *columns))
 
