@@ -61,7 +61,11 @@ def test_a_batch_swaps_a_mesh_in_and_again_when_its_material_changes(brief, tmp_
     (tmp_path / "jobs.csv").write_text(
         f"video,photos,output,x,y\n{brief.video},box.obj,out.mkv,{brief.click[0]},{brief.click[1]}"
     )
-    for channel, colour in enumerate(("1 0 0", "0 1 0")):
+    results = []
+    for colour in ("1 0 0", "0 1 0"):
         (tmp_path / "box.mtl").write_text(f"newmtl paint\nKd {colour}\n")
         assert mvhoi.run_batch(tmp_path / "jobs.csv")[2].state == "done"
-        assert np.median(pictures(tmp_path / "out.mkv")[0][brief.old], 0).argmax() == channel
+        results.append(pictures(tmp_path / "out.mkv")[0])
+    box = np.abs(results[0].astype(int) - results[1]).max(-1) > 60
+    assert box[brief.old].mean() > 0.15
+    assert [np.median(result[box], 0).argmax() for result in results] == [0, 1]

@@ -12,9 +12,10 @@ from mvhoi.vision.crops import recrop
 from mvhoi.vision.depth_test import in_front_of
 from mvhoi.vision.edges import matted
 from mvhoi.vision.image import blur, mix, sample, to_float
-from mvhoi.vision.masks import grow, touching
+from mvhoi.vision.masks import components, grow
 
 MATTED_FROM = 1.3  # Pixels of the picture to one of the window, from which the hands' edges are matted again.
+SCRAP = 0.008  # Of the product's area. A larger piece is a finger that comes round from behind.
 MATTING_RADIUS, GHOST = 1.5, 2.5  # Pixels of the window: of that matting, and of the rim that a moved hand leaves.
 
 
@@ -52,8 +53,9 @@ class Cleared:
     def before(self, divide: Array, silhouette: Array) -> Array:
         """The share of each pixel that hides a product which this z divides.
 
-        A finger in front comes in from outside the silhouette. A piece of one that does not would float on the label.
+        A finger in front comes in from outside the silhouette. A scrap of one that does not would float on the label.
         """
         front = self.occluders * in_front_of(self.z, divide)
-        pieces = front > 0.1
-        return front * ~grow(pieces & ~touching(pieces, (silhouette < 0.99) | (self.z > 0.99 * DEEPEST)), 2)
+        labels, areas = components(front > 0.1)
+        fixed = np.bincount(labels[(silhouette < 0.99) | (self.z > 0.99 * DEEPEST)], minlength=len(areas)) > 0
+        return front * ~grow((~fixed & (areas > 0) & (areas < SCRAP * silhouette.sum())).take(labels), 2)

@@ -43,10 +43,11 @@ def _is_monochrome(picture: Array) -> bool:
 
 
 class Compositor:
-    def __init__(self, track: Track, product: Product, target: TargetPoses) -> None:
+    def __init__(self, track: Track, product: Product, target: TargetPoses, shades_hands: bool = True) -> None:
         self._track, self._poses, self._shader = track, target.poses, Shader(product, see_through=True)
         self._target, self._mesh = target, (product.vertices, product.faces)
         self._photo_scale, self._thickness = product.views.scale.max(), product.extent.min()
+        self._shades_hands = shades_hands
         self._bounding_vertices = product.vertices[:: max(1, len(product.vertices) // BOUNDING_VERTICES)]
 
     def _outline(self, index: int) -> Array:
@@ -77,7 +78,13 @@ class Compositor:
             recrop(np.float32(1) * covered, window, square, side, 0),
         )
         metres = track.metres * self._poses.scale[index] / track.poses.scale[index]
-        cast = Shadows(self._bounding_vertices, self._poses[index].in_crop(square, side), metres, self._key(index))
+        cast = Shadows(
+            self._bounding_vertices,
+            self._poses[index].in_crop(square, side),
+            metres,
+            self._key(index),
+            self._shades_hands,
+        )
         table = Table.under(track, self._poses, index)
         return Surroundings.of(square, scene, divide, silhouette, cast, table, track.look.white[index])
 

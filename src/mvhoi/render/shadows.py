@@ -58,6 +58,7 @@ class Shadows:
     pose: Poses  # of the product, in the maps' pixels
     metres: float  # in one of its units
     key: Array  # towards the light
+    shades_hands: bool = True
 
     @cached_property
     def _pixels(self) -> float:
@@ -80,7 +81,7 @@ class Shadows:
 
     def on_hands(self, silhouette: Array) -> Array:
         """On those that are behind it."""
-        return self._behind(silhouette, PALM)
+        return self._behind(silhouette * self.shades_hands, PALM)
 
     def on_table(self, table: Table) -> Array:
         turned, view, up = self.vertices @ self.pose.rotation[0].T, self.pose.unturned(), table.normal

@@ -12,7 +12,7 @@ from mvhoi.vision.image import blur, resize, sample
 from mvhoi.vision.shading import GBuffer
 
 RECAST = 0.04  # The sigma, in sides of the maps, that takes the shape out of the old shadow.
-FAINTEST = 0.01  # A shadow that takes less leaves the picture exactly as it was.
+FAINTEST = 0.02  # A shadow that takes less leaves the picture exactly as it was.
 ROOM_SIDE, ROOM_SIGMA, BRIGHTEST = 64, 2, 1.5  # Of the sphere map.
 BENDING = 0.45  # Of a glass body's radius, at its rim.
 

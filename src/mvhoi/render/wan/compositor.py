@@ -44,7 +44,8 @@ class WanCompositor:
         self._model, self._track, self._poses = model, track, target.poses
         self._hands = (target.hands or track.hands) if model.skeleton else Hands.absent(len(track.seen))
         # The video model draws the new grip itself, so the composite has the hands as they were filmed.
-        self._composite, self._height = Compositor(track, product, replace(target, hands=None)), product.extent[1]
+        self._composite = Compositor(track, product, replace(target, hands=None), shades_hands=False)
+        self._height = product.extent[1]
         self.windows = [Box(0, 0, *track.size)] * len(track.seen)
         hull = np.where(CUBE > 0, product.vertices.max(0), product.vertices.min(0))
         for first, last in stretches(track.seen & (not model.options.full_frame)):
