@@ -52,8 +52,7 @@ def requests(monkeypatch):
 
 @pytest.mark.parametrize("options", [{}, {"prior": "mdop", "full_frame": True, "noise": 1, "restore": False}])
 def test_every_frame_comes_back_with_the_fingers_and_the_rest_untouched(job, swap, tmp_path, options):
-    true_height = 2 * job.track.extent[1] * job.track.metres * job.scene.target.extent[1] / job.scene.source.extent[1]
-    report = swap(keep=tmp_path / "kept", height=true_height, **options)
+    report = swap(keep=tmp_path / "kept", **options)
     frames = [pictures(path) for path in (job.video, tmp_path / "out.mkv", tmp_path / "kept/edit_mask.mkv")]
     for before, after, edit in zip(*frames, strict=True):
         assert np.array_equal(before[edit < 128], after[edit < 128])

@@ -19,7 +19,7 @@ from mvhoi.vision.masks import bounds, distance_transform, grow
 
 DETAIL = 0.03  # Of the product's half height: print that is finer than this is restored.
 # Of 255: the alpha above which a pixel counts as the new product's, or the old object's. Low, to mask soft edges too.
-NEW_ALPHA, OLD_ALPHA = 64, 16
+NEW_ALPHA, OLD_ALPHA = 64, 48
 HAND_FEATHER = 0.6  # Sigma of the real hand's edge, in generated pixels.
 OPAQUE_FROM = 0.8  # The alpha from which the composite underneath no longer shows.
 
