@@ -154,14 +154,16 @@ class Judge:
     def _product(self, result: Clip) -> Scores:
         """Likeness and legibility, in the windows round the source's object."""
         assert self._track
-        seen, photos, windows, lines = np.flatnonzero(self._track.seen), self._photos, [], set[str]()
+        if (photos := self._photos) is None:
+            return {}
+        seen, windows, lines = np.flatnonzero(self._track.seen), [], set[str]()
         wanted = set(seen[:: max(len(seen) // SAMPLES, 1)].tolist())
-        for frame in self.scored_frames(result) if photos else ():
+        for frame in self.scored_frames(result):
             if frame.index in wanted:
                 picture = to_bytes(frame.read(self._track.window(frame.index), READING_SIDE))
                 windows.append(resize(picture, REGION_SIDE))
-                lines |= set(self._tools.read(picture) if photos and photos.label else ())
-        if not photos or not windows:
+                lines |= set(self._tools.read(picture) if photos.label else ())
+        if not windows:
             return {}
         likeness, fifth = photos.likeness(np.array(windows)), max(len(windows) // 5, 1)
         drift = likeness[-fifth:].mean() - likeness[:fifth].mean()

@@ -178,19 +178,21 @@ class Propagation:
 
     def _completed(self, place: int, hole: Array, people: Array) -> None:
         """Make up what no source gives. It is a source from then on, so that it does not flicker."""
-        missing, seen = self._choice(place)[1] <= TRUSTED, self._seen[place]
+        later, confidence = self._choice(place)
+        missing, seen = confidence <= TRUSTED, self._seen[place]
         if not (grow(missing, -LEAST_GAP) & hole).any():
             return
         region = missing & grow(missing & hole, SYNTHESIS_MARGIN)
         known, wanted = (resize(np.float32(1) * one, WINDOW) > 0.5 for one in (~grow(missing, 1), grow(region, 1)))
         picture, body = synthesised(
-            resize(self._plate(place).colour, WINDOW), known, wanted, push_pull(people, seen.mask)
+            resize(self._plate(place, later, confidence).colour, WINDOW), known, wanted, push_pull(people, seen.mask)
         )
         made = field_of(self._sources.add(seen.box, picture, ~missing | region), MADE_UP * region, resize(body, HALF))
         self._past[place][region] = made[region]
 
-    def _plate(self, place: int) -> Plate:
-        box, side, (later, confidence) = self._run[place].box, len(self._run[place].sharp), self._choice(place)
+    def _plate(self, place: int, later: Array, confidence: Array) -> Plate:
+        """Given its `_choice`."""
+        box, side = self._run[place].box, len(self._run[place].sharp)
         # Where one field has no say it holds the other's sources, or its stray ones would show at their border.
         first, second = self._past[place].copy(), self._future[place].copy()
         first[later == 1], second[later == 0] = second[later == 1], first[later == 0]
@@ -204,7 +206,8 @@ class Propagation:
 
     def plate(self, place: int) -> Plate:
         """With its gaps closed, and its sources' differences of exposure spread out as in Poisson blending."""
-        plate, later = self._plate(place), self._choice(place)[0]
+        later, confidence = self._choice(place)
+        plate = self._plate(place, later, confidence)
         field, side = np.where(later[..., None] > 0.5, self._future[place], self._past[place]), len(plate.colour)
         own, steps, torn = self._sources.preview(field, plate.known, plate.box)[0], [], np.zeros((HALF, HALF), bool)
         for axis in (1, 0):
