@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mvhoi.models.graphs.part import Part
 
 LIBRARIES = "onnx", "onnxruntime", "torch", "transformers"  # Another release of any may give another graph.
+_BUILDING = Lock()  # PyTorch's exporter and transformers' loader both keep their state in globals.
 Parts = Callable[[], Mapping[str, "Part"]]
 
 
@@ -48,8 +49,9 @@ def _on_cpu(names: Sequence[str], parts: Parts, sources: Sequence[Path], small: 
         if paths:
             with suppress(Exception):  # They are missing or damaged, which the runtime tells with errors of many kinds.
                 return list(mapped(session, paths, single_thread))
-        built = parts()
-        models = [built[name].translated() for name in names]
+        with _BUILDING:
+            built = parts()
+            models = [built[name].translated() for name in names]
         with suppress(OSError, InputError):
             for path, model in zip(paths, models, strict=False):
                 with whole_file(path, overwrite=True) as file:
@@ -96,7 +98,8 @@ def load_graphs(
         return on_cpu()
 
     def on_gpu() -> list[Graph]:
-        built = parts()
+        with _BUILDING:
+            built = parts()
         return [built[name].on(device) for name in names]
 
     network = _OnGpu(on_gpu, on_cpu)
