@@ -24,6 +24,7 @@ class Outputs:
     keep: Path | None = None
     prores: bool = False
     overwrite: bool = False
+    passes: Path | None = None
 
     @property
     def files(self) -> list[Path]:
