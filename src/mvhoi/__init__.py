@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from mvhoi.api.anchors import write_anchors
     from mvhoi.api.pipeline import Report, analyse_clip, preview, swap
     from mvhoi.api.products import build_product, export_product
+    from mvhoi.api.verdict import Problem
     from mvhoi.apps.batch.run import run_batch
+    from mvhoi.core.edits import Edits, Keyframe
     from mvhoi.core.errors import InputError, MvhoiError
     from mvhoi.core.types import Anchor, Box, Patch, Poses, Product, TargetPoses, Track
     from mvhoi.media.frame import Frame
@@ -21,12 +23,15 @@ __all__ = [
     "Anchor",
     "Box",
     "CompositeRenderer",
+    "Edits",
     "Frame",
     "InputError",
+    "Keyframe",
     "MvhoiError",
     "Patch",
     "Poses",
     "Prior",
+    "Problem",
     "Product",
     "Renderer",
     "Report",
@@ -48,6 +53,7 @@ __all__ = [
 # The lightest first, as each is imported until the name is found.
 _MODULES = (
     "core.errors",
+    "core.edits",
     "core.types",
     "media.frame",
     "media.storage",

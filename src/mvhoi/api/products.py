@@ -7,6 +7,7 @@ from typing import Self
 
 from PIL import Image
 
+from mvhoi.api.sheet import SHEETS, write_sheet
 from mvhoi.core.devices import pick_device
 from mvhoi.core.errors import InputError
 from mvhoi.core.form import Form
@@ -22,7 +23,7 @@ from mvhoi.product.export import as_glb
 from mvhoi.product.imported import import_mesh
 from mvhoi.product.turntable import turntable
 
-SAVED, SHEETS = ".product", (".jpg", ".jpeg", ".png")
+SAVED = ".product"
 WHOLE = (SAVED, *MESH_SUFFIXES)  # The suffixes of files that are a product by themselves.
 
 
@@ -89,8 +90,7 @@ def export_product(product: Product, path: File, *, overwrite: bool = False) -> 
     check_export(path := user_path(path), (), overwrite)
     if (suffix := path.suffix.lower()) == SAVED:
         return save(product, path, overwrite=overwrite)
+    if suffix in SHEETS:
+        return write_sheet(Image.fromarray(turntable(product)), path, overwrite)
     with whole_file(path, overwrite) as partial:
-        if suffix == ".glb":
-            partial.write_bytes(as_glb(product))
-        else:
-            Image.fromarray(turntable(product)).save(partial, "PNG" if suffix == ".png" else "JPEG", quality=92)
+        partial.write_bytes(as_glb(product))

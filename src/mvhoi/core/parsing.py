@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from mvhoi.core.errors import InputError
@@ -19,6 +20,12 @@ METRES = {"mm": 0.001, "cm": 0.01, "m": 1, "in": 0.0254, "inch": 0.0254, "inches
 def _plain(text: str) -> str:
     """With full-width digits and marks, and a typographic minus, as ASCII."""
     return unicodedata.normalize("NFKC", text).translate(_DASHES)
+
+
+def unknown_name(name: str, known: Sequence[str]) -> str:
+    """For a message: the name, and what was probably meant."""
+    meant = get_close_matches(str(name), known, 1)
+    return f"{name!r}; {f'write {meant[0]}' if meant else 'choose from ' + ', '.join(known)}"
 
 
 def parse_flag(text: str, option: str) -> bool:

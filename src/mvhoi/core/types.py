@@ -55,6 +55,9 @@ class Box:
     def centre(self) -> Array:
         return np.array([self.x + self.width / 2 - 0.5, self.y + self.height / 2 - 0.5])
 
+    def scaled(self, across: float, down: float) -> "Box":
+        return Box(self.x * across, self.y * down, self.width * across, self.height * down)
+
     def to_crop(self, points: Array, size: int = WINDOW) -> Array:
         """Where pixels (..., 2) of the picture land in a crop of this box that is `size` wide."""
         return (points + 0.5 - (self.x, self.y)) * (size / self.width) - 0.5
@@ -297,3 +300,5 @@ class Patch:
     after: Array
     replaced: Array  # (height, width) float32, the share of `before` that is gone from `after`
     product: Array | None = None  # (height, width, 4) uint8: what shows of the new product, with straight alpha
+    plate: Array | None = None  # as `after` is, but without the new product
+    occluders: Array | None = None  # (height, width) float32, the alpha of what is in front of it

@@ -20,11 +20,12 @@ SAMPLED_FRAMES = 5  # In a few frames the object may really fill the picture.
 
 
 def _marked(colour: Array, alpha: Array | None, noise: int, alpha_noise: int = 0) -> Array:
-    """The object is what is opaque or, where all is opaque, what is at least half as bright as the brightest."""
+    """float32 coverage: what is opaque or, where all is opaque, what is bright."""
     if alpha is not None and (alpha.min() < alpha.max() / 2 or alpha.max() <= alpha_noise):
-        return alpha > max(alpha.max() / 2, alpha_noise)
-    level = colour.max(-1) if colour.ndim == 3 else colour
-    return level > max(level.max() / 2, noise)
+        level, noise = alpha, alpha_noise
+    else:
+        level = colour.max(-1) if colour.ndim == 3 else colour
+    return (level * (level > noise) / np.float32(level.max() or 1)).astype(np.float32, copy=False)
 
 
 def _from_picture(path: Path) -> Array:
@@ -50,7 +51,7 @@ def _is_background(mask: Array) -> bool:
     return bool(mask.mean() > NEARLY_ALL or (mask.mean() > MOST and border.mean() > NEARLY_ALL))
 
 
-def _is_picture(path: Path, frames: int) -> bool:
+def is_picture(path: Path, frames: int) -> bool:
     """An animated WebP or PNG with a mask for every frame is a video."""
     if path.suffix.lower() not in PICTURE_SUFFIXES:
         return False
@@ -58,24 +59,29 @@ def _is_picture(path: Path, frames: int) -> bool:
         return not (image.format in ("WEBP", "PNG") and 1 < getattr(image, "n_frames", 1) == frames)
 
 
+def check_proportions(name: str, size: tuple[int, ...], clip: Clip) -> None:
+    if abs(np.log(size[0] / size[1] * clip.size[1] / clip.size[0])) > 0.02:
+        raise InputError(f"{name} is {size[0]}x{size[1]}, which does not fit a {clip.size[0]}x{clip.size[1]} video")
+
+
 class Masks:
-    """Boolean masks that span the whole picture, at a size of their own: one, or one for each frame."""
+    """Masks that span the whole picture, at a size of their own: one, or one for each frame."""
 
     def __init__(self, path: Path, clip: Clip) -> None:
         self._source: Clip | list[Path]
         if path.is_dir():
             self._source = pictures_in(path)
         else:
-            self._source = [path] if _is_picture(path, len(clip)) else Clip.open(path)
-        self.path, self._size = path, clip.size
+            self._source = [path] if is_picture(path, len(clip)) else Clip.open(path)
+        self.path = path
         if len(self._source) not in (1, len(clip)):
             raise InputError(f"the mask {path} has {len(self._source)} frames and the video has {len(clip)}")
         self.every_frame = len(self._source) == len(clip)
         if isinstance(self._source, Clip):
-            self._check_size(*self._source.size)
+            check_proportions(f"the mask {path}", self._source.size, clip)
         else:
             for file in self._source:
-                self._check_size(*_from_picture(file).shape[::-1])
+                check_proportions(f"the mask {path}", _from_picture(file).shape[::-1], clip)
         self._check_polarity()
 
     def _check_polarity(self) -> None:
@@ -87,13 +93,10 @@ class Masks:
                 " the object must be white or opaque, and the rest black or transparent"
             )
 
-    def _check_size(self, width: int, height: int) -> None:
-        if abs(np.log(width / height * self._size[1] / self._size[0])) > 0.02:
-            raise InputError(
-                f"the mask {self.path} is {width}x{height}, which does not fit a {self._size[0]}x{self._size[1]} video"
-            )
-
     def read(self, start: int = 0, backwards: bool = False) -> Iterator[Array]:
+        return (coverage > 0.5 for coverage in self.soft(start, backwards))
+
+    def soft(self, start: int = 0, backwards: bool = False) -> Iterator[Array]:
         if isinstance(self._source, Clip):
             return map(_from_frame, self._source.frames_backwards(start) if backwards else self._source.frames(start))
         return map(_from_picture, self._source[start :: -1 if backwards else 1])

@@ -1,10 +1,11 @@
 """What a prior is given, and what it must give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
+from mvhoi.core.edits import Edits
 from mvhoi.core.errors import InputError
 from mvhoi.core.parsing import parse_height
 from mvhoi.core.progress import Progress
@@ -37,6 +38,7 @@ class SwapJob:
     product: Product
     adjustments: Adjustments
     progress: Progress
+    edits: Edits = field(default_factory=Edits)  # Their keyframes are laid over the prior's poses afterwards.
 
 
 class Prior(Protocol):

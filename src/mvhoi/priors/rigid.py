@@ -23,6 +23,11 @@ def _moments(track: Track) -> tuple[Array, Array]:
     return moments, np.diff(np.cumsum(~track.seen)[moments]) == 0
 
 
+def photo_weights(product: Product, poses: Poses, seen: Array) -> Array:
+    cosines = poses.rotation[:, 2] @ product.views.rotation[: len(product.photos), 2].T
+    return softmax(VIEW_SHARPNESS * cosines, axis=1) * seen[:, None]
+
+
 def rigid_poses(track: Track, product: Product, adjustments: Adjustments) -> TargetPoses:
     (moments, runs_on), count, old = _moments(track), len(track.seen), track.poses
     known = adjustments.height / (2 * product.extent[1]) if adjustments.height else product.measured * product.metres
@@ -37,10 +42,9 @@ def rigid_poses(track: Track, product: Product, adjustments: Adjustments) -> Tar
     poses = old.of_part(placement.axes, origins, placement.size.item() / track.metres)
     perspective = np.minimum(np.abs(poses.perspective), NEAREST_CAMERA / product.radius)
     poses = Poses(poses.rotation, poses.centre, np.abs(poses.scale), perspective)
-    cosines = poses.rotation[:, 2] @ product.views.rotation[: len(product.photos), 2].T
     return TargetPoses(
         poses,
-        softmax(VIEW_SHARPNESS * cosines, axis=1) * track.seen[:, None],
+        photo_weights(product, poses, track.seen),
         depths=(old.rotation[:, 2] * origins).sum(1),
         hands=hands,
         strain=at_every_frame(moments, strain, count) * track.seen,

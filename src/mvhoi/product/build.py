@@ -60,7 +60,7 @@ def reconstruct(
     bottom, top = mesh.vertices[:, 1].min(), mesh.vertices[:, 1].max()
     origin, axes = np.array([0, (bottom + top) / 2, 0]), about_up(shape.sideways * np.pi / 2).round()
     views = material.views.of_part(axes, origin).in_crop(Box(0, 0, FITTING_SIDE, FITTING_SIDE), photos.shape[1])
-    note_views(views.rotation[: len(photos)], names, shape.hints, shape.mirrored, progress)
+    note_views(names, shape.hints, shape.mirrored, progress)
     vertices, normals = ((each @ axes).astype(np.float32) for each in (mesh.vertices - origin, mesh.normals))
     width, _, depth = np.minimum(shape.solid.extent @ np.abs(axes), np.ptp(vertices, axis=0) / 2)
     return Product(

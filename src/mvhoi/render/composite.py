@@ -13,6 +13,7 @@ from mvhoi.render.cleared import Cleared
 from mvhoi.render.hands import SIDE, HandMotion
 from mvhoi.render.optics import LENS_SHARE, Exposure
 from mvhoi.render.protocol import Render
+from mvhoi.render.retouch import Retouch
 from mvhoi.render.shadows import Shadows, Table
 from mvhoi.render.surroundings import Surroundings, refracted
 from mvhoi.vision.crops import recrop
@@ -43,8 +44,18 @@ def _is_monochrome(picture: Array) -> bool:
 
 
 class Compositor:
-    def __init__(self, track: Track, product: Product, target: TargetPoses, shades_hands: bool = True) -> None:
-        self._track, self._poses, self._shader = track, target.poses, Shader(product, see_through=True)
+    def __init__(
+        self,
+        track: Track,
+        product: Product,
+        target: TargetPoses,
+        retouch: Retouch | None = None,
+        shades_hands: bool = True,
+    ) -> None:
+        self._track, self._poses, self._retouch = track, target.poses, retouch or Retouch()
+        self._shader = Shader(self._retouch.polished(product), see_through=True)
+        # The user's matte and paint-out are of the hands as they were filmed.
+        self._hands = None if self._retouch.matte or self._retouch.fills_window else target.hands
         self._target, self._mesh = target, (product.vertices, product.faces)
         self._photo_scale, self._thickness = product.views.scale.max(), product.extent.min()
         self._shades_hands = shades_hands
@@ -64,15 +75,19 @@ class Compositor:
         low = np.clip(np.floor(np.vstack(points).min(0)), 0, np.array(frame.size) - 1)
         return Box(*low, *(np.clip(np.ceil(np.vstack(points).max(0)), low + 1, frame.size) - low))
 
+    def _cleared(
+        self, index: int, layers: Layers, before: Array, box: Box, motion: HandMotion | None = None
+    ) -> Cleared:
+        window = self._track.window(index)
+        return self._retouch.scene(Cleared.of(layers, window, before, box, motion), before, index, window, box)
+
     def _surroundings(
         self, frame: Frame, layers: Layers, middle: Array, covered: Array, outline: Array
     ) -> Surroundings:
         index, track, side = frame.index, self._track, shadows.SIDE
-        window, square = (
-            track.window(index),
-            Box.square(outline.mean(0), max(SQUARE * np.ptp(outline, axis=0).max(), 8)),
-        )
-        scene = Cleared.of(layers, window, frame.read(square, side), square)
+        window = track.window(index)
+        square = Box.square(outline.mean(0), max(SQUARE * np.ptp(outline, axis=0).max(), 8))
+        scene = self._cleared(index, layers, frame.read(square, side), square)
         divide, silhouette = (
             recrop(middle, window, square, side),
             recrop(np.float32(1) * covered, window, square, side, 0),
@@ -86,7 +101,8 @@ class Compositor:
             self._shades_hands,
         )
         table = Table.under(track, self._poses, index)
-        return Surroundings.of(square, scene, divide, silhouette, cast, table, track.look.white[index])
+        around = Surroundings.of(square, scene, divide, silhouette, cast, table, track.look.white[index])
+        return around.deepened(self._retouch.edits.shadow)
 
     def _key(self, index: int) -> Array:
         """Towards the key light, as long as its share of the light."""
@@ -99,7 +115,7 @@ class Compositor:
         def draw(pose: Poses, samples: int) -> Array:
             return lit(self._shader.g_buffer(pose, box, samples), self._key(index), open_to, around.room)
 
-        return exposure.of_drawing(draw, self._photo_scale)
+        return self._retouch.graded(exposure.of_drawing(draw, self._photo_scale))
 
     def _middle(self, index: int) -> tuple[Array, Array]:
         """(SIDE, SIDE) in the window: the z that divides the product, in the old object's units, and its mask."""
@@ -121,8 +137,8 @@ class Compositor:
         middle, covered = self._middle(index)
         around = self._surroundings(frame, layers, middle, covered, outline)
         shows = np.maximum(resize(to_float(layers.front), SIDE), ~covered)
-        motion = HandMotion.of(self._track, self._target.hands, index, shows) if self._target.hands else None
-        changed = (layers.hole > 0) | (resize(layers.shadow, WINDOW) != NO_SHADOW).any(-1)
+        motion = HandMotion.of(self._track, self._hands, index, shows) if self._hands else None
+        changed = (layers.hole > 0) | (resize(layers.shadow, WINDOW) != NO_SHADOW).any(-1) | self._retouch.fills_window
         if motion:
             reach = np.abs(motion.field[..., :2]).max() * SIDE / window.width + 2
             moved = grow(resize(layers.whole_hand, SIDE) > 0, reach) & (motion.moving() > 0)
@@ -131,10 +147,12 @@ class Compositor:
         box = self._box(frame, changed, around, outline + np.array([[-margin], [margin]]))
         size = int(box.width), int(box.height)
         before = frame.read(box, size)
-        scene = Cleared.of(layers, window, before, box, motion)
+        scene = self._cleared(index, layers, before, box, motion)
         softness = max((LENS_SHARE * exposure.lens) ** 2 - (window.width / WINDOW) ** 2, LEAST_SOFT**2) ** 0.5
         silhouette = recrop(np.float32(1) * covered, window, box, size, outside=0)
-        front, hole = blur(scene.before(recrop(middle, window, box, size), silhouette), softness), scene.new
+        front, hole = scene.occluders, scene.new
+        if not self._retouch.matte:
+            front = blur(scene.before(recrop(middle, window, box, size), silhouette), softness)
         plate = times(scene.plate, 1 - recrop(1 - around.gain, around.square, box, size, outside=0))
 
         colour, alpha = developed(self._product(index, box, exposure, around), look.white[index], look.black[index])
@@ -149,13 +167,14 @@ class Compositor:
         # The occluders are already in the plate, so they hold the product out and are not drawn again.
         visible = alpha * (alpha > LEAST_ALPHA) * (1 - front)
         noise = np.random.default_rng(index).standard_normal(visible.shape, np.float32) * float(look.grain[index])
-        after = mix(plate, colour, visible) + cv2.merge([noise * np.maximum(visible, PLATE_NOISE * hole)] * 3)
+        plate = (plate + cv2.merge([noise * hole * PLATE_NOISE * (not self._retouch.fills_window)] * 3)).clip(0, 1)
+        colour = (colour + cv2.merge([noise] * 3)).clip(0, 1)
         straight = to_bytes(cv2.merge([*cv2.split(times(colour, alpha > LEAST_ALPHA)), visible]))
-        return Patch(box, before, np.clip(after, 0, 1), 1 - (1 - hole) * (1 - visible), straight)
+        return Patch(box, before, mix(plate, colour, visible), 1 - (1 - hole) * (1 - visible), straight, plate, front)
 
 
 class CompositeRenderer:
     """The default renderer, which draws the product from its photos' own pixels."""
 
     def open(self, job: SwapJob, target: TargetPoses) -> AbstractContextManager[Render]:
-        return nullcontext(Compositor(job.track, job.product, target).render)
+        return nullcontext(Compositor(job.track, job.product, target, Retouch.open(job.edits, job.clip)).render)

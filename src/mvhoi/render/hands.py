@@ -8,7 +8,7 @@ import numpy as np
 from mvhoi.core.types import WINDOW, Array, Box, Hands, Track
 from mvhoi.vision.crops import recrop
 from mvhoi.vision.image import blur, push_pull, ramp, times
-from mvhoi.vision.masks import distance_transform
+from mvhoi.vision.masks import distance_transform, faded_square
 from mvhoi.vision.raster import rasterise
 from mvhoi.vision.skinning import hand_model, size_of
 
@@ -48,7 +48,7 @@ class HandMotion:
         covered = nearest > -np.inf
         field = blur(push_pull(field, covered * np.maximum(shows, BEHIND)), SMOOTHING * size)
         # Nothing is known of an arm beyond the window, so it stays put there.
-        inside = ramp(distance_transform(np.pad(np.ones((SIDE - 4,) * 2, bool), 2)), 0, BORDER * SIDE)
+        inside = faded_square(SIDE, BORDER * SIDE, 2)
         return cls(window, times(field, inside * ramp(distance_transform(~covered) / size, *REACH)))
 
     def moving(self) -> Array:

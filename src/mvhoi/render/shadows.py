@@ -1,7 +1,7 @@
 """Shadows both ways, in the picture's own space: fingers on the product, and the product on the hands and the table."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -9,7 +9,7 @@ import numpy as np
 
 from mvhoi.core.types import Y_UP, Array, Poses, Track
 from mvhoi.vision.image import blur, ramp
-from mvhoi.vision.masks import convex_mask, distance_transform
+from mvhoi.vision.masks import convex_mask, faded_square
 from mvhoi.vision.rotations import unit
 
 SIDE = 128  # Of the maps.
@@ -23,10 +23,8 @@ LIFTED, LIFTED_FOR = (1.2, 0.2), (40, 15)  # Product units, and frames, from its
 BORDER = 14  # Pixels of their rim, over which a shadow fades.
 
 
-@cache
 def rim() -> Array:
-    """1, but fading to 0 at the maps' edge."""
-    return ramp(distance_transform(np.pad(np.ones((SIDE - 2,) * 2, bool), 1)), 0, BORDER)
+    return faded_square(SIDE, BORDER)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The light that passes between the product and the scene: shadows, what it mirrors, and what it bends as glass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -48,6 +48,9 @@ class Surroundings:
         # A surface that turns away mirrors what is beside it. The room behind the camera is taken to be alike.
         room = blur(np.square(resize(scene.plate, ROOM_SIDE) / white), ROOM_SIGMA).clip(0, BRIGHTEST)
         return cls(square, np.minimum(gain + FAINTEST, 1), shadows.on_product(front), room)
+
+    def deepened(self, strength: float) -> Self:
+        return replace(self, gain=self.gain**strength, open_to=np.maximum(self.open_to, 0) ** strength)
 
 
 def refracted(plate: Array, surface: GBuffer, radius: float) -> Array:

@@ -121,3 +121,9 @@ def opening(mask: Array, radius: float) -> Array:
 def closing(mask: Array, radius: float) -> Array:
     """Dilation, then erosion: fills the gaps that a disc does not fit in."""
     return grow(grow(mask, radius), -radius)
+
+
+@cache
+def faded_square(side: int, border: float, margin: int = 1) -> Array:
+    """1, but fading to 0 at a margin round the edge."""
+    return np.clip(distance_transform(np.pad(np.ones((side - 2 * margin,) * 2, bool), margin)) / border, 0, 1)

@@ -18,8 +18,9 @@ from mvhoi.core.errors import MvhoiError
 M_ARENA_MAX = -8  # From glibc's malloc.h
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (swapping.swap, products.product, pages.serve, swapping.batch, swapping.demo, measuring.evaluate):
+for command in (swapping.swap, swapping.track, products.product, pages.serve, swapping.batch, swapping.demo):
     app.command()(command)
+app.command()(measuring.evaluate)
 app.command()(pages.study)
 app.command()(training.anchors)
 app.command()(training.prepare)

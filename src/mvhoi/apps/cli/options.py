@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from mvhoi.core.parsing import parse_click, parse_place
+from mvhoi.core.parsing import parse_click, parse_place, parse_time
 
 RunFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the weights, curves and state.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. May repeat.")]
@@ -37,6 +37,9 @@ Excluded = Annotated[
 Corners = Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="A box round the held object.")]
 Mask = Annotated[Path | None, Option(help="Its mask: a picture, a folder of pictures or a video.")]
 At = Annotated[int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")]
+Start = Annotated[str | None, Option(metavar="TIME", help="Only from here: seconds, or M:SS.")]
+End = Annotated[str | None, Option(metavar="TIME", help="Only until here.")]
+Video = Annotated[Path, Argument(metavar="VIDEO", help="A clip of a hand showing a product.")]
 Json = Annotated[bool, Option("--json", help="Print one flat JSON object.")]
 Host = Annotated[str, Option(help="The address to listen on; 0.0.0.0 lets other machines in.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")]
@@ -51,3 +54,7 @@ def pointed(
         name: [parse_click(text, f"--{name}") for text in texts] if texts else None for name, texts in points.items()
     }
     return parsed | {"box": None if box is None else parse_place(box, "--box", "X0,Y0,X1,Y1"), "mask": mask, "at": at}
+
+
+def timed(start: str | None, end: str | None) -> dict[str, Any]:
+    return {name: parse_time(text, f"--{name}") for name, text in (("start", start), ("end", end)) if text}

@@ -22,8 +22,14 @@ def product(
 ) -> None:
     """Build PRODUCT once, to save it, export it or look at it from all round."""
     from mvhoi.api import products
+    from mvhoi.core.progress import Progress
+    from mvhoi.product.cameras.sides import AROUND, unphotographed
 
     products.check_export(output, products.ProductFiles.of(photos, shape).inputs, overwrite)
-    built = products.build_product(photos, shape=shape, height=height, device=device, progress=not quiet)
+    built = products.build_product(
+        photos, shape=shape, height=height, device=device, progress=(log := Progress(not quiet))
+    )
+    if sides := [side for side in unphotographed(built) if side in AROUND]:
+        log.note(f"no photo shows the product's {' or '.join(sides)}, which is made up")
     products.export_product(built, output, overwrite=overwrite)
     typer.echo(typer.format_filename(output))

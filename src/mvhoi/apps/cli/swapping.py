@@ -13,6 +13,7 @@ from mvhoi.apps.cli.options import (
     Clicks,
     Corners,
     Device,
+    End,
     Excluded,
     Height,
     Mask,
@@ -24,22 +25,29 @@ from mvhoi.apps.cli.options import (
     Quiet,
     Shape,
     Size,
+    Start,
+    Video,
     pointed,
+    timed,
 )
-from mvhoi.core.parsing import parse_numbers, parse_time
+from mvhoi.core.errors import InputError
+from mvhoi.core.parsing import parse_numbers
 
 
 def swap(
-    video: Annotated[Path, Argument(metavar="VIDEO", help="A clip of a hand showing a product.")],
+    video: Video,
     photos: ProductFiles,
-    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, or lossless .mkv.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, lossless .mkv, or shot.####.exr.")
+    ] = None,
     click: Clicks = None,
     exclude: Excluded = None,
     box: Corners = None,
     mask: Mask = None,
     at: At = None,
-    start: Annotated[str | None, Option(metavar="TIME", help="Swap only from here: seconds, or M:SS.")] = None,
-    end: Annotated[str | None, Option(metavar="TIME", help="Swap only until here.")] = None,
+    start: Start = None,
+    end: End = None,
+    track: Annotated[Path | None, Option(metavar="FILE", help="An analysis that `mvhoi track` saved.")] = None,
     prior: Annotated[str, Option(metavar="rigid|mdop|combined|free", help="What poses the product.")] = "rigid",
     renderer: Annotated[str, Option(metavar="composite|wan", help="What paints it.")] = "composite",
     shape: Shape = None,
@@ -47,6 +55,9 @@ def swap(
     turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
     scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
     offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
+    edits: Annotated[Path | None, Option(metavar="FILE", help="Keyframes, look, matte and plate, as JSON.")] = None,
+    preview: Annotated[Path | None, Option(metavar="FILE", help="Write a .jpg contact sheet, and no video.")] = None,
+    passes: Annotated[Path | None, Option(metavar="DIR", help="Also write plate, product, mattes and scene.")] = None,
     prores: Annotated[bool, Option("--prores", help="Write the .mov as ProRes 422 HQ.")] = False,
     layer: Annotated[Path | None, Option(metavar="FILE", help="Also write the product alone, with alpha.")] = None,
     keep: Annotated[Path | None, Option(metavar="DIR", help="Also write masks, anchors and a report here.")] = None,
@@ -83,8 +94,7 @@ def swap(
     quiet: Quiet = False,
 ) -> None:
     """Put PRODUCT into the hand in VIDEO."""
-    where = pointed(click, exclude, box, mask, at)
-    where |= {name: parse_time(text, f"--{name}") for name, text in (("start", start), ("end", end)) if text}
+    where = pointed(click, exclude, box, mask, at) | timed(start, end)
     right, down = parse_numbers(offset, "--offset", "X,Y")
     wan: dict[str, Any] = {
         "model": model,
@@ -100,11 +110,12 @@ def swap(
     wan |= {"anchors": False if no_anchors else None, "compile": compiled or None, "fp8": fp8 or None}
     from mvhoi.api import pipeline
 
-    pipeline.swap(
+    report = pipeline.swap(
         video,
         photos,
         output,
         **where,
+        track=track,
         prior=prior,
         renderer=renderer,
         shape=shape,
@@ -112,6 +123,9 @@ def swap(
         turn=turn,
         scale=scale,
         offset=(right, down),
+        edits=edits,
+        preview=preview,
+        passes=passes,
         prores=prores,
         layer=layer,
         keep=keep,
@@ -122,6 +136,37 @@ def swap(
         progress=not quiet,
         **{name: value for name, value in wan.items() if value is not None},
     )
+    if not quiet:
+        typer.echo(f"verdict: {report.verdict}", err=True)
+    typer.echo(typer.format_filename(preview or output or ""))
+
+
+def track(
+    video: Video,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .track to write.")],
+    click: Clicks = None,
+    exclude: Excluded = None,
+    box: Corners = None,
+    mask: Mask = None,
+    at: At = None,
+    start: Start = None,
+    end: End = None,
+    overwrite: Overwrite = False,
+    device: Device = None,
+    motion_encoder: MotionEncoder = None,
+    quiet: Quiet = False,
+) -> None:
+    """Analyse VIDEO once, so that `swap --track` has only the product to draw."""
+    where = pointed(click, exclude, box, mask, at) | timed(start, end)
+    from mvhoi.api import pipeline
+    from mvhoi.media.files import check_output
+    from mvhoi.media.storage import save
+
+    if output.suffix.lower() != ".track":
+        raise InputError(f"{output} must end in .track")
+    check_output(output, pipeline.files_of(video, mask), overwrite)
+    found = pipeline.analyse_clip(video, **where, device=device, motion_encoder=motion_encoder, progress=not quiet)
+    save(found, output, overwrite=overwrite)
     typer.echo(typer.format_filename(output))
 
 

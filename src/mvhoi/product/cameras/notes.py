@@ -3,22 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array
-from mvhoi.product.cameras.angles import camera_angles
-from mvhoi.product.cameras.sides import QUARTERS, UNSEEN, side_name, view_name
+from mvhoi.product.cameras.sides import view_name
 
 
-def note_views(rotations: Array, names: Sequence[str], initial: Array, mirrored: bool, progress: Progress) -> None:
+def note_views(names: Sequence[str], initial: Array, mirrored: bool, progress: Progress) -> None:
     """`initial` (N, 2) are the angles that the fit started from."""
     if mirrored:
         progress.note("the photos' print joins up only with left and right exchanged, so they are used that way")
-    azimuths, elevations, _ = camera_angles(rotations).T
     sides = [view_name(*angles) for angles in initial * (-1 if mirrored else 1, 1)]
     if len(names) > 1 and any(side != Path(name).stem.casefold() for name, side in zip(names, sides, strict=True)):
         progress.note(", ".join(f"{name} is the {side}" for name, side in zip(names, sides, strict=True)))
-    nearest = (np.cos(azimuths - QUARTERS[:, None]) * np.cos(elevations)).max(1)
-    if unseen := [side_name(azimuth) for azimuth in QUARTERS[nearest < np.cos(UNSEEN)]]:
-        progress.note(f"no photo shows the product's {' or '.join(unseen)}; what the video shows of that is made up")

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from mvhoi.core.types import Array
+from mvhoi.core.types import Array, Product
 from mvhoi.product.cameras.side_words import SIDE, sides_named
 
 # The direction from the product to the camera.
@@ -93,3 +93,11 @@ def side_name(azimuth: float, count: int = 4) -> str:
 def view_name(azimuth: float, elevation: float) -> str:
     """One of eight sides, or an end."""
     return side_name(azimuth, 8) if abs(elevation) < END_ELEVATION else "top" if elevation > 0 else "bottom"
+
+
+def unphotographed(product: Product) -> list[str]:
+    """The sides that are made up. A mesh with a texture of its own has none."""
+    cameras = product.views.rotation[: len(product.photos), 2]
+    return [
+        name for name, normal in SIDES.items() if (cameras @ normal).max() < np.cos(UNSEEN) and not product.atlas.size
+    ]

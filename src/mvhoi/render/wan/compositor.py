@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mvhoi.core.types import CUBE, Array, Box, Hands, Patch, Product, Segment, TargetPoses, Track, stretches
+from mvhoi.core.types import CUBE, WINDOW, Array, Box, Hands, Patch, Product, Segment, TargetPoses, Track, stretches
 from mvhoi.media.frame import Frame
 from mvhoi.render.composite import Compositor
+from mvhoi.render.retouch import Retouch
 from mvhoi.render.wan.blending import colour_matched, with_detail
 from mvhoi.render.wan.conditions import hoi_masks, masked_stream, placed
 from mvhoi.render.wan.model import Request, WanModel
@@ -40,12 +41,14 @@ def _padded(values: Array) -> Array:
 
 
 class WanCompositor:
-    def __init__(self, model: WanModel, track: Track, product: Product, target: TargetPoses) -> None:
+    def __init__(
+        self, model: WanModel, track: Track, product: Product, target: TargetPoses, retouch: Retouch | None = None
+    ) -> None:
         self._model, self._track, self._poses = model, track, target.poses
         self._hands = (target.hands or track.hands) if model.skeleton else Hands.absent(len(track.seen))
         # The video model draws the new grip itself, so the composite has the hands as they were filmed.
-        self._composite = Compositor(track, product, replace(target, hands=None), shades_hands=False)
-        self._height = product.extent[1]
+        self._composite = Compositor(track, product, replace(target, hands=None), retouch, shades_hands=False)
+        self._height, self._matte = product.extent[1], retouch and retouch.matte
         self.windows = [Box(0, 0, *track.size)] * len(track.seen)
         hull = np.where(CUBE > 0, product.vertices.max(0), product.vertices.min(0))
         for first, last in stretches(track.seen & (not model.options.full_frame)):
@@ -63,6 +66,8 @@ class WanCompositor:
     def _real(self, index: int) -> tuple[Array, Array]:
         """The occluders and the hands that keep their pixels. A hand with a skeleton is generated instead."""
         layers = self._track.layers[index]
+        if self._matte:
+            return to_bytes(self._matte.read(index, self._track.window(index), (WINDOW, WINDOW))), layers.hand
         if self._hands.present[index].any():
             return np.where(grow(layers.hand > OLD_ALPHA, 2), 0, layers.front), 0 * layers.hand
         return layers.front, layers.hand

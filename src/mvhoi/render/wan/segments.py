@@ -22,6 +22,7 @@ from mvhoi.priors.protocol import Prior, SwapJob
 from mvhoi.priors.states import States
 from mvhoi.product.cameras.angles import camera_angles
 from mvhoi.render.protocol import Render
+from mvhoi.render.retouch import Retouch
 from mvhoi.render.wan.compositor import WanCompositor
 from mvhoi.render.wan.conditions import reference_pictures
 from mvhoi.render.wan.model import WanModel
@@ -42,7 +43,8 @@ class _Segments:
 
     def __init__(self, model: WanModel, prior: Prior, job: SwapJob, target: TargetPoses, folder: Path) -> None:
         self._model, self._prior, self._job, self._target, self._folder = model, prior, job, target, folder
-        self._compositor, self._states = WanCompositor(model, job.track, job.product, target), States(job.product)
+        self._compositor = WanCompositor(model, job.track, job.product, target, Retouch.open(job.edits, job.clip))
+        self._states = States(job.product)
         angles = camera_angles(job.product.views.rotation[: len(job.product.photos)])
         self._chosen = chosen_photos(angles, int(model.options.references))
         self._references = reference_pictures(job.product.cutouts, model.size)[self._chosen]

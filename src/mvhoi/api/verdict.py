@@ -1,12 +1,12 @@
 """What the user should know of a swap before trusting it."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import binary_closing, binary_opening
 
+from mvhoi.core.edits import Edits
 from mvhoi.core.types import Array, Product, TargetPoses, Track, stretches
-from mvhoi.product.cameras.sides import SIDES, UNSEEN
 
 USUAL_PERCENTILE = 30  # Of a clip's misfits: its baseline, which is high where the fitted solid is too simple.
 POOR = 0.03  # The share of the silhouette, over that baseline, from which a frame's fit is reported.
@@ -30,19 +30,24 @@ def poorly_fitted(track: Track) -> Array:
     return _lasting(track.misfit > np.percentile(track.misfit[track.seen], USUAL_PERCENTILE) + POOR) & track.seen
 
 
-def advice(track: Track, product: Product, target: TargetPoses, wanted: Array) -> Iterator[str]:
-    """`wanted` (T,) marks the frames that were to be swapped."""
-    if (unseen := wanted & ~track.seen).any():
-        yield f"the object was not seen in frames {_ranges(unseen)}, which are unchanged"
-    if (poor := poorly_fitted(track)).any():
-        yield (
-            f"the fit is poor in frames {_ranges(poor)}: the object may be opened, squeezed or lost there; "
-            "check them, and if it was lost, click it again in one of them"
-        )
-    if target.strain is not None and (loose := _lasting(target.strain > LOOSE) & track.seen).any():
-        yield f"no grip fits the product in frames {_ranges(loose)}; check --height, or film an object nearer its size"
-    photographed = product.views.rotation[: len(product.photos), 2]
-    for name, normal in SIDES.items():
-        shown = _lasting(target.poses.rotation[:, 2] @ normal > SHOWN) & track.seen
-        if shown.any() and (photographed @ normal).max() < np.cos(UNSEEN):
-            yield f"frames {_ranges(shown)} show the product's {name}, which is made up; add a photo named {name}.jpg"
+@dataclass(frozen=True)
+class Problem:
+    frames: list[tuple[int, int]]  # the first and last frame of each stretch
+    kind: str
+    message: str
+
+
+def problems_in(track: Track, product: Product, target: TargetPoses, edits: Edits, wanted: Array) -> list[Problem]:
+    found = [
+        ("lost", wanted & ~track.seen, "the object was not seen"),
+        ("fit", poorly_fitted(track), "the fit is poor"),
+    ]
+    return [
+        Problem(stretches(flags), kind, f"{text} in frames {_ranges(flags)}")
+        for kind, flags, text in found
+        if flags.any()
+    ]
+
+
+def verdict_on(problems: list[Problem]) -> str:
+    return "check" if problems else "good"
