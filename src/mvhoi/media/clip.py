@@ -1,7 +1,7 @@
 """A video, read as a player shows it, in either direction, a few frames at a time."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
@@ -11,12 +11,13 @@ import numpy as np
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.types import Array
-from mvhoi.media import stills
 from mvhoi.media.clock import Clock
 from mvhoi.media.colour import Colour
 from mvhoi.media.decoding import VideoFile
 from mvhoi.media.frame import Frame
 from mvhoi.media.metadata import Metadata
+from mvhoi.media.patterns import is_sequence
+from mvhoi.media.stills import USUAL_RATE, Stills
 from mvhoi.media.survey import survey
 
 REVERSE_PIXELS = 64_000_000  # Pixels held at once while reading backwards.
@@ -24,22 +25,23 @@ REVERSE_PIXELS = 64_000_000  # Pixels held at once while reading backwards.
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    path: Path  # a file, or a folder of pictures
+    path: Path  # a file, or a folder or a pattern of pictures
     size: tuple[int, int]  # displayed width and height
     pixel_aspect: Fraction  # of the upright stored pixels
     rate: Fraction  # nominal frames a second
     clock: Clock
-    _source: VideoFile | stills.Stills
+    _source: VideoFile | Stills
     metadata: Metadata = field(default_factory=Metadata)
     notes: list[str] = field(default_factory=list)  # what the user should know of how it is read
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        if path.is_dir():
-            folder = stills.Stills.open(path)
-            note = f"{path} is a folder of pictures, taken to be at {stills.RATE} frames a second"
-            clock = Clock.even(len(folder.paths), stills.RATE)
-            return cls(path, folder.size, Fraction(1), stills.RATE, clock, folder, notes=[note])
+        if is_sequence(path):
+            stills = Stills.open(path)
+            (width, height), aspect, rate = stills.size, stills.pixel_aspect, stills.rate or USUAL_RATE
+            size, clock = (round(width * aspect), height), Clock.even(len(stills.paths), rate)
+            notes = [f"{path} is taken to be at {rate} frames a second"] * (not stills.rate) + stills.notes
+            return cls(path, size, aspect, rate, clock, stills, stills.metadata, notes)
         found = survey(path)
         (width, height), aspect = found.file.layout.cropped, found.pixel_aspect
         size = round(width * aspect), height
@@ -51,6 +53,15 @@ class Clip:
     def name(self) -> Path:
         """For messages."""
         return self.path
+
+    @property
+    def stills(self) -> Stills | None:
+        return self._source if isinstance(self._source, Stills) else None
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        """Of the frames, as their files are named."""
+        return self.stills.numbers if self.stills else range(len(self))
 
     @property
     def time_base(self) -> Fraction:
@@ -88,8 +99,9 @@ class Clip:
         return int(frame)
 
     def frames(self, start: int = 0) -> Iterator[Frame]:
+        chromaticities = self.stills.chromaticities if self.stills else ()
         for index, stored in enumerate(self._source.frames(start), start):
-            yield Frame(index, stored, self.size, Colour.of(stored))
+            yield Frame(index, stored, self.size, replace(Colour.of(stored), chromaticities=chromaticities))
 
     def frames_backwards(self, start: int) -> Iterator[Frame]:
         block = max(4, REVERSE_PIXELS // (self.size[0] * self.size[1]))

@@ -69,6 +69,16 @@ def _padding(path: Path, stream: av.AudioStream, clock: Clock) -> int:
     return stated if untouched and stated <= PREROLL_SECONDS * rate else max(round(early * rate), 0)
 
 
+def _described(stream: Stream) -> str:
+    codec = stream.codec_context
+    return f"{stream.type} track {stream.index} ({codec.codec.canonical_name if codec else 'unknown'})"
+
+
+def companions_of(path: Path) -> list[str]:
+    with open_video(path) as (source, _):
+        return [*map(_described, (*source.streams.audio, *source.streams.subtitles))]
+
+
 class Companions:
     """Copies the tracks, keeping pace with the picture so that the muxer buffers little."""
 
@@ -80,17 +90,16 @@ class Companions:
         playable = PLAYABLE_SOUND.get(output.format.name, ("",))
         for stream in (*source.streams.audio, *source.streams.subtitles):
             codec = stream.codec_context
-            name = codec.codec.canonical_name if codec else "unknown"
             fits = codec and codec.name in output.supported_codecs | {"mp3float"}
             target: Stream
-            if fits and (stream.type != "audio" or name.startswith(playable)):
+            if fits and (stream.type != "audio" or codec.codec.canonical_name.startswith(playable)):
                 target = self._copied[stream.index] = output.add_stream_from_template(stream, opaque=True)
                 if isinstance(stream, av.AudioStream) and target.codec_context:
                     target.codec_context.initial_padding = _padding(path, stream, clock)
             elif isinstance(stream, av.AudioStream) and stream.codec_context:
                 target = self._converted[stream.index] = self._add_aac(stream.codec_context)
             else:
-                self.dropped.append(f"{stream.type} track {stream.index} ({name})")
+                self.dropped.append(_described(stream))
                 continue
             target.metadata.update(allowed(stream.metadata, TRACK_TAGS))
             target.disposition = stream.disposition

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -63,9 +63,9 @@ def in_name_order(paths: Iterable[Path]) -> list[Path]:
     return sorted(sorted(paths), key=order)
 
 
-def pictures_in(folder: Path) -> list[Path]:
+def pictures_in(folder: Path, suffixes: Set[str] = PICTURE_SUFFIXES) -> list[Path]:
     """A folder's pictures, without the hidden files that systems leave."""
-    found = (path for path in folder.iterdir() if path.suffix.lower() in PICTURE_SUFFIXES)
+    found = (path for path in folder.iterdir() if path.suffix.lower() in suffixes)
     return in_name_order(path for path in found if not path.name.startswith("."))
 
 
@@ -134,18 +134,25 @@ def folder_of(partial: Path) -> Path:
 
 
 @contextmanager
-def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
-    """Yield a path to write to, which becomes `path` only if the block ends well."""
-    check_output(path, (), overwrite)
+def staging_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder beside `path`, which is removed as the block ends, or by the next run after a kill."""
     target = _destination(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     stem = f".mvhoi-{zlib.crc32(os.fsencode(target.name)):08x}"
     remove_abandoned(target.parent, stem)
     with _own_part(target.with_name(stem)) as part:
-        partial = part / f"new{target.suffix}"
+        yield part
+
+
+@contextmanager
+def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `path` only if the block ends well."""
+    check_output(path, (), overwrite)
+    with staging_folder(path) as part:
+        partial = part / f"new{path.suffix}"
         yield partial
         check_output(path, (), overwrite)  # Another program may have written it meanwhile.
-        partial.replace(target)
+        partial.replace(_destination(path))
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """One decoded frame. Only the part that is asked for is converted, and only what is edited is changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import av
@@ -8,19 +8,45 @@ import cv2
 import numpy as np
 
 from mvhoi.core.types import WINDOW, Array, Box, Patch
-from mvhoi.media.colour import Colour
+from mvhoi.media.colour import FLOAT_BITS, FULL, Colour
 from mvhoi.vision.crops import recrop
-from mvhoi.vision.image import push_pull, resize, times, to_bytes
+from mvhoi.vision.image import push_pull, ramp, resize, times, to_bytes
 from mvhoi.vision.masks import grow
+
+BRIGHTEST = 65504  # Linear light: the most that an EXR's half holds.
+BURNT_OUT = 0.9, 1  # The levels of sRGB over which a fill comes to stand for light above 1.
 
 
 def planes_of(frame: av.VideoFrame) -> list[Array]:
     """Views of a planar frame's samples."""
-    kind = np.dtype(np.uint8 if frame.format.components[0].bits <= 8 else "<u2")
+    size = -(-frame.format.components[0].bits // 8)
+    kind = np.dtype(f"<f{size}" if frame.format.name.endswith(("f16le", "f32le")) else f"<u{size}")
     return [
         np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
         for plane in frame.planes
     ]
+
+
+def rgb_planes(frame: av.VideoFrame) -> list[Array]:
+    """Those of an RGB frame, with red first."""
+    green, blue, red, *alpha = planes_of(frame)
+    return [red, green, blue, *alpha]
+
+
+def stored_frame(pixels: Array) -> av.VideoFrame:
+    """A planar copy of grey, RGB or RGBA pixels, which are uint8, uint16 or float32."""
+    pixels = np.atleast_3d(pixels)
+    name = {1: "gray", 3: "gbrp", 4: "gbrap"}[pixels.shape[2]] + {1: "", 2: "16le", 4: "f32le"}[pixels.itemsize]
+    frame = av.VideoFrame(pixels.shape[1], pixels.shape[0], name)
+    frame.color_range = FULL
+    for channel, plane in enumerate(rgb_planes(frame) if frame.format.is_rgb else planes_of(frame)):
+        plane[:] = pixels[..., channel]
+    return frame
+
+
+def bounded(light: Array, most: float = 1) -> Array:
+    """Clipped, with 0 for what is not a number."""
+    return np.fmin(np.fmax(light, 0), most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +69,27 @@ class Frame:
         ]
         return Box(0, 0, *map(float, spans))
 
+    def _resampled(self, planes: list[Array], box: Box, size: int | tuple[int, int]) -> Array:
+        return cv2.merge([recrop(plane, self._cover(plane), box, size, cubic=i == 0) for i, plane in enumerate(planes)])
+
     def read(self, box: Box, size: int | tuple[int, int]) -> Array:
         """A box of the picture at some size, as float32 sRGB in 0..1."""
         planes = planes_of(self.stored)[:3]
-        samples = [recrop(plane, self._cover(plane), box, size, cubic=i == 0) for i, plane in enumerate(planes)]
-        return self.colour.to_picture(cv2.merge(samples))
+        planes = [*map(bounded, planes)] if self.colour.is_linear else planes
+        return self.colour.to_picture(self._resampled(planes, box, size))
+
+    def signal(self, patch: Patch | None = None) -> Array:
+        """Float32 RGB or RGBA in the video's own colours, for each stored pixel. The frame itself is not edited."""
+        planes, top = planes_of(self.stored), np.float32(self.colour.top)
+        if self.colour.rgb:
+            values = cv2.merge(rgb_planes(self.stored)) / top
+        else:
+            samples = self._resampled([it.astype(np.float32) for it in planes[:3]], self.whole, planes[0].shape[::-1])
+            values = np.dstack([self.colour.to_signal(samples), *(alpha / top for alpha in planes[3:])])
+        if patch:
+            colour = replace(self.colour, rgb=True, bits=FLOAT_BITS, full_range=True)
+            values = cv2.merge(rgb_planes(replace(self, stored=stored_frame(values), colour=colour).edited(patch)))
+        return values if self.colour.is_linear else values.clip(0, 1)
 
     def window(self, box: Box) -> Array:
         return to_bytes(self.read(box, WINDOW))
@@ -68,6 +110,9 @@ class Frame:
         added = cv2.split(self.colour.to_samples(patch.after) - kept)
         self.stored.make_writable()  # The decoder still predicts later frames from this one.
         planes = planes_of(self.stored)
+        if self.colour.is_linear:
+            whites = cv2.split(patch.after[..., [1, 2, 0]])
+            added = [its + self._added_highlights(*it, patch) for its, *it in zip(added, planes, whites, strict=False)]
         if len(planes) > len(added):
             added = (*added, self._added_alpha(planes[-1], patch))
         corners = np.array(
@@ -86,12 +131,24 @@ class Frame:
                 )
                 for each in (its_added, patch.replaced)
             )
-            samples[:] = np.clip(np.rint(samples * (1 - gone) + new), 0, 2**self.colour.bits - 1)
+            if self.colour.is_float:
+                finite = np.nan_to_num(samples, posinf=BRIGHTEST, neginf=0)
+                np.copyto(samples, finite * (1 - gone) + new, where=(gone > 0) | (new != 0))
+            else:
+                samples[:] = np.clip(np.rint(samples * (1 - gone) + new), 0, self.colour.top)
         return self.stored
+
+    def _added_highlights(self, plane: Array, after: Array, patch: Patch) -> Array:
+        """A patch stops at white. Where it fills the old object in with white, the light around that carries on."""
+        light = recrop(bounded(plane, BRIGHTEST), self._cover(plane), patch.box, patch.replaced.shape[::-1])
+        if patch.product is None or not (known := (light > 1) & (patch.replaced == 0)).any():
+            return np.zeros_like(light)
+        filled = np.maximum(patch.replaced - patch.product[..., 3] / np.float32(255), 0)
+        return push_pull(light - 1, known) * filled * ramp(after, *BURNT_OUT)
 
     def _added_alpha(self, plane: Array, patch: Patch) -> Array:
         """The product covers what is behind it, and where the old object was is as opaque as its surroundings."""
-        opaque = 2**self.colour.bits - 1
+        opaque = self.colour.top
         alpha = recrop(plane, self._cover(plane), patch.box, patch.replaced.shape[::-1]).astype(np.float32)
         if patch.product is None or alpha.min() == opaque or patch.replaced.all():
             return alpha * patch.replaced

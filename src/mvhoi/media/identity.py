@@ -9,6 +9,8 @@ from pathlib import Path
 
 from huggingface_hub import cached_assets_path
 
+from mvhoi.media.patterns import Pattern
+
 SHA256 = re.compile(r"[0-9a-f]{64}")
 LARGE_BYTES = 2**26  # A smaller file is hashed in a tenth of a second.
 SAMPLED_BYTES = 2**20  # At each end of a large file.
@@ -22,6 +24,14 @@ def content_digest(path: Path) -> str:
 
 def _key(digests: list[str], *facts: object) -> str:
     return hashlib.sha256(repr((digests, facts)).encode()).hexdigest()[:24]
+
+
+def output_digest(path: Path) -> str:
+    """Of a file, or of every frame that a pattern matches, with its number."""
+    if not (pattern := Pattern.of(path)):
+        return content_digest(path)
+    frames = pattern.existing()
+    return cache_key(frames.values(), *frames)
 
 
 def cache_key(files: Iterable[Path], *facts: object) -> str:

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import av
 import numpy as np
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.types import Patch
 from mvhoi.media.clip import Clip
-from mvhoi.media.colour import BT709, FULL
-from mvhoi.media.metadata import Metadata
-from mvhoi.media.writer import CONTAINERS, PictureStream, create
+from mvhoi.media.colour import BT709
+from mvhoi.media.frame import stored_frame
+from mvhoi.media.writer import CONTAINERS, aligned_writer
 
 
 def layer_container(path: Path) -> str:
@@ -24,22 +23,15 @@ def layer_container(path: Path) -> str:
 @contextmanager
 def layer_writer(clip: Clip, path: Path, container: str) -> Iterator[Callable[[Patch | None], None]]:
     """Yield a function to call with each frame's patch."""
-    stream, times, metadata = None, clip.times(), Metadata(timecode=clip.metadata.timecode)
-    with create(path, container) as output:
+    with aligned_writer(clip, path, container) as append:
 
         def write(patch: Patch | None) -> None:
-            nonlocal stream
             picture = np.zeros((clip.size[1], clip.size[0], 4), np.uint8)
             if patch is not None and patch.product is not None:
                 x, y = int(patch.box.x), int(patch.box.y)
                 picture[y : y + patch.product.shape[0], x : x + patch.product.shape[1]] = patch.product
-            frame = av.VideoFrame.from_ndarray(picture, "gbrap")
-            frame.color_range, frame.color_primaries, frame.color_trc = FULL, BT709, BT709
-            stream = stream or PictureStream(
-                output, frame, clip.rate, clip.time_base, prores=container == "mov", metadata=metadata
-            )
-            stream.write(frame, *next(times))
+            frame = stored_frame(picture)
+            frame.color_primaries = frame.color_trc = BT709
+            append(frame)
 
         yield write
-        if stream:
-            stream.encode(None)

@@ -7,12 +7,14 @@ attachments and cover pictures never travel.
 import re
 import struct
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Self
 
 import av
 from av.container import InputContainer, OutputContainer
+
+from mvhoi.media.marks import COMPOSITE, GENERATIVE, NOTICE
 
 FILE_TAGS = frozenset(
     {"title", "description", "synopsis", "comment", "keywords", "genre", "grouping", "lyrics", "language"}
@@ -72,6 +74,12 @@ class Metadata:
     tags: dict[str, str] = field(default_factory=dict)
     timecode: str | None = None  # of the first frame
     levels: HdrLevels = field(default_factory=HdrLevels)
+    profile: bytes = b""  # ICC, of pictures whose samples are kept as they are
+    source_type: str = ""  # IPTC's, once it has been edited
+
+    def marked(self, generative: bool) -> Self:
+        """The user's own comment stays."""
+        return replace(self, tags={"comment": NOTICE} | self.tags, source_type=GENERATIVE if generative else COMPOSITE)
 
     @classmethod
     def of(cls, container: InputContainer, stream: av.VideoStream, first: av.VideoFrame) -> Self:

@@ -1,8 +1,9 @@
-"""A folder of numbered pictures as a video. They are read where they lie, so no copy can be left behind."""
+"""A sequence of pictures as a video. They are read where they lie, so no copy can be left behind."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -12,44 +13,97 @@ from PIL import ImageOps
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.types import Array
-from mvhoi.media.colour import FULL
-from mvhoi.media.files import pictures_in
-from mvhoi.media.limits import MAX_FRAME_PIXELS, MAX_SECONDS
+from mvhoi.media import exr, png_tiff
+from mvhoi.media.colour import LINEAR, are_primaries
+from mvhoi.media.frame import stored_frame
+from mvhoi.media.limits import MAX_FRAMES, MAX_SECONDS, check_frame_size
+from mvhoi.media.metadata import Metadata
+from mvhoi.media.patterns import numbered_frames
 from mvhoi.media.photos import in_srgb, open_picture
 
-RATE = Fraction(25)
+USUAL_RATE = Fraction(25)
+DEPTHS = {"uint8": "8-bit", "uint16": "16-bit", "float16": "half", "float32": "float"}
 
 
-def _read(path: Path, size: tuple[int, int] | None = None) -> Array:
-    """uint8 RGBA."""
-    with open_picture(path) as opened:
-        if opened.width * opened.height > MAX_FRAME_PIXELS:
-            raise InputError(f"{path} is too large ({opened.width}x{opened.height}) for a video's frame")
-        picture = in_srgb(ImageOps.exif_transpose(opened), None)
-    if size and picture.size != size:
-        raise InputError(f"{path} is not of the same size as the folder's first picture")
-    return np.asarray(picture)
+def is_exr(path: Path) -> bool:
+    return path.suffix.lower() == ".exr"
+
+
+def _read(path: Path, checked: bool = False) -> Array:
+    """RGB or RGBA. Pictures of 8 bits are brought to sRGB, and deeper ones keep their samples."""
+    if is_exr(path):
+        if checked:
+            exr.checked_header(path)
+        return exr.read(path)
+    with open_picture(path) as image:
+        check_frame_size(path, image.size)
+        if not png_tiff.is_deep(image, path):
+            return np.asarray(in_srgb(ImageOps.exif_transpose(image), None))
+        if checked:  # OpenCV would print its complaints.
+            image.load()
+        return png_tiff.read_deep(path)
+
+
+def _check_like(path: Path, pixels: Array, size: tuple[int, int], depth: np.dtype) -> None:
+    height, width = pixels.shape[:2]
+    if (width, height) != size:
+        raise InputError(f"{path} is {width}x{height}, and the sequence's first picture is {size[0]}x{size[1]}")
+    if pixels.dtype != depth:
+        raise InputError(
+            f"{path} is {DEPTHS[pixels.dtype.name]}, and the sequence's first picture is {DEPTHS[depth.name]}"
+        )
+
+
+def _has_alpha(pixels: Array) -> bool:
+    """An EXR keeps its channels, and other pictures an alpha that hides something."""
+    return pixels.shape[2] == 4 and (pixels.dtype.kind == "f" or pixels[..., 3].min() < np.iinfo(pixels.dtype).max)
 
 
 @dataclass(frozen=True)
 class Stills:
     paths: list[Path]
-    size: tuple[int, int]
+    numbers: list[int]
+    size: tuple[int, int]  # as stored
+    depth: np.dtype
     alpha: bool
+    metadata: Metadata  # the first picture's, as are the rest
+    rate: Fraction | None = None
+    pixel_aspect: Fraction = Fraction(1)
+    chromaticities: tuple[float, ...] = ()
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def open(cls, folder: Path) -> Self:
+    def open(cls, sequence: Path) -> Self:
         """Decode every picture once, to find damage before any work is done."""
-        paths, most = pictures_in(folder), int(MAX_SECONDS * RATE)
-        if not 0 < len(paths) <= most:
-            raise InputError(f"{folder} holds {len(paths)} pictures; a video needs 1 to {most:,}")
-        height, width, _ = _read(paths[0]).shape
-        least_alpha = min(_read(path, (width, height))[..., 3].min() for path in paths)
-        return cls(paths, (width, height), bool(least_alpha < 255))
+        frames = numbered_frames(sequence)
+        paths = list(frames.values())
+        header = exr.checked_header(paths[0]) if is_exr(paths[0]) else None
+        if len(paths) > (most := min(int(MAX_SECONDS * ((header and header.rate) or USUAL_RATE)), MAX_FRAMES)):
+            raise InputError(f"{sequence} holds {len(paths):,} pictures; the limit is {most:,}")
+        first, alpha = _read(paths[0], checked=True), False
+        size = first.shape[1], first.shape[0]
+        for path in paths:
+            _check_like(path, pixels := _read(path, checked=True), size, first.dtype)
+            alpha |= bool(_has_alpha(pixels))
+        stills = partial(cls, paths, list(frames), size, first.dtype, alpha)
+        if header is None:
+            with open_picture(paths[0]) as image:
+                image.load()
+                profile = image.info.get("icc_profile") if first.dtype == np.uint16 and "RGB" in image.mode else None
+                return stills(Metadata(png_tiff.tags_of(image), profile=profile or b""))
+        if header.chromaticities and not are_primaries(header.chromaticities):
+            raise InputError(f"{paths[0]} states chromaticities that no colours have")
+        notes = [f"{sequence} is read without its {', '.join(header.unread)}"] * bool(header.unread)
+        return stills(Metadata(header.tags), header.rate, header.pixel_aspect, header.chromaticities, notes)
 
     def frames(self, start: int) -> Iterator[av.VideoFrame]:
+        linear = self.depth.kind == "f"
         for path in self.paths[start:]:
-            picture = _read(path, self.size)
-            frame = av.VideoFrame.from_ndarray(*((picture, "gbrap") if self.alpha else (picture[..., :3], "gbrp")))
-            frame.color_range = FULL
+            _check_like(path, pixels := _read(path), self.size, self.depth)
+            if self.alpha and pixels.shape[2] == 3:
+                opaque = 1 if linear else np.iinfo(self.depth).max
+                pixels = np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=opaque)
+            frame = stored_frame(pixels[..., : 3 + self.alpha].astype(np.float32 if linear else self.depth, copy=False))
+            if linear:
+                frame.color_trc = LINEAR
             yield frame

@@ -14,7 +14,7 @@ from mvhoi.core.errors import InputError
 from mvhoi.media.clock import Clock
 from mvhoi.media.decoding import VideoFile, decode, open_video
 from mvhoi.media.layout import Layout
-from mvhoi.media.limits import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_SECONDS
+from mvhoi.media.limits import MAX_FRAMES, MAX_SECONDS, check_frame_size
 from mvhoi.media.metadata import Metadata
 
 EBML_HEADER, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
@@ -89,9 +89,7 @@ def _check_whole(
 def survey(path: Path) -> Survey:
     too_long = InputError(f"{path} is too long; the limit is {MAX_SECONDS // 3600} hours and {MAX_FRAMES:,} frames")
     with open_video(path) as (container, stream):
-        codec = stream.codec_context
-        if codec.width * codec.height > MAX_FRAME_PIXELS:
-            raise InputError(f"{path} is too large ({codec.width}x{codec.height}); the limit is 8192x8192")
+        check_frame_size(path, (stream.codec_context.width, stream.codec_context.height))
         time_base, rate = _fraction(stream.time_base, Fraction(1, 25)), _fraction(stream.guessed_rate, Fraction(25))
         joinable = bool(container.format.flags & Flags.ts_discont.value)
         # Matroska states when it ends, not how long it lasts. With discontinuities, neither is known.

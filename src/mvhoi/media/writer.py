@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from mvhoi.media.companions import Companions
 from mvhoi.media.decoding import open_video
 from mvhoi.media.files import folder_of
 from mvhoi.media.layout import has_alpha
+from mvhoi.media.marks import MP4_XMP, xmp
 from mvhoi.media.metadata import HdrLevels, Metadata, copy_chapters
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -102,7 +104,7 @@ class PictureStream:
             frame = frame.reformat(
                 format=self._format, dst_colorspace="ITU709", src_color_range=FULL, dst_color_range=LIMITED
             )
-        elif frame.format.name != "gray":
+        elif not frame.format.name.startswith("gray"):
             level = FULL if Colour.of(frame).full_range else codec.color_range
             frame = frame.reformat(
                 format=self._format, src_color_range=level, dst_color_range=LIMITED if self._limiting else level
@@ -118,14 +120,23 @@ class PictureStream:
 
 
 @contextmanager
-def create(path: Path, container: str) -> Iterator[OutputContainer]:
+def create(path: Path, container: str, metadata: Metadata | None = None) -> Iterator[OutputContainer]:
+    metadata = metadata or Metadata()
+    tags, mark = metadata.tags, metadata.source_type
+    if mark:  # Matroska has no place for XMP, and FFmpeg writes none in an MP4.
+        tags = tags | {"matroska": {"digital_source_type": mark}, "mov": {"xmp": xmp(mark)}}.get(container, {})
     # By default, sound that starts before zero, as AAC does, would shift every timestamp.
     options = {"avoid_negative_ts": "disabled"}
     if container != "matroska":
         options |= {"movflags": "+faststart", "movie_timescale": "720000"}
     try:
         with av.open(f"file:{path.absolute()}", "w", format=container, container_options=options) as output:
+            output.metadata.update(tags)
             yield output
+        if mark and container == "mp4":
+            box = b"uuid" + MP4_XMP + xmp(mark).encode()
+            with path.open("ab") as file:
+                file.write((4 + len(box)).to_bytes(4) + box)
     except av.FFmpegError as error:
         raise MvhoiError(f"could not write a video in {folder_of(path)}: {error.strerror}") from error
 
@@ -135,9 +146,8 @@ def write_edited(
 ) -> list[str]:
     """Write one frame for each of the clip's, with its timing, tags and sound. Return the tracks that did not fit."""
     with ExitStack() as stack:
-        source = None if clip.path.is_dir() else stack.enter_context(open_video(clip.path))[0]
-        output, picture, companions = stack.enter_context(create(path, container)), None, None
-        output.metadata.update(clip.metadata.tags)
+        source = None if clip.stills else stack.enter_context(open_video(clip.path))[0]
+        output, picture, companions = stack.enter_context(create(path, container, clip.metadata)), None, None
         for frame, (stamp, duration) in zip(frames, clip.times(), strict=True):
             if picture is None:
                 picture = PictureStream(
@@ -154,6 +164,26 @@ def write_edited(
         if companions:
             companions.finish()
     return companions.dropped if companions else []
+
+
+@contextmanager
+def aligned_writer(
+    clip: Clip, path: Path, container: str, aspect: Fraction = Fraction(1)
+) -> Iterator[Callable[[av.VideoFrame], None]]:
+    """Yield a function that appends a frame to a silent video with the clip's timing: ProRes, or lossless Matroska."""
+    stream, times, metadata = None, clip.times(), replace(clip.metadata, levels=HdrLevels())
+    with create(path, container, metadata) as output:
+
+        def write(frame: av.VideoFrame) -> None:
+            nonlocal stream
+            stream = stream or PictureStream(
+                output, frame, clip.rate, clip.time_base, aspect, container == "mov", metadata
+            )
+            stream.write(frame, *next(times))
+
+        yield write
+        if stream:
+            stream.encode(None)
 
 
 @contextmanager

@@ -17,7 +17,8 @@ from mvhoi.apps.batch.store import Store
 from mvhoi.core.devices import pick_device
 from mvhoi.core.errors import MvhoiError
 from mvhoi.core.progress import Progress
-from mvhoi.media.files import File, check_output, user_path
+from mvhoi.media.delivery import check_delivery
+from mvhoi.media.files import File, user_path
 from mvhoi.media.storage import load_product, load_track
 
 
@@ -36,7 +37,7 @@ def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -
     def check() -> None:
         replace(job.outputs, overwrite=True).check(job.inputs)
         for path in files:
-            check_output(path, (), overwrite or job.outputs.overwrite or store.made_for(path) is not None)
+            check_delivery(path, (), overwrite or job.outputs.overwrite or store.made_for(path) is not None)
 
     check()
     where: dict[str, Any] = {"device": job.device or device, "progress": log}
@@ -47,7 +48,7 @@ def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -
         f"{job.track_key}.track", partial(pipeline.analyse_clip, job.video, **job.tracking, **where), load_track
     )
     with job.outputs.staged() as staged:
-        written: dict[str, Any] = {"layer": staged.layer, "keep": staged.keep, "prores": staged.prores}
+        written: dict[str, Any] = {name: getattr(staged, name) for name in ("layer", "keep", "passes", "prores")}
         pipeline.swap(job.video, product, staged.video, track=track, overwrite=True, **written, **job.swapping, **where)
         check()
         for finished, path in zip(staged.files, files, strict=True):

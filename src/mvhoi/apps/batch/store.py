@@ -13,14 +13,15 @@ from filelock import FileLock
 from mvhoi.apps.batch.jobs import Job
 from mvhoi.core.errors import InputError, MvhoiError
 from mvhoi.core.types import Product, Track
+from mvhoi.media.delivery import deliver
 from mvhoi.media.files import whole_file
-from mvhoi.media.identity import content_digest
+from mvhoi.media.identity import output_digest
 from mvhoi.media.storage import save
 
 VERSION = 2
 # How each version of the record knows a file, from the latest back.
 IDENTITIES: dict[int, Callable[[Path], object]] = {
-    2: content_digest,
+    2: output_digest,
     1: lambda path: [path.stat().st_size, path.stat().st_mtime_ns],
 }
 Kept = TypeVar("Kept", Track, Product)
@@ -66,11 +67,11 @@ class Store:
 
     def deliver(self, finished: Path, output: Path, key: str) -> None:
         """The record names both the old file and the new, so that it is true wherever a kill strikes."""
-        known = {old: content_digest(output.resolve())} if (old := self.made_for(output)) else {}
+        known = {old: output_digest(output.resolve())} if (old := self.made_for(output)) else {}
         with whole_file(self._record(output), overwrite=True) as partial:
             # The new comes first, in case both jobs gave the same bytes.
-            partial.write_text(json.dumps({key: ""} | known | {key: content_digest(finished)}), encoding="utf-8")
-        finished.replace(output.parent.resolve() / output.name)
+            partial.write_text(json.dumps({key: ""} | known | {key: output_digest(finished)}), encoding="utf-8")
+        deliver(finished, output)
 
     def keep_only(self, jobs: Iterable[Job]) -> None:
         keys = {key for job in jobs for key in (job.track_key, job.product_key)}
