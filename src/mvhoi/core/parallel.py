@@ -3,11 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
-from operator import call
-from threading import Lock
+from contextvars import ContextVar
+from functools import cache, partial
+from threading import Event, Lock
 from typing import Any, Generic, TypeVar
 
 import cv2
@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_limits
 
 MOST_THREADS = 8  # The windows are too small to keep more busy.
 Result = TypeVar("Result")
+# For each job that this code is within, whether its caller has given up on it, as after an error or Ctrl-C.
+_ABANDONED: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
 
 
 def threads() -> int:
@@ -30,10 +32,64 @@ def lone_blas() -> Iterator[None]:
         yield
 
 
+@cache
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads, so it needs a pool of its own."""
+    return ThreadPoolExecutor(count, "mvhoi")
+
+
+class _Job(Generic[Result]):
+    """It runs in the pool, unless its caller takes it first."""
+
+    def __init__(self, work: Callable[[], Result], abandoned: Event) -> None:
+        if any(flag.is_set() for flag in _ABANDONED.get()):
+            raise CancelledError
+        self._work, self._flags = work, (*_ABANDONED.get(), abandoned)
+        self.future = _pool(threads(), os.getpid()).submit(self._run)
+
+    def _run(self) -> Result:
+        token = _ABANDONED.set(self._flags)
+        try:
+            return self._work()
+        finally:
+            _ABANDONED.reset(token)
+
+    def take(self) -> None:
+        if self.future.cancel():
+            result, self.future = self._run(), Future()
+            self.future.set_result(result)
+
+
+def _in_order(works: Iterable[Callable[[], Result]], ahead: int) -> Iterator[Result]:
+    if threads() == 1:
+        yield from (work() for work in works)
+        return
+    pending, abandoned = deque[_Job[Result]](), Event()
+
+    def oldest() -> Result:
+        # Within a job, to wait would be to leave one of the pool's threads idle, or all of them for good.
+        for job in pending if _ABANDONED.get() else [pending[0]]:
+            if not pending[0].future.done():
+                job.take()
+        result = pending[0].future.result()
+        pending.popleft()
+        return result
+
+    try:
+        for work in works:
+            pending.append(_Job(work, abandoned))
+            if len(pending) > ahead:
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        abandoned.set()
+        wait([job.future for job in pending if not job.future.cancel()])
+
+
 def together(*jobs: Callable[[], Any]) -> list[Any]:
     """The results of jobs that run side by side."""
-    with ThreadPoolExecutor(threads()) as pool:
-        return list(pool.map(call, jobs))
+    return list(_in_order(jobs, len(jobs)))
 
 
 class Background(AbstractContextManager["Background[Result]"], Generic[Result]):
@@ -55,16 +111,16 @@ class Background(AbstractContextManager["Background[Result]"], Generic[Result]):
         return self._future.result()
 
 
-def mapped(function: Callable[..., Result], *columns: Iterable[Any]) -> Iterator[Result]:
-    """`map` on all cores. It works only a few items ahead, so that a stream stays a stream."""
-    count, pending = threads(), deque[Future[Result]]()
-    with ThreadPoolExecutor(count) as pool:
-        for row in zip(*columns, strict=True):
-            pending.append(pool.submit(function, *row))
-            if len(pending) > count:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def mapped(function: Callable[..., Result], *columns: Iterable[Any], ahead: int = 0) -> Iterator[Result]:
+    """`map` on all cores. By default it works only a few items ahead, so that a stream stays a stream."""
+    return _in_order((partial(function, *row) for row in zip(*columns, strict=True)), ahead or threads())
+
+
+def pipelined(items: Iterator[Result], use: Callable[[Result], object]) -> None:
+    """Use each item in turn while the next is being made. No more than two are in memory."""
+    item = next(items, None)
+    while item is not None:
+        _, item = together(partial(use, item), partial(next, items, None))
 
 
 def loaded_once(load: Callable[[str], Result]) -> Callable[[str], Result]:

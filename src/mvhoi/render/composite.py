@@ -138,7 +138,8 @@ class Compositor:
         around = self._surroundings(frame, layers, middle, covered, outline)
         shows = np.maximum(resize(to_float(layers.front), SIDE), ~covered)
         motion = HandMotion.of(self._track, self._hands, index, shows) if self._hands else None
-        changed = (layers.hole > 0) | (resize(layers.shadow, WINDOW) != NO_SHADOW).any(-1) | self._retouch.fills_window
+        shaded = ~cv2.inRange(layers.shadow, (NO_SHADOW,) * 3, (NO_SHADOW,) * 3)
+        changed = (layers.hole > 0) | (resize(shaded, WINDOW) > 0) | self._retouch.fills_window
         if motion:
             reach = np.abs(motion.field[..., :2]).max() * SIDE / window.width + 2
             moved = grow(resize(layers.whole_hand, SIDE) > 0, reach) & (motion.moving() > 0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from mvhoi.core.parallel import lone_blas, mapped, together
+from mvhoi.core.parallel import lone_blas, mapped, pipelined, together
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Poses, Track
 from mvhoi.media.clip import Clip
@@ -98,15 +98,18 @@ def analyse(clip: Clip, prompts: Prompts, device: str, encoder: MotionReader, lo
         first = segmenter.prompted(frame, prompts.by_frame[prompts.at].select(perception, frame))
     estimator, colours, assembler = PoseEstimator(encoder, device, clip.size), ColourModel(), TrackAssembler(len(clip))
     plates: dict[int, Plate] = {}  # By frame, where another run may carry on.
+
+    def analysed(run: Run) -> None:
+        nonlocal plates
+        start = run[0].index
+        result, ends = _analyse_run(
+            run, estimator, load_landmarks(device), colours, assembler.pose_at(start), plates.get(start), log
+        )
+        with log.timed("fill"):
+            assembler.add(result)
+        plates = {frame: plate for frame, plate in (plates | ends).items() if frame in (prompts.at, run[-1].index)}
+        advance(len(run))
+
     with log.bar("Tracking", 2 * len(prompts.span)) as advance:
-        for run in log.timed_items("tracking", _tracked_runs(clip, prompts, segmenter, first, log)):
-            start = run[0].index
-            result, ends = _analyse_run(
-                run, estimator, load_landmarks(device), colours, assembler.pose_at(start), plates.get(start), log
-            )
-            with log.timed("fill"):
-                assembler.add(result)
-            plates = {frame: plate for frame, plate in (plates | ends).items() if frame in (prompts.at, run[-1].index)}
-            advance(len(run))
-            del run, result  # Or two runs would be in memory at once.
+        pipelined(log.timed_items("tracking", _tracked_runs(clip, prompts, segmenter, first, log)), analysed)
     return assembler.track(clip, prompts.at, *estimator.facing_forwards(assembler.poses, prompts.at))

@@ -1,5 +1,7 @@
 """Cropping and resampling boxes of pictures, and the window that follows an object."""
 
+from math import ceil, floor
+
 import cv2
 import numpy as np
 
@@ -13,7 +15,30 @@ KEEP_WINDOW = 0.75, 1.12  # A window keeps its size while the ideal side is with
 WINDOW_STEP = 4  # Pixels of the window. While it keeps its size, it moves by whole multiples of this.
 TIGHT_MARGIN = 1.1  # A tight crop's side over its object's.
 MAX_UNFILTERED_STEP = 1.4  # Source pixels per output pixel, beyond which bilinear sampling would alias.
+HALVED_TO = 3  # Source pixels per output pixel, down to which a picture is halved: that is many times faster.
 BLANK = np.array([255, 255, 255, 0], np.uint8)  # An empty pixel of RGBA on white; XOR with it makes that 0.
+
+
+def _shrunk(picture: Array, box: Box, size: tuple[int, int]) -> tuple[Array, Box]:
+    """The part round a box, averaged down to about the pixels that it has at this size; and the box in that."""
+    across, down = box.width / size[0], box.height / size[1]
+    left, right = _span(box.x - across, box.x + box.width + across, picture.shape[1])
+    top, bottom = _span(box.y - down, box.y + box.height + down, picture.shape[0])
+    part, box = picture[top:bottom, left:right], Box(box.x - left, box.y - top, box.width, box.height)
+    wanted = max(round((right - left) / across), 1), max(round((bottom - top) / down), 1)
+    while (height := len(part) // 2) > HALVED_TO * wanted[1] and (width := part.shape[1] // 2) > HALVED_TO * wanted[0]:
+        part, box = (
+            cv2.resize(part[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA),
+            box.scaled(0.5, 0.5),
+        )
+    return cv2.resize(part, wanted, interpolation=cv2.INTER_AREA), box.scaled(
+        wanted[0] / part.shape[1], wanted[1] / len(part)
+    )
+
+
+def _span(start: float, end: float, length: int) -> tuple[int, int]:
+    first = min(max(floor(start), 0), length - 1)
+    return first, min(max(ceil(end), first + 1), length)
 
 
 def crop(
@@ -21,17 +46,12 @@ def crop(
 ) -> Array:
     """Resample a box of a picture to a square, or to (width, height). Beyond the edge is `outside`, or the edge."""
     size = (size, size) if isinstance(size, int) else size
-    origin, step = np.array([box.x, box.y]), np.array([box.width, box.height]) / size
-    if step.min() > MAX_UNFILTERED_STEP:
-        # Prefilter by area averaging, only where the box lies.
-        low = np.clip(np.floor(origin - step), 0, np.array(picture.shape[1::-1]) - 1).astype(int)
-        high = np.clip(np.ceil(origin + step * size + step), low + 1, picture.shape[1::-1]).astype(int)
-        smaller = np.maximum(np.round((high - low) / step), 1).astype(int)
-        picture = cv2.resize(picture[low[1] : high[1], low[0] : high[0]], tuple(smaller), interpolation=cv2.INTER_AREA)
-        origin, step = (origin - low) * smaller / (high - low), step * smaller / (high - low)
+    if min(box.width / size[0], box.height / size[1]) > MAX_UNFILTERED_STEP:
+        picture, box = _shrunk(picture, box, size)
+    across, down = box.width / size[0], box.height / size[1]
     return cv2.warpAffine(
         picture,
-        np.c_[np.diag(step), origin + step / 2 - 0.5],
+        np.array([[across, 0, box.x + across / 2 - 0.5], [0, down, box.y + down / 2 - 0.5]], float),
         size,
         flags=(cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,

@@ -9,6 +9,7 @@ from mvhoi.core.types import Array
 from mvhoi.vision.image import blur, ramp
 
 DISC_SLACK = 0.42  # Pixels added to a structuring element's radius. Just over sqrt(2) - 1, so radius 1 is 3 by 3.
+WIDE_DISC = 4  # From this radius it pays to work only within a mask's box.
 FEATHER, FEATHER_RAMP = 1.1, (0.03, 0.68)  # A soft edge's sigma in pixels, and the blurred values at alpha 0 and 1.
 
 
@@ -31,8 +32,12 @@ def slices_round(mask: Array, margin: int = 0) -> tuple[slice, slice]:
 
 def grow(mask: Array, radius: float) -> Array:
     """Dilation by a disc, or erosion if the radius is negative."""
-    change = cv2.dilate if radius > 0 else cv2.erode
-    return change(_as_bytes(mask), _disc(round(abs(radius)))).view(bool)
+    change, mask, reach = cv2.dilate if radius > 0 else cv2.erode, _as_bytes(mask), round(abs(radius))
+    if reach < WIDE_DISC or mask.ndim > 2:
+        return change(mask, _disc(reach)).view(bool)
+    grown, part = np.zeros_like(mask), slices_round(mask, reach if radius > 0 else 1)
+    grown[part] = change(mask[part], _disc(reach))
+    return grown.view(bool)
 
 
 def soft_edged(mask: Array) -> Array:

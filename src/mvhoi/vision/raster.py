@@ -12,14 +12,17 @@ MIN_PERSPECTIVE = 1e-3  # Inverse camera distance. At 0, which is orthographic, 
 
 
 @kernel()
-def _z_buffer(points: Array, inverse_depth: Array, faces: Array, width: int, height: int) -> tuple[Array, Array]:
+def _z_buffer(
+    points: Array, inverse_depth: Array, faces: Array, width: int, height: int, side: int
+) -> tuple[Array, Array]:
+    """`side` is 1 to draw the front faces, and -1 for the back ones."""
     face, barycentrics = np.full((height, width), -1, np.int32), np.zeros((height, width, 3), np.float32)
     nearest = np.zeros((height, width), np.float64)
     for f in range(len(faces)):
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
         ax, ay, bx, by, cx, cy = points[a, 0], points[a, 1], points[b, 0], points[b, 1], points[c, 0], points[c, 1]
         area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
-        if area > -1e-12:  # A back face; y runs down here, which flips the sign.
+        if side * area > -1e-12:  # y runs down here, which flips the sign.
             continue
         for y in range(max(int(np.ceil(min(ay, by, cy))), 0), min(int(np.floor(max(ay, by, cy))) + 1, height)):
             for x in range(max(int(np.ceil(min(ax, bx, cx))), 0), min(int(np.floor(max(ax, bx, cx))) + 1, width)):
@@ -36,16 +39,16 @@ def _z_buffer(points: Array, inverse_depth: Array, faces: Array, width: int, hei
 
 
 @kernel()
-def _interpolate(face: Array, barycentrics: Array, faces: Array, values: Array) -> Array:
-    out = np.zeros((face.shape[0], face.shape[1], values.shape[1]), np.float32)
+def _interpolate(face: Array, barycentrics: Array, faces: Array, values: Array, samples: int) -> Array:
+    out = np.zeros((face.shape[0] // samples, face.shape[1] // samples, values.shape[1]), np.float32)
+    share = np.float32(1 / samples**2)
     for y in range(face.shape[0]):
         for x in range(face.shape[1]):
-            f = face[y, x]
-            if f >= 0:
-                for corner in range(3):
-                    vertex, weight = faces[f, corner], barycentrics[y, x, corner]
-                    for channel in range(values.shape[1]):
-                        out[y, x, channel] += weight * values[vertex, channel]
+            if (f := face[y, x]) >= 0:
+                a, b, c, row, column = faces[f, 0], faces[f, 1], faces[f, 2], y // samples, x // samples
+                p, q, r = share * barycentrics[y, x, 0], share * barycentrics[y, x, 1], share * barycentrics[y, x, 2]
+                for k in range(values.shape[1]):
+                    out[row, column, k] += p * values[a, k] + q * values[b, k] + r * values[c, k]
     return out
 
 
@@ -61,9 +64,9 @@ class Raster:
     def covered(self) -> Array:
         return self.face >= 0
 
-    def interpolate(self, values: Array) -> Array:
-        """Values (V, C) at the vertices to float32 (H, W, C), zero off the mesh."""
-        return _interpolate(self.face, self.barycentrics, self.faces, np.ascontiguousarray(values, np.float32))
+    def interpolate(self, values: Array, samples: int = 1) -> Array:
+        """Values (V, C) at the vertices to float32 (H, W, C), zero off the mesh; or so many times smaller."""
+        return _interpolate(self.face, self.barycentrics, self.faces, np.ascontiguousarray(values, np.float32), samples)
 
 
 def rasterise(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int]) -> Raster:
@@ -71,15 +74,15 @@ def rasterise(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int])
     points = pose.project(vertices)[0]
     # Inverse depth, unlike depth, is linear in screen space.
     inverse_depth = 1 / (1 - max(pose.perspective[0], MIN_PERSPECTIVE) * points[:, 2])
-    face, barycentrics = _z_buffer(points, inverse_depth, faces, *size)
+    face, barycentrics = _z_buffer(points, inverse_depth, faces, *size, 1)
     return Raster(face, barycentrics, faces)
 
 
 def depth_span(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int]) -> tuple[Array, Array, Array]:
     """The z of a closed mesh's nearest and farthest surfaces, carried on beyond its outline; and what it covers."""
     points, spans = pose.project(vertices)[0], []
-    for sign, order in (1, faces), (-1, np.ascontiguousarray(faces[:, ::-1])):
-        face, barycentrics = _z_buffer(points, 1 / (1 - sign * MIN_PERSPECTIVE * points[:, 2]), order, *size)
-        raster = Raster(face, barycentrics, order)
+    for sign in 1, -1:
+        face, barycentrics = _z_buffer(points, 1 / (1 - sign * MIN_PERSPECTIVE * points[:, 2]), faces, *size, sign)
+        raster = Raster(face, barycentrics, faces)
         spans.append(push_pull(raster.interpolate(points[:, 2:])[..., 0], raster.covered.astype(np.float32)))
     return spans[0], spans[1], raster.covered

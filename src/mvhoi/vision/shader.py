@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from mvhoi.core.kernels import kernel
@@ -67,6 +68,7 @@ class Shader:
             textures = [product.photos[photo] for photo in product.view_photo]
             self._uvs = (product.views.project(product.vertices)[..., :2] + 0.5) / product.photos.shape[1]
         self._textures = [_premultiplied(texture, see_through) for texture in textures]
+        self._finish = np.c_[product.finish, np.ones(len(product.finish))].astype(np.float32)
         self.is_clear = any(texture[..., 3].min() < 255 for texture in self._textures)
         # The texels to a unit of the product, where they are densest.
         first, second = product.faces[:: len(product.faces) // 2000 + 1, :2].T
@@ -115,9 +117,8 @@ class Shader:
 
     def g_buffer(self, pose: Poses, box: Box, samples: int = 2) -> GBuffer:
         """Likewise, with what shading needs."""
-        (raster, albedo), product = self._raster(pose, box, samples), self._product
-        normals, size = self._normals @ pose.rotation[0].T.astype(np.float32), albedo.shape[1::-1]
-        finish = np.c_[product.finish, np.ones(len(normals), np.float32)]
-        centre, focal = box.to_crop(pose.centre[0], size[0]), pose.scale[0] / max(pose.perspective[0], 1e-3)
-        normals, finish = (resize(raster.interpolate(values), size) for values in (normals, finish))
+        raster, albedo = self._raster(pose, box, samples)
+        centre, focal = box.to_crop(pose.centre[0], albedo.shape[1]), pose.scale[0] / max(pose.perspective[0], 1e-3)
+        normals = cv2.transform(raster.interpolate(self._normals, samples), pose.rotation[0])
+        finish = raster.interpolate(self._finish, samples)
         return GBuffer(albedo, normals, finish, (float(centre[0]), float(centre[1]), float(focal)))

@@ -30,34 +30,34 @@ def filmed(wall, lefts, pan=0, shadow=1.0):
         large, box = to_bytes(picture), Box(0, 0, SIDE, SIDE)
         run.append(TrackedFrame(index, box, resize(large, WINDOW), resize(large, HALF), ~NOTHING, None, large=large))
         holes.append(hole)
-    return run, holes, Propagation(run, [NOTHING] * len(run), holes, [NOBODY] * len(run), None)
+    return run, holes, Propagation(run, [NOTHING] * len(run), holes, [NOBODY] * len(run), None).plates()
 
 
 @pytest.mark.parametrize("place", [0, 5])
 def test_what_any_frame_shows_is_taken_at_the_videos_resolution(wall, place):
-    _, holes, propagation = filmed(wall, range(60, 300, 40))
-    plate, hole = propagation.plate(place), resize(np.float32(1) * holes[place], SIDE) > 0.5
+    _, holes, plates = filmed(wall, range(60, 300, 40))
+    plate, hole = plates[place], resize(np.float32(1) * holes[place], SIDE) > 0.5
     assert plate.is_real[holes[place][::2, ::2]].all()
     assert np.abs(plate.colour - 255 * wall[:, :SIDE])[hole].mean() < 2
 
 
 def test_it_follows_a_camera_that_pans(wall):
-    _, holes, propagation = filmed(wall, [170] * 12, pan=12)
+    _, holes, plates = filmed(wall, [170] * 12, pan=12)
     hole = resize(np.float32(1) * holes[0], SIDE) > 0.5
-    errors = blur(propagation.plate(0).colour - 255 * wall[:, :SIDE], 2)
+    errors = blur(plates[0].colour - 255 * wall[:, :SIDE], 2)
     assert np.abs(errors[hole]).mean() < 0.35 * 255 * blur(wall, 2).std()
 
 
 def test_what_no_frame_shows_is_made_up_once(wall):
-    _, holes, propagation = filmed(wall, [170] * 4)
-    first, last = propagation.plate(0), propagation.plate(3)
+    _, holes, plates = filmed(wall, [170] * 4)
+    first, last = plates[0], plates[3]
     assert not first.is_real[holes[0][::2, ::2]].any()
     assert np.abs(first.colour.astype(int) - last.colour).max() <= 1
     assert np.ptp(first.colour, axis=-1).max() < 20  # Nothing of the red block.
 
 
 def test_the_old_shadow_is_measured_against_frames_without_it(wall):
-    run, holes, propagation = filmed(wall, range(40, 280, 40), shadow=0.7)
-    gain = np.exp(old_shadow(run[0], propagation.plate(0), NOTHING, holes[0]))
+    run, holes, plates = filmed(wall, range(40, 280, 40), shadow=0.7)
+    gain = np.exp(old_shadow(run[0], plates[0], NOTHING, holes[0]))
     assert gain[42:52, 24:27].mean() == pytest.approx(0.73, abs=0.07)
     assert gain[:30].min() > 0.99

@@ -112,7 +112,7 @@ def fill_holes(
     others = [one.handlike | one.cover | overlay for one, overlay in zip(regions, overlays, strict=True)]
     people = between_keys(run, {place: _people(one) for place, one in enumerate(run) if one.is_key})
     propagation = Propagation(run, others, holes, people, carried)
-    plates = list(mapped(propagation.plate, range(len(run))))
+    plates = propagation.plates()
     shadows = smoothed(list(mapped(old_shadow, run, plates, others, holes)), *propagation.flows(QUARTER), SHADOW_KEEPS)
 
     def fill(place: int, tracked: TrackedFrame, own: Regions, plate: Plate, shadow: Array, hole: Array) -> Fill:

@@ -4,7 +4,7 @@ What is carried along the background's flow is each pixel's source, a frame and 
 pixel is resampled once, at the video's own resolution, however long ago it was seen.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -115,11 +115,22 @@ class Propagation:
             self._future.insert(0, self._carried(self._future[0], place, place + 1, self._on[place]))
         if carried:
             earlier = self._sources.add(carried.box, carried.colour, carried.known)
-        self._past = [self._updated(field_of(earlier, carried.confidence, carried.body) if carried else empty, 0)]
-        for place, (hole, its) in enumerate(zip(holes, people, strict=True)):
-            if place:
-                self._past.append(self._carried(self._past[-1], place, place - 1, self._back[place - 1]))
-            self._completed(place, grow(_halved(hole & run[place].inside), 2), its)
+        self._first = field_of(earlier, carried.confidence, carried.body) if carried else empty
+        self._past, self._holes, self._people = dict[int, Array](), holes, people
+
+    def _swept(self) -> Iterator[int]:
+        """Each place, as its sources in the past are settled."""
+        field = self._updated(self._first, 0)
+        for place, (hole, people) in enumerate(zip(self._holes, self._people, strict=True)):
+            self._past[place] = field = (
+                self._carried(field, place, place - 1, self._back[place - 1]) if place else field
+            )
+            self._completed(place, grow(_halved(hole & self._run[place].inside), 2), people)
+            yield place
+
+    def plates(self) -> list[Plate]:
+        """The sweep goes from frame to frame, so other cores finish the plates behind it."""
+        return list(mapped(self._finished, self._swept(), ahead=len(self._run)))
 
     def _positions(self, place: int, other: int, steps: Array, side: int = HALF) -> Array:
         """Where the pixels of one window, at this size, are in another's, given their steps in the frame."""
@@ -204,11 +215,11 @@ class Propagation:
         colour = cv2.blendLinear(*pair, resize(1 - weight, side), resize(weight, side))
         return Plate(box, colour, confidence, mix(first[..., BODY], second[..., BODY], later))
 
-    def plate(self, place: int) -> Plate:
+    def _finished(self, place: int) -> Plate:
         """With its gaps closed, and its sources' differences of exposure spread out as in Poisson blending."""
         later, confidence = self._choice(place)
         plate = self._plate(place, later, confidence)
-        field, side = np.where(later[..., None] > 0.5, self._future[place], self._past[place]), len(plate.colour)
+        field, side = np.where(later[..., None] > 0.5, self._future[place], self._past.pop(place)), len(plate.colour)
         own, steps, torn = self._sources.preview(field, plate.known, plate.box)[0], [], np.zeros((HALF, HALF), bool)
         for axis in (1, 0):
             # What each pixel's source would have given its neighbour, beside what that has.
