@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 import mvhoi
+from mvhoi.api.products import ProductFiles
 from mvhoi.core.types import Box
 from mvhoi.media.clip import Clip
 from mvhoi.media.photos import read_photo
 from mvhoi.scene.frame_mask import mask_in_frame
-from mvhoi.vision.crops import crop, recrop
+from mvhoi.vision.crops import crop, recrop, tight_on_white
 from mvhoi.vision.masks import grow
 
 COLUMNS, STRIP, TILE = 8, 6, 240
@@ -39,6 +40,13 @@ def photo_tile(path: Path, side: int = TILE) -> np.ndarray:
     photo = read_photo(path)
     white = (photo[..., :3] * (photo[..., 3:] / 255) + 255 - photo[..., 3:]).astype(np.uint8)
     return crop(white, Box.square((np.array(white.shape[1::-1]) - 1) / 2, max(white.shape[:2])), side, outside=255)
+
+
+def shown_photos(given: Path, product: mvhoi.Product) -> list[np.ndarray]:
+    """The user's photos, or drawings of a mesh."""
+    if (files := ProductFiles.of(given)).are_photos:
+        return list(map(photo_tile, files.paths))
+    return [tight_on_white(cutout, TILE)[..., :3] for cutout in product.cutouts]
 
 
 def _spread(track: mvhoi.Track) -> list[int]:

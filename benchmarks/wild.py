@@ -18,10 +18,9 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sheets import TILE, mask_sheet, photo_tile, review_sheet
+from sheets import mask_sheet, review_sheet, shown_photos
 
 import mvhoi
-from mvhoi.api.products import ProductFiles
 from mvhoi.core.types import Box
 from mvhoi.media.clip import Clip
 from mvhoi.media.writer import picture_writer
@@ -29,7 +28,7 @@ from mvhoi.models.perception.view import load_perception
 from mvhoi.models.segmentation.proposals import corners_of
 from mvhoi.scene.frame_mask import mask_in_frame
 from mvhoi.scene.tracking.prompts import Prompt
-from mvhoi.vision.crops import recrop, tight_on_white
+from mvhoi.vision.crops import recrop
 
 # Looked at only when a piece of work is finished, so that nothing is tuned to them.
 TEST_HALF = [
@@ -72,15 +71,17 @@ def selected_in_copy(frame: mvhoi.Frame, click: list[float]) -> np.ndarray:
         return selected(Clip.open(path).frame(0), click)
 
 
+def own_product(case: Path, facts: dict) -> Path:
+    return case.parents[2] / facts["product"] if "product" in facts else case / "product"
+
+
 def swap(case: Path, facts: dict, out: Path, widths: list[float]) -> dict[str, float]:
     video, began = case / "video.mp4", time.perf_counter()
     track = mvhoi.analyse_clip(video, click=facts["click"], at=facts["frame"])
     figures = {"seconds": time.perf_counter() - began, "seen": float(track.seen.mean())}
     Image.fromarray(mask_sheet(video, track)).save(out / f"{case.name}-masks.jpg", quality=92)
-    product = case.parents[2] / facts["product"] if "product" in facts else case / "product"
-    built, files = mvhoi.build_product(product), ProductFiles.of(product)
-    drawn = [tight_on_white(cutout, TILE)[..., :3] for cutout in built.cutouts]
-    photos = list(map(photo_tile, files.paths)) if files.are_photos else drawn
+    built = mvhoi.build_product(product := own_product(case, facts))
+    photos = shown_photos(product, built)
     as_wide = 2 * track.extent[0] * track.metres * built.extent[1] / built.extent[0]
     for name, height in ({f"{case.name}-{width}x": width * as_wide for width in widths} or {case.name: None}).items():
         mvhoi.swap(video, built, result := out / f"{name}.mp4", track=track, height=height, overwrite=True)
