@@ -13,9 +13,9 @@ from numba.core import caching
 import mvhoi
 from mvhoi.core import devices
 from mvhoi.core.kernels import kernel
-from mvhoi.models import graphs
-from mvhoi.models.graphs import sources
+from mvhoi.models.graphs import sources, store
 from mvhoi.models.graphs.part import Part
+from mvhoi.models.landmarks import LANDMARKS, SIDE
 
 HOST = """
 import ctypes, logging, os, sys, tempfile
@@ -33,19 +33,14 @@ import mvhoi
 from mvhoi.models.graphs.part import Part
 from mvhoi.models.sam import sam_folder
 from mvhoi.models.sam.parts import windowed_model
-mvhoi.swap, windowed_model(sam_folder()), Part(torch.nn.Linear(4, 4), (torch.ones(1, 4),), int8=True).translated()
+mvhoi.swap, windowed_model(sam_folder())
+Part(torch.nn.Sequential, (torch.nn.Linear(4, 4),), (torch.ones(1, 4),)).traced()
 assert state() == before
 """
 
 
-class Doubling(torch.nn.Module):
-    def forward(self, x):
-        return (2 * x,)
-
-
-def doubling(device):
-    (graph,) = graphs.load_graphs(["double"], lambda: {"double": Part(Doubling(), (torch.ones(2),))}, (), device)
-    return graph(np.ones(2, np.float32))[0].tolist()
+def joints(device):
+    return LANDMARKS.load(device)[0](np.full((SIDE, SIDE, 3), 99, np.uint8))[0]
 
 
 def test_the_library_leaves_its_hosts_malloc_environment_and_logging_alone():
@@ -59,11 +54,11 @@ def test_onnx_runtime_keeps_no_telemetry(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_a_gpu_that_cannot_run_a_kernel_is_passed_over_unless_it_was_asked_for(job, monkeypatch):
+def test_a_gpu_that_cannot_run_a_kernel_is_passed_over_unless_it_was_asked_for(monkeypatch):
     def no_kernel(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available\nFor debugging, ...")
 
-    monkeypatch.setattr(devices, "find_library", lambda _: "libcuda.so")
+    monkeypatch.setattr(devices, "_has_cuda_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", no_kernel)
     notes = []
@@ -73,30 +68,35 @@ def test_a_gpu_that_cannot_run_a_kernel_is_passed_over_unless_it_was_asked_for(j
         devices.pick_device("cuda")
 
 
+def test_a_gpu_without_its_extra_is_passed_over_unless_it_was_asked_for(monkeypatch):
+    monkeypatch.setattr(devices, "_has_cuda_driver", lambda: True)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    notes = []
+    assert devices.pick_device(None, notes.append) == "cpu"
+    assert notes == ["the CPU is used; to use the GPU, install mvhoi with `pip install '.[gpu]'`"]
+    with pytest.raises(mvhoi.InputError, match=r"'cuda' needs torch; .*\[gpu\]"):
+        devices.pick_device("cuda")
+
+
 @pytest.mark.parametrize("on_gpu", [lambda *_: 1 / 0, lambda *_: lambda _: 1 / 0, lambda *_: lambda x: [x * np.nan]])
-def test_a_network_that_fails_on_the_gpu_moves_to_the_cpu(tmp_path, monkeypatch, caplog, on_gpu):
-    monkeypatch.setattr(graphs, "cached_assets_path", lambda *_: tmp_path)
+def test_a_network_that_fails_on_the_gpu_moves_to_the_cpu(monkeypatch, caplog, on_gpu):
     monkeypatch.setattr(Part, "on", on_gpu)
     with caplog.at_level(logging.WARNING, "mvhoi"):
-        assert doubling("cuda") == [2, 2]
+        assert np.array_equal(joints("cuda"), joints("cpu"))
     assert "the CPU is used instead" in caplog.text
 
 
-def test_networks_and_kernels_run_where_nothing_can_be_cached(tmp_path, monkeypatch):
+def test_networks_and_kernels_run_where_nothing_can_be_cached(monkeypatch):
     def read_only(*_):
         raise PermissionError
 
-    monkeypatch.setattr(graphs, "cached_assets_path", read_only)
+    usual = joints("cpu")
+    monkeypatch.setattr(store, "cached_assets_path", read_only)
     monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", read_only)
-    assert doubling("cpu") == [2, 2]
+    assert np.array_equal(joints("cpu"), usual)
     assert kernel()(lambda x: x + 1)(1) == 2
 
 
-def test_a_graph_is_known_by_all_the_code_and_libraries_behind_it(monkeypatch):
-    entry = [sources.PACKAGE / "models/sam/parts.py"]
-    assert {"vit.py", "types.py", "encoder.py", "recall.py", "part.py"} <= {
-        it.name for it in sources.code_behind(entry)
-    }
-    before, version = graphs.graph_key(entry), graphs.version
-    monkeypatch.setattr(graphs, "version", lambda name: "99" if name == "transformers" else version(name))
-    assert graphs.graph_key(entry) != before
+def test_a_graph_that_is_traced_on_first_use_is_known_by_all_the_code_behind_it():
+    behind = sources.code_behind(sources.PACKAGE / "models/mdop/stepping.py")
+    assert {"vit.py", "types.py", "backbone.py", "part.py"} <= {it.name for it in behind}

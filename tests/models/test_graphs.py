@@ -1,10 +1,14 @@
 import numpy as np
+import onnx
+import pytest
 import torch
+from export_graphs import NETWORKS, weightless
 from helpers import iou
 from transformers.models.sam2_video.modeling_sam2_video import get_1d_sine_pe
 
 from mvhoi.core.types import WINDOW, Box
 from mvhoi.models import sam as sams
+from mvhoi.models.graphs import Network, graph_file
 from mvhoi.models.motion.loading import light_encoder
 from mvhoi.models.motion.runtime import load_reader
 from mvhoi.models.sam import BOTTOM_RIGHT, TOP_LEFT, Sam
@@ -14,6 +18,32 @@ from mvhoi.models.sam.recall import GRID, Recall
 from mvhoi.models.segmentation.proposals import corners_of
 from mvhoi.models.vit import IMAGENET_STATISTICS, standardised
 from mvhoi.vision.crops import crop, window_round
+
+
+def split(model):
+    """A graph without its own constants, and those. Another CPU may round the tables of sines in another way."""
+    tensors = [*model.graph.initializer, *(it.t for node in model.graph.node for it in node.attribute if it.t.raw_data)]
+    values = [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
+    for tensor in tensors:
+        tensor.ClearField("raw_data")
+    return model.SerializeToString(), values
+
+
+@pytest.mark.parametrize("network", NETWORKS, ids=lambda network: network.names[0])
+def test_the_shipped_graphs_are_current(network):
+    """If not, run `make graphs` with the releases of constraints.txt."""
+    for name, traced in weightless(network):
+        (graph, values), (its_graph, its_values) = split(onnx.load(graph_file(name))), split(traced)
+        assert hash(graph) == hash(its_graph), name  # Their difference would take long to print.
+        for value, its in zip(values, its_values, strict=True):
+            np.testing.assert_allclose(value, its, rtol=1e-5, atol=1e-4 * (value.size > 1), err_msg=name)
+
+
+def test_the_shipped_graphs_are_all_listed_and_hold_no_weights_and_no_paths():
+    files = set(graph_file("any").parent.iterdir())
+    assert files == {graph_file(name) for network in NETWORKS for name in network.names}
+    assert sum(file.stat().st_size for file in files) < 4e6
+    assert not any(b".py" in split(onnx.load(file))[0] for file in files)
 
 
 def test_the_rearranged_encoder_and_memory_equal_those_of_transformers():
@@ -40,7 +70,7 @@ def test_the_rearranged_encoder_and_memory_equal_those_of_transformers():
 
 
 def test_translated_sam_agrees_with_pytorchs_for_any_number_of_memories(sam, job, monkeypatch):
-    monkeypatch.setattr(sams, "load_graphs", lambda names, parts, *_: [part.on("cpu") for part in parts().values()])
+    monkeypatch.setattr(Network, "load", Network._on_gpu)
     first, later = job.scene.shot(0), job.scene.shot(6)
     box = window_round(first.product, Box(0, 0, *job.scene.size))
     mask, masks = crop(first.product.astype(np.float32), box, WINDOW) > 0.5, []

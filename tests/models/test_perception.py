@@ -6,11 +6,12 @@ from transformers import Dinov2Model
 from mvhoi.core.types import WINDOW, Box, Label
 from mvhoi.data.studio.stills import make_still
 from mvhoi.models.landmarks import crop_round, load_landmarks
-from mvhoi.models.perception.dino import load_dino
+from mvhoi.models.perception.dino import dino_from
 from mvhoi.models.perception.percept import JOINTS, VOTE_GAIN, Percept
 from mvhoi.models.perception.view import load_perception
 from mvhoi.models.vit import IMAGENET_STATISTICS, standardised
-from mvhoi.models.weights import dino_folder
+from mvhoi.models.weights import dino_folder, dino_weights
+from mvhoi.models.weights.tensors import read_tensors
 from mvhoi.vision.image import pixel_grid
 from mvhoi.vision.rotations import along_rays
 
@@ -54,9 +55,8 @@ def test_votes_that_agree_give_two_hands_their_own_joints():
 def test_our_dinov2_is_the_public_one():
     pictures = torch.from_numpy(make_still(0, 224).picture).permute(2, 0, 1)[None] / 255
     public = Dinov2Model.from_pretrained(dino_folder())(standardised(pictures, *IMAGENET_STATISTICS)).last_hidden_state
-    torch.testing.assert_close(
-        load_dino(dino_folder())(pictures)[:, -384:].flatten(2).mT, public[:, 1:], atol=0.01, rtol=0
-    )
+    ours = dino_from(read_tensors(dino_weights()))(pictures)
+    torch.testing.assert_close(ours[:, -384:].flatten(2).mT, public[:, 1:], atol=0.01, rtol=0)
 
 
 def test_the_landmark_network_finds_the_joints_of_open_hands():

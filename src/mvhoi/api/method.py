@@ -63,8 +63,9 @@ class Choice:
     def _load_prior(self, device: str) -> tuple[Prior, Source | MotionReader | None]:
         if self.prior not in MDOP_PRIORS:
             return RigidPrior() if isinstance(self.prior, str) else self.prior, self.motion_encoder
-        from mvhoi.models.mdop.checkpoints import load_networks
-        from mvhoi.priors.mdop.prior import MdopPrior
+        with needing_extra("mdop"):
+            from mvhoi.models.mdop.checkpoints import load_networks
+            from mvhoi.priors.mdop.prior import MdopPrior
 
         networks = load_networks(device, self.mdop, self.motion_encoder)
         return MdopPrior(networks, combined=self.prior == "combined", free=self.prior == "free"), networks.pose_reader

@@ -17,10 +17,14 @@ def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
+def how_to_install(extra: str) -> str:
+    return f"install mvhoi with `pip install '.[{extra}]'`"
+
+
 @contextmanager
 def needing_extra(name: str) -> Iterator[None]:
     """Round the import of a part that a plain install cannot run."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MvhoiError(f"this needs {error.name}; install mvhoi with `pip install '.[{name}]'`") from error
+        raise MvhoiError(f"this needs {error.name}; {how_to_install(name)}") from error

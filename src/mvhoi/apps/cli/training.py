@@ -21,7 +21,8 @@ def anchors(
     quiet: Quiet = False,
 ) -> None:
     """Run the first stage alone: each case's object, on white, follows its driving clip."""
-    from mvhoi.api.anchors import write_anchors
+    with needing_extra("mdop"):
+        from mvhoi.api.anchors import write_anchors
 
     networks = {"device": device, "mdop": mdop, "motion_encoder": motion_encoder}
     for path in write_anchors(table, output, prior=prior, overwrite=overwrite, progress=not quiet, **networks):

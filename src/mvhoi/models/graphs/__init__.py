@@ -1,62 +1,29 @@
 """Networks as functions from arrays to arrays: by PyTorch on a GPU, and by ONNX Runtime on a CPU.
 
-A network is translated once and kept in the cache, so that later runs import neither PyTorch nor transformers.
+The default swap's graphs ship without their weights, so on a CPU it needs neither PyTorch nor transformers.
 """
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
-from filelock import FileLock
-from huggingface_hub import cached_assets_path
 
-from mvhoi.core.errors import InputError, MvhoiError, first_line
+from mvhoi.core.errors import MvhoiError, first_line
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Array
-from mvhoi.media.files import whole_file
-from mvhoi.media.identity import cache_key, weights_digest
-from mvhoi.models.graphs.runtime import Graph, session
-from mvhoi.models.graphs.sources import code_behind
+from mvhoi.media.identity import content_digest
+from mvhoi.models.graphs.runtime import Graph
+from mvhoi.models.graphs.store import stored_graph
 
 if TYPE_CHECKING:
     from mvhoi.models.graphs.part import Part
 
-LIBRARIES = "onnx", "onnxruntime", "torch", "transformers"  # Another release of any may give another graph.
-_BUILDING = Lock()  # PyTorch's exporter and transformers' loader both keep their state in globals.
-Parts = Callable[[], Mapping[str, "Part"]]
-
-
-def graph_key(sources: Sequence[Path]) -> str:
-    """It changes with a network's weights, its code and the libraries that translate it."""
-    weights = [weights_digest(path) for path in sources if path.suffix != ".py"]
-    code = code_behind([path for path in sources if path.suffix == ".py"])
-    return cache_key(code, weights, [*map(version, LIBRARIES)])
-
-
-def _on_cpu(names: Sequence[str], parts: Parts, sources: Sequence[Path], small: Sequence[str]) -> list[Graph]:
-    single_thread, paths = [name in small for name in names], list[Path]()
-    with ExitStack() as stack:
-        with suppress(OSError, ValueError):  # With a cache that cannot be written, each run translates anew.
-            folder = cached_assets_path("mvhoi", "graphs", graph_key(sources))
-            paths = [folder / f"{name}.onnx" for name in names]
-            stack.enter_context(FileLock(folder / "lock"))
-        if paths:
-            with suppress(Exception):  # They are missing or damaged, which the runtime tells with errors of many kinds.
-                return list(mapped(session, paths, single_thread))
-        with _BUILDING:
-            built = parts()
-            models = [built[name].translated() for name in names]
-        with suppress(OSError, InputError):
-            for path, model in zip(paths, models, strict=False):
-                with whole_file(path, overwrite=True) as file:
-                    file.write_bytes(model)
-    return list(mapped(session, models, single_thread))
+_LOADING = Lock()  # transformers' loader keeps its state in globals.
 
 
 class _OnGpu:
@@ -86,21 +53,36 @@ class _OnGpu:
         return graph(*inputs)
 
 
-def load_graphs(
-    names: Sequence[str], parts: Parts, sources: Sequence[Path], device: str, small: Sequence[str] = ()
-) -> list[Graph]:
-    """The named parts of a network. `sources` are its weights, and the module that builds it.
+def graph_file(name: str) -> Path:
+    """What `make graphs` writes for a part."""
+    return Path(__file__).with_name("weightless") / f"{name}.onnx"
 
-    The `small` parts keep to their caller's thread, as it is faster to run several of them at once.
-    """
-    on_cpu = partial(_on_cpu, names, parts, sources, small)
-    if device == "cpu":
-        return on_cpu()
 
-    def on_gpu() -> list[Graph]:
-        with _BUILDING:
-            built = parts()
-        return [built[name].on(device) for name in names]
+@dataclass(frozen=True)
+class Network:
+    """One whose graphs ship. `tools/export_graphs.py` lists them."""
 
-    network = _OnGpu(on_gpu, on_cpu)
-    return [partial(network.run, place) for place in range(len(names))]
+    names: Sequence[str]  # of its parts
+    weights: Callable[[], Sequence[Path]]  # safetensors files, which this may have to download
+    parts: Callable[..., Mapping[str, "Part"]]  # its definition in PyTorch, from those files
+    small: Sequence[str] = ()  # Parts that keep to their caller's thread, as it is faster to run several at once.
+
+    def _on_cpu(self) -> list[Graph]:
+        weights = self.weights()
+
+        def load(name: str) -> Graph:
+            file = graph_file(name)
+            return stored_graph(name, content_digest(file), file.read_bytes, weights, name in self.small)
+
+        return list(mapped(load, self.names))
+
+    def _on_gpu(self, device: str) -> list[Graph]:
+        with _LOADING:
+            parts = self.parts(*self.weights())
+            return [parts[name].on(device) for name in self.names]
+
+    def load(self, device: str) -> list[Graph]:
+        if device == "cpu":
+            return self._on_cpu()
+        network = _OnGpu(partial(self._on_gpu, device), self._on_cpu)
+        return [partial(network.run, place) for place in range(len(self.names))]

@@ -1,6 +1,7 @@
 """ONNX Runtime, without its telemetry."""
 
 import os
+import platform
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,22 +17,36 @@ os.environ.update({} if _hosts_own is None else {"ORT_DISABLE_TELEMETRY": _hosts
 onnxruntime.disable_telemetry_events()  # For a host that had loaded it already.
 
 Graph = Callable[..., list[Array]]
+BUILD = onnxruntime.__version__, platform.machine()  # Another may optimise a graph in another way.
 ERRORS_ONLY = 3  # A log severity
+LEVELS = onnxruntime.GraphOptimizationLevel
 
 
-def session(model: Path | bytes, single_thread: bool) -> Graph:
+def _options(level: onnxruntime.GraphOptimizationLevel, thread_count: int) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1 if single_thread else threads(), ERRORS_ONLY
+    options.graph_optimization_level, options.log_severity_level = level, ERRORS_ONLY
+    options.intra_op_num_threads = thread_count
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # Each network would keep its own peak for good.
     # A waiting thread would take its core from the work that goes on beside the network.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
+def session(model: Path, single_thread: bool) -> Graph:
+    options = _options(LEVELS.ORT_ENABLE_ALL, 1 if single_thread else threads())
     loaded = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     names = [one.name for one in loaded.get_inputs()]
     return lambda *inputs: loaded.run(None, dict(zip(names, inputs, strict=True)))
 
 
-def fold_constants(source: Path, target: Path) -> None:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath, options.log_severity_level = str(target), ERRORS_ONLY
-    onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+def run_once(model: bytes, inputs: dict[str, Array]) -> list[Array]:
+    options = _options(LEVELS.ORT_DISABLE_ALL, 1)
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]).run(None, inputs)
+
+
+def save_optimised(model: bytes, path: Path) -> None:
+    """Short of the layouts that suit only this CPU, since machines may share a cache."""
+    options = _options(LEVELS.ORT_ENABLE_EXTENDED, 1)
+    options.optimized_model_filepath = str(path)
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

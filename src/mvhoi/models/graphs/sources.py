@@ -1,7 +1,6 @@
 """The code that defines a network, found without importing it."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[2]
@@ -13,9 +12,9 @@ def _file_of(parts: list[str]) -> Path | None:
     return next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
 
 
-def code_behind(files: Iterable[Path]) -> list[Path]:
-    """Some of our modules, those that they import at their top however indirectly, and this package's own."""
-    found, waiting = set(Path(__file__).parent.glob("*.py")), list(files)
+def code_behind(module_file: Path) -> list[Path]:
+    """One of our modules, and those that it imports at its top, however indirectly."""
+    found, waiting = set[Path](), [module_file]
     while waiting:
         if (file := waiting.pop()) not in found:
             found.add(file)

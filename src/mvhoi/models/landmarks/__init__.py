@@ -9,7 +9,7 @@ import numpy as np
 
 from mvhoi.core.parallel import loaded_once
 from mvhoi.core.types import Array
-from mvhoi.models.graphs import load_graphs
+from mvhoi.models.graphs import Network
 from mvhoi.models.weights import LANDMARKS_FILE, SHIPPED
 
 if TYPE_CHECKING:
@@ -36,15 +36,18 @@ def crop_round(joints: Array) -> Array:
     return np.c_[axes.T * side / SIDE, (middle - side / 2) @ axes]
 
 
+def _parts(weights: Path) -> dict[str, "Part"]:
+    from mvhoi.models.landmarks.network import landmark_parts
+
+    return landmark_parts(weights)
+
+
+LANDMARKS = Network(["landmarks"], lambda: [SHIPPED / LANDMARKS_FILE], _parts, small=["landmarks"])
+
+
 class LandmarkReader:
     def __init__(self, device: str) -> None:
-        def parts() -> dict[str, "Part"]:
-            from mvhoi.models.landmarks.network import landmark_parts
-
-            return landmark_parts()
-
-        sources = SHIPPED / LANDMARKS_FILE, Path(__file__).with_name("network.py")
-        (self._graph,) = load_graphs(["landmarks"], parts, sources, device, ["landmarks"])
+        (self._graph,) = LANDMARKS.load(device)
 
     def read(self, picture: Array, crop: Array) -> Landmarks:
         patch = cv2.warpAffine(picture, crop, (SIDE, SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)

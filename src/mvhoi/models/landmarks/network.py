@@ -1,12 +1,13 @@
 """MediaPipe's hand landmark network, a MobileNet. `tools/convert_landmarks.py` made its weights."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from mvhoi.models.graphs.part import Part
 from mvhoi.models.landmarks import SIDE
-from mvhoi.models.weights import LANDMARKS_FILE, SHIPPED
 from mvhoi.models.weights.tensors import load_whole, read_tensors
 
 # Inverted residual blocks: the widths inside and after, the kernel and the stride.
@@ -47,7 +48,7 @@ class LandmarkNetwork(nn.Module):
         return joints, shape, self.presence(x).sigmoid(), self.right(x).sigmoid()
 
 
-def landmark_parts() -> dict[str, Part]:
-    network = LandmarkNetwork()
-    load_whole(network, read_tensors(SHIPPED / LANDMARKS_FILE), SHIPPED / LANDMARKS_FILE)
-    return {"landmarks": Part(network.eval().requires_grad_(False), (torch.zeros(SIDE, SIDE, 3, dtype=torch.uint8),))}
+def landmark_parts(weights: Path) -> dict[str, Part]:
+    network, picture = LandmarkNetwork().eval(), torch.zeros(SIDE, SIDE, 3, dtype=torch.uint8)
+    load_whole(network, read_tensors(weights), weights)
+    return {"landmarks": Part(nn.Sequential, (network.requires_grad_(False),), (picture,))}

@@ -19,7 +19,7 @@ from mvhoi.models.motion.light import MotionEncoder
 from mvhoi.models.motion.loading import Encoder, encoder_from, load_encoder
 from mvhoi.models.motion.reader import MotionReader
 from mvhoi.models.motion.runtime import load_reader
-from mvhoi.models.perception.dino import load_dino
+from mvhoi.models.perception.dino import in_our_layout
 from mvhoi.models.weights import MDOP_FILE, MOTION_FILE, PICKLED, SHIPPED, Source, find_weights
 from mvhoi.models.weights.tensors import load_whole, read_tensors, save_halved, within
 
@@ -129,9 +129,9 @@ def load_networks(device: str, mdop: Source | None = None, encoder: Source | Non
     return Networks(model.to(device), motion.to(device), mdop is None and encoder is None)
 
 
-def _dinov2_backbone(mdop: Mdop, path: Path) -> dict[str, Tensor]:
+def _dinov2_backbone(mdop: Mdop, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """It has no camera tokens and no norms on queries and keys, so those stay as they began."""
-    theirs = load_dino(path.parent).state_dict()
+    theirs = in_our_layout(tensors)
     # Its first position already holds the class token.
     ours = {"pos_embed": theirs.pop("position"), "cls_token": torch.zeros_like(mdop.backbone.cls_token)}
     ours |= {name.replace("patches.", "patch_embed.proj."): value for name, value in theirs.items()}
@@ -142,7 +142,7 @@ def start_from_backbone(mdop: Mdop, source: Source) -> None:
     """Take DINOv2 small, or Depth Anything 3's backbone and, for the authors' head, all but its head's last layer."""
     path = find_weights(source, USUAL_FILES)
     tensors, cells = read_tensors(path), mdop.config.learnt_cells
-    backbone = _dinov2_backbone(mdop, path) if DINOV2_KEY in tensors else within(tensors, BACKBONE)
+    backbone = _dinov2_backbone(mdop, tensors) if DINOV2_KEY in tensors else within(tensors, BACKBONE)
     positions = backbone.get("pos_embed", torch.empty(0))
     if positions.ndim == 3 and cells != (theirs := math.isqrt(positions.shape[1] - 1)):
         first, grid = positions.float().tensor_split([1], 1)

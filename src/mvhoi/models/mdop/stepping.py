@@ -1,14 +1,17 @@
 """MDOP's step from arrays to arrays, in int8 where the shipped weights run on a CPU."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from mvhoi.core.types import LATENT
-from mvhoi.models.graphs import Graph, load_graphs
+from mvhoi.media.identity import cache_key, weights_digest
+from mvhoi.models.graphs import Graph
 from mvhoi.models.graphs.part import Part
+from mvhoi.models.graphs.sources import code_behind
+from mvhoi.models.graphs.store import stored_graph
 from mvhoi.models.mdop.checkpoints import Networks
 from mvhoi.models.mdop.model import Mdop, References
 from mvhoi.models.weights import MDOP_FILE, SHIPPED
@@ -27,13 +30,15 @@ class _Step(nn.Module):
 
 def _part(mdop: Mdop, count: int, shape: torch.Size) -> Part:
     example = torch.zeros(1, 3, mdop.config.side, mdop.config.side), torch.zeros(shape), torch.zeros(1, LATENT)
-    return Part(_Step(mdop, count), example, int8=True)
+    return Part(partial(_Step, count=count), (mdop,), example, int8=True)
 
 
 @lru_cache(2)
 def _translated(mdop: Mdop, count: int, shape: torch.Size) -> Graph:
-    name, sources = f"step-{count}-{shape[1]}", (SHIPPED / MDOP_FILE, Path(__file__))
-    return load_graphs([name], lambda: {name: _part(mdop, count, shape)}, sources, "cpu")[0]
+    """Its graph depends on the number of photos, so it is traced here and does not ship."""
+    facts = weights_digest(SHIPPED / MDOP_FILE), str(torch.__version__), count, tuple(shape)
+    key = cache_key(code_behind(Path(__file__)), *facts)
+    return stored_graph("step", key, lambda: _part(mdop, count, shape).traced().SerializeToString())
 
 
 def step_for(networks: Networks, references: References) -> Graph:

@@ -104,8 +104,8 @@ class MotionEncoder(nn.Module):
     def parts(self) -> dict[str, Part]:
         features = torch.zeros(2, 65, CELLS, CELLS)
         return {
-            "see": Part(_See(self), (torch.zeros(2, 4, SIZE, SIZE),), growing=1),
-            "compare": Part(_Compare(self), (features, features.clone()), growing=2),
+            "see": Part(_See, (self,), (torch.zeros(2, 4, SIZE, SIZE),), growing=1),
+            "compare": Part(_Compare, (self,), (features, features.clone()), growing=2),
         }
 
     def reader(self) -> MotionReader:

@@ -1,6 +1,7 @@
 """DINOv2, which knows what things are where SAM knows only where they end, with low-rank adapters (LoRA)."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from operator import attrgetter
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch.nn import functional
 
 from mvhoi.models.perception.percept import DINO_SIDE
 from mvhoi.models.vit import IMAGENET_STATISTICS, PATCH, Block, Dense, standardised
-from mvhoi.models.weights.tensors import load_whole, read_tensors, within
+from mvhoi.models.weights.tensors import within
 
 WIDTH, DEPTH, RANK = 384, 12, 32
 TAPS = 7, 11  # The blocks whose tokens are read.
@@ -37,12 +38,20 @@ class Dino(nn.Module):
         return torch.cat(taps, 2).transpose(1, 2).unflatten(2, (CELLS, CELLS))
 
 
-def load_dino(folder: Path) -> Dino:
-    """From the hub's `facebook/dinov2-small`."""
-    theirs = read_tensors(path := folder / "model.safetensors")
-    first, grid = theirs["embeddings.position_embeddings"].float().tensor_split([1], 1)
-    grid = grid.mT.unflatten(2, (37, 37))
-    grid = functional.interpolate(grid, CELLS, mode="bicubic").flatten(2).mT
+def _given(dino: Dino, weights: Mapping[str, Tensor]) -> Dino:
+    """They become buffers, since a trace loses sight of what becomes a parameter."""
+    for name, value in weights.items():
+        owner, _, field = name.rpartition(".")
+        delattr(layer := dino.get_submodule(owner), field)
+        layer.register_buffer(field, value)
+    return dino
+
+
+def in_our_layout(theirs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """`Dino`'s tensors, from those of the hub's `facebook/dinov2-small`."""
+    positions = theirs["embeddings.position_embeddings"].float()
+    first, grid = positions[:, :1], positions[:, 1:].transpose(1, 2).unflatten(2, (37, 37))
+    grid = functional.interpolate(grid, CELLS, mode="bicubic").flatten(2).transpose(1, 2)
     ours = {"position": torch.cat([first + theirs["embeddings.cls_token"], grid], 1)}
     for its, own in ("embeddings.patch_embeddings.projection.", "patches."), ("layernorm.", "norm."):
         ours |= {own + name: value for name, value in within(theirs, its).items()}
@@ -55,10 +64,13 @@ def load_dino(folder: Path) -> Dino:
             for its, own in OUR_NAMES.items():
                 name = name.replace(its, own)
             ours["blocks." + name] = value
+    return ours
+
+
+def dino_from(theirs: Mapping[str, Tensor]) -> Dino:
     with torch.device("meta"):
         dino = Dino()
-    load_whole(dino, ours, path)
-    return dino.eval().requires_grad_(False)
+    return _given(dino, in_our_layout(theirs)).eval()
 
 
 class Adapters(nn.Module):
@@ -78,4 +90,9 @@ class Adapters(nn.Module):
             for layer, down, up in zip(ADAPTED, self.down, self.up, strict=True)
             for place, change in enumerate((0.05 * up @ down).unbind())
         }
-        return {name: dino.get_parameter(name) + change for name, change in changes.items()}
+        return {name: attrgetter(name)(dino) + change for name, change in changes.items()}
+
+
+def adapted_dino(theirs: Mapping[str, Tensor], adapters: Adapters) -> Dino:
+    dino = dino_from(theirs)
+    return _given(dino, adapters.merged(dino))

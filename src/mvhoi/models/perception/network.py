@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mvhoi.core.errors import InputError
 from mvhoi.core.types import WINDOW, Label
 from mvhoi.models.graphs.part import Part
-from mvhoi.models.perception.dino import CELLS, TAPS, WIDTH, Adapters, Dino, load_dino
+from mvhoi.models.perception.dino import CELLS, TAPS, WIDTH, Adapters, adapted_dino
 from mvhoi.models.perception.percept import BOX_PARTS, DINO_SIDE, JOINTS
 from mvhoi.models.perception.trunk import SAM_CHANNELS, Trunk, convolution, silent
 from mvhoi.models.weights import PERCEPTION_FILE, Source, find_weights
@@ -59,9 +59,9 @@ def unit_range(picture: Tensor) -> Tensor:
 
 
 class _Describe(nn.Module):
-    def __init__(self, dino: nn.Module) -> None:
+    def __init__(self, public: Mapping[str, Tensor], adapters: Adapters) -> None:
         super().__init__()
-        self.dino = dino
+        self.dino = adapted_dino(public, adapters)
 
     def forward(self, picture: Tensor) -> tuple[Tensor]:
         return (self.dino(unit_range(picture)),)
@@ -77,24 +77,18 @@ class _Perceive(nn.Module):
         return classes.softmax(0), surface, votes, spreads.exp(), amodal.sigmoid(), box
 
 
-def adapted_dino(head: PerceptionHead, folder: Path) -> Dino:
-    dino = load_dino(folder)
-    dino.load_state_dict(head.adapters.merged(dino), strict=False)
-    return dino
-
-
 def blank_features() -> list[Tensor]:
     """SAM's three and DINOv2's, to trace a head with."""
     shapes = zip((*SAM_CHANNELS, len(TAPS) * WIDTH), (WINDOW // 4, WINDOW // 8, WINDOW // 16, CELLS), strict=True)
     return [torch.zeros(1, channels, side, side) for channels, side in shapes]
 
 
-def perception_parts(source: Source, dino_folder: Path) -> dict[str, Part]:
+def perception_parts(source: Source, dino: Path) -> dict[str, Part]:
     head = load_head(source)
     half, small = (torch.zeros(side, side, 3, dtype=torch.uint8) for side in (WINDOW // 2, DINO_SIDE))
     return {
-        "describe": Part(_Describe(adapted_dino(head, dino_folder)), (small,), int8=True),
-        "perceive": Part(_Perceive(head), (half, *blank_features())),
+        "describe": Part(_Describe, (read_tensors(dino), head.adapters), (small,), int8=True),
+        "perceive": Part(_Perceive, (head,), (half, *blank_features())),
     }
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Protocol
 
 from mvhoi.core.parallel import loaded_once
 from mvhoi.core.types import WINDOW, Array, Box
-from mvhoi.models.graphs import load_graphs
+from mvhoi.models.graphs import Network
 from mvhoi.models.perception.percept import DINO_SIDE, Percept
 from mvhoi.models.sam import Features, load_sam
-from mvhoi.models.weights import PERCEPTION_FILE, SHIPPED, dino_folder
+from mvhoi.models.weights import PERCEPTION_FILE, SHIPPED, dino_weights
 from mvhoi.vision.crops import inside_picture
 from mvhoi.vision.image import resize
 
@@ -35,16 +35,19 @@ class View:
     percept: Percept
 
 
+def _parts(head: Path, dino: Path) -> dict[str, "Part"]:
+    from mvhoi.models.perception.network import perception_parts
+
+    return perception_parts(head, dino)
+
+
+PERCEPTION = Network(["describe", "perceive"], lambda: [SHIPPED / PERCEPTION_FILE, dino_weights()], _parts)
+
+
 class Perception:
     def __init__(self, device: str) -> None:
-        def parts() -> dict[str, "Part"]:
-            from mvhoi.models.perception.network import perception_parts
-
-            return perception_parts(SHIPPED, dino_folder())
-
         self.sam = load_sam(device)
-        sources = SHIPPED / PERCEPTION_FILE, dino_folder() / "model.safetensors", Path(__file__).with_name("network.py")
-        self._describe, self._perceive = load_graphs(["describe", "perceive"], parts, sources, device)
+        self._describe, self._perceive = PERCEPTION.load(device)
 
     def describe(self, picture: Array) -> Array:
         """DINOv2's features of a square picture."""

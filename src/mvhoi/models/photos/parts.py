@@ -59,12 +59,12 @@ def _blank(side: int, channels: int = 3) -> Tensor:
 
 
 def _matte_part(weights: Path) -> Part:
-    return Part(_Matte(load_network("matte", weights)), (_blank(WINDOW), *blank_features()))
+    return Part(_Matte, (load_network("matte", weights),), (_blank(WINDOW), *blank_features()))
 
 
 def _form_part(weights: Path) -> Part:
     example = _blank(2 * NORMALS, 4), blank_features()[-1], torch.zeros(1, 1, 1, 1)
-    return Part(_Form(load_network("form", weights)), example)
+    return Part(_Form, (load_network("form", weights),), example)
 
 
 def _kind_part(weights: Path) -> Part:
@@ -74,7 +74,7 @@ def _kind_part(weights: Path) -> Part:
         network = ViTForImageClassification.from_pretrained(
             weights.parent, attn_implementation="eager", **NO_FETCHED_CODE
         )
-    return Part(_Kind(network.requires_grad_(False)), (_blank(network.config.image_size),), int8=True)
+    return Part(_Kind, (network.requires_grad_(False),), (_blank(network.config.image_size),), int8=True)
 
 
 PARTS = {"matte": _matte_part, "form": _form_part, "kind": _kind_part}

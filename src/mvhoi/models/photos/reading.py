@@ -1,5 +1,6 @@
 """The photo networks on arrays. Each is loaded when it is first needed."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import numpy as np
 
 from mvhoi.core.parallel import loaded_once
 from mvhoi.core.types import Array, Cutout
-from mvhoi.models.graphs import Graph, load_graphs
+from mvhoi.models.graphs import Graph, Network
 from mvhoi.models.perception.percept import DINO_SIDE
 from mvhoi.models.perception.view import load_perception
 from mvhoi.models.photos.impression import NORMALS, Impression
@@ -23,21 +24,25 @@ BEYOND = 128  # The grey of what a window holds outside its photo.
 CLASSIFIER, CLASSIFIER_SIDE = "google/vit-base-patch16-224", 224
 
 
-def _graph(name: str, device: str) -> Graph:
-    if name == "kind":
-        weights = hub_folder(CLASSIFIER, ("config.json", "model.safetensors")) / "model.safetensors"
-    else:
-        weights = SHIPPED / {"matte": MATTE_FILE, "form": FORM_FILE}[name]
-
-    def parts() -> dict[str, "Part"]:
+def _network(name: str, weights: Callable[[], Path]) -> Network:
+    def parts(file: Path) -> dict[str, "Part"]:
         from mvhoi.models.photos.parts import PARTS
 
-        return {name: PARTS[name](weights)}
+        return {name: PARTS[name](file)}
 
-    return load_graphs([name], parts, (weights, Path(__file__).with_name("parts.py")), device)[0]
+    return Network([name], lambda: [weights()], parts)
 
 
-_matte, _form, _kind = (loaded_once(partial(_graph, name)) for name in ("matte", "form", "kind"))
+def _graph(network: Network, device: str) -> Graph:
+    return network.load(device)[0]
+
+
+PHOTO_NETWORKS = (
+    _network("matte", lambda: SHIPPED / MATTE_FILE),
+    _network("form", lambda: SHIPPED / FORM_FILE),
+    _network("kind", lambda: hub_folder(CLASSIFIER, ("config.json", "model.safetensors")) / "model.safetensors"),
+)
+_matte, _form, _kind = (loaded_once(partial(_graph, network)) for network in PHOTO_NETWORKS)
 
 
 def matte_logits(window: Array, device: str) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from mvhoi.core.parallel import loaded_once
 from mvhoi.core.types import WINDOW, Array
-from mvhoi.models.graphs import load_graphs
+from mvhoi.models.graphs import Network
 from mvhoi.models.weights import hub_folder
 from mvhoi.vision.image import resize
 from mvhoi.vision.masks import grow
@@ -67,18 +67,20 @@ def sam_folder() -> Path:
     return hub_folder(MODEL, ("config.json", "model.safetensors"))
 
 
+def _parts(weights: Path) -> dict[str, "Part"]:
+    from mvhoi.models.sam.parts import sam_parts
+
+    return sam_parts(weights.parent)
+
+
+SAM = Network(
+    ("encode", "decode", "recall", "remember"), lambda: [sam_folder() / "model.safetensors"], _parts, small=["decode"]
+)
+
+
 class Sam:
     def __init__(self, device: str) -> None:
-        folder = sam_folder()
-
-        def parts() -> dict[str, "Part"]:
-            from mvhoi.models.sam.parts import sam_parts
-
-            return sam_parts(folder)
-
-        sources = folder / "model.safetensors", folder / "config.json", Path(__file__).with_name("parts.py")
-        graphs = load_graphs(("encode", "decode", "recall", "remember"), parts, sources, device, ["decode"])
-        self._encode, self._decode, self._recall, self._remember = graphs
+        self._encode, self._decode, self._recall, self._remember = SAM.load(device)
 
     def encode(self, window: Array) -> Features:
         return self._encode(window)

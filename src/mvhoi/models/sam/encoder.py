@@ -8,11 +8,18 @@ from torch.nn import functional
 from mvhoi.core.types import WINDOW
 from mvhoi.models.vit import IMAGENET_STATISTICS, standardised
 
+POSITION_TILE = 8  # Cells along a side of the learnt pattern that every window shares.
 
-def linear(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
-    layer = nn.Linear(weight.shape[1], len(weight), bias=bias is not None)
-    layer.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
-    return layer.requires_grad_(False)
+
+class Linear(nn.Module):
+    """A layer of derived weights. They are buffers, since a trace loses sight of what becomes a parameter."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Buffer(weight), None if bias is None else nn.Buffer(bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.linear(x, self.weight, self.bias)
 
 
 def _halved(cells: Tensor) -> Tensor:
@@ -31,9 +38,9 @@ class _Block(nn.Module):
             each.chunk(3) for each in (block.attn.qkv.weight, block.attn.qkv.bias)
         )
         # A bias that every key or value has can be left out or added later, which leaves the padding's at zero.
-        self.query = linear(query * block.attn.scale, query_bias * block.attn.scale)
-        self.key, self.value = linear(key), linear(value)
-        self.out = linear(block.attn.proj.weight, block.attn.proj(value_bias))
+        self.query = Linear(query * block.attn.scale, query_bias * block.attn.scale)
+        self.key, self.value = Linear(key), Linear(value)
+        self.out = Linear(block.attn.proj.weight, block.attn.proj(value_bias))
 
     def _windows(self, cells: Tensor, shrink: int = 1) -> Tensor:
         """(windows, heads, cells of one, C / heads)"""
@@ -55,12 +62,18 @@ class _Block(nn.Module):
         return cells + self.block.mlp(self.block.layer_norm2(cells))
 
 
-def _pointwise(*convolutions: Any) -> nn.Linear:
+def _pointwise(*convolutions: Any) -> Linear:
     """Pointwise convolutions in a row, as one layer."""
     weight, bias = convolutions[0].weight.flatten(1), convolutions[0].bias
     for later in convolutions[1:]:
         weight, bias = later.weight.flatten(1) @ weight, later.weight.flatten(1) @ bias + later.bias
-    return linear(weight, bias)
+    return Linear(weight, bias)
+
+
+def _position(backbone: Any, side: int) -> Tensor:
+    """(side, side, C), as `_get_pos_embed` gives it. That method's trace has branches."""
+    smooth, tiles = functional.interpolate(backbone.pos_embed, side, mode="bicubic"), side // POSITION_TILE
+    return (smooth + backbone.pos_embed_window.repeat(1, 1, tiles, tiles))[0].permute(1, 2, 0)
 
 
 class Encode(nn.Module):
@@ -68,7 +81,7 @@ class Encode(nn.Module):
         super().__init__()
         backbone, neck, decoder = model.vision_encoder.backbone, model.vision_encoder.neck, model.mask_decoder
         side, self.blocks, self._ends = WINDOW // 4, nn.ModuleList(), backbone.stage_ends
-        self.patches, self.position = backbone.patch_embed, nn.Buffer(backbone._get_pos_embed((side, side))[0])
+        self.patches, self.position = backbone.patch_embed, nn.Buffer(_position(backbone, side))
         for block in backbone.blocks:
             self.blocks.append(_Block(block, side))
             side //= 2 if block.query_stride else 1

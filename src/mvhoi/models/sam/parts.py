@@ -71,11 +71,11 @@ def sam_parts(folder: Path) -> dict[str, Part]:
     )
     numbers = torch.ones(3, dtype=torch.int64)
     asking, kept = ((torch.zeros(3, depth), numbers, torch.zeros(3)) for depth in (256, DEPTH))
+    window, prompt = torch.zeros(WINDOW, WINDOW, 3, dtype=torch.uint8), (torch.ones(1), torch.zeros(3, 2), numbers)
+    memories = *kept, numbers, torch.zeros(2, 256), torch.ones(2)
     return {
-        "encode": Part(Encode(model), (torch.zeros(WINDOW, WINDOW, 3, dtype=torch.uint8),), int8=True),
-        "decode": Part(Decode(model), (fine, middle, coarse, torch.ones(1), torch.zeros(3, 2), numbers), growing=2),
-        "recall": Part(
-            Recall(model), (*asking, *kept, numbers, torch.zeros(2, 256), torch.ones(2)), growing=9, int8=True
-        ),
-        "remember": Part(Remember(model), (coarse, torch.zeros(WINDOW, WINDOW)), int8=True),
+        "encode": Part(Encode, (model,), (window,), int8=True),
+        "decode": Part(Decode, (model,), (fine, middle, coarse, *prompt), growing=2),
+        "recall": Part(Recall, (model,), (*asking, *memories), growing=9, int8=True),
+        "remember": Part(Remember, (model,), (coarse, torch.zeros(WINDOW, WINDOW)), int8=True),
     }

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mvhoi.core.types import WINDOW
-from mvhoi.models.sam.encoder import linear
+from mvhoi.models.sam.encoder import Linear
 
 GRID = WINDOW // 16
 DEPTH = 64  # Of a memory's cell.
@@ -19,9 +19,9 @@ class _Attention(nn.Module):
         super().__init__()
         # Rotary pairs go to the two halves, where turning them takes no interleaving.
         order, scale = torch.arange(source.head_dim).reshape(-1, 2).T.flatten(), source.scaling
-        self.query = linear(source.q_proj.weight[order] * scale, source.q_proj.bias[order] * scale)
-        self.key = linear(source.k_proj.weight[order], source.k_proj.bias[order])
-        self.out = linear(source.o_proj.weight @ source.v_proj.weight, source.o_proj(source.v_proj.bias))
+        self.query = Linear(source.q_proj.weight[order] * scale, source.q_proj.bias[order] * scale)
+        self.key = Linear(source.k_proj.weight[order], source.k_proj.bias[order])
+        self.out = Linear(source.o_proj.weight @ source.v_proj.weight, source.o_proj(source.v_proj.bias))
 
     def forward(
         self, asking: Tensor, turns: Tensor, keys: Tensor, key_turns: Tensor, values: Tensor, lead: Tensor

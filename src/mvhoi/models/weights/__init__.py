@@ -40,6 +40,10 @@ def dino_folder() -> Path:
     return hub_folder("facebook/dinov2-small", ("config.json", "model.safetensors"))
 
 
+def dino_weights() -> Path:
+    return dino_folder() / "model.safetensors"
+
+
 def hub_name(source: Source) -> tuple[str, str | None]:
     """The repository and the file that a missing path names. A mistyped path is not sent to the hub."""
     path = Path(source)

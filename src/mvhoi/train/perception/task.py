@@ -9,14 +9,14 @@ from torch.nn import functional
 
 from mvhoi.core.types import WINDOW
 from mvhoi.media.files import whole_file
-from mvhoi.models.perception.dino import load_dino
+from mvhoi.models.perception.dino import dino_from
 from mvhoi.models.perception.network import Maps, PerceptionHead, save_head
 from mvhoi.models.perception.percept import DINO_SIDE
 from mvhoi.models.sam import sam_folder
 from mvhoi.models.sam.encoder import Encode
 from mvhoi.models.sam.parts import windowed_model
-from mvhoi.models.weights import PERCEPTION_FILE, dino_folder
-from mvhoi.models.weights.tensors import within
+from mvhoi.models.weights import PERCEPTION_FILE, dino_weights
+from mvhoi.models.weights.tensors import read_tensors, within
 from mvhoi.train.errors import Figures
 from mvhoi.train.hardware import has_bf16
 from mvhoi.train.loop import Outcome, Task
@@ -59,7 +59,8 @@ class PerceptionTask(Task):
         self.head = head.train().requires_grad_().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         head.adapters.requires_grad_(settings.adapt)
         # In a tuple, the frozen networks stay out of the run's state.
-        self._frozen = Encode(windowed_model(sam_folder())).to(device), load_dino(dino_folder()).to(device)
+        dino = dino_from(read_tensors(dino_weights()))
+        self._frozen = Encode(windowed_model(sam_folder())).to(device), dino.to(device)
         self.losses = _Losses(settings)
         self._settings, self._pool = settings, Pool(min(settings.examples, settings.steps * settings.fresh))
         self._bf16 = settings.precision == "bf16" and has_bf16(device)

@@ -8,15 +8,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mvhoi.media.files import whole_file
-from mvhoi.models.perception.network import adapted_dino, load_head
+from mvhoi.models.perception.dino import adapted_dino
+from mvhoi.models.perception.network import load_head
 from mvhoi.models.perception.percept import DINO_SIDE
 from mvhoi.models.photos.impression import NORMALS
 from mvhoi.models.photos.parts import FILES, save_network
 from mvhoi.models.sam import sam_folder
 from mvhoi.models.sam.encoder import Encode
 from mvhoi.models.sam.parts import windowed_model
-from mvhoi.models.weights import SHIPPED, dino_folder
-from mvhoi.models.weights.tensors import within
+from mvhoi.models.weights import SHIPPED, dino_weights
+from mvhoi.models.weights.tensors import read_tensors, within
 from mvhoi.train.hardware import has_bf16
 from mvhoi.train.loop import Outcome, Task
 from mvhoi.train.photos.losses import form_loss, matte_loss
@@ -32,7 +33,7 @@ class PhotosTask(Task):
         super().__init__()
         self.network = network.train().requires_grad_().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # In a tuple, the frozen networks stay out of the run's state.
-        dino = adapted_dino(load_head(SHIPPED), dino_folder())
+        dino = adapted_dino(read_tensors(dino_weights()), load_head(SHIPPED).adapters)
         self._frozen = Encode(windowed_model(sam_folder())).to(device), dino.to(device)
         self._settings, self._pool = settings, Pool(min(settings.examples, settings.steps * settings.fresh))
         self._bf16 = settings.precision == "bf16" and has_bf16(device)
