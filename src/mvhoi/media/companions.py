@@ -69,9 +69,12 @@ def _padding(path: Path, stream: av.AudioStream, clock: Clock) -> int:
     return stated if untouched and stated <= PREROLL_SECONDS * rate else max(round(early * rate), 0)
 
 
+def _codec_name(stream: Stream) -> str:
+    return stream.codec_context.codec.canonical_name if stream.codec_context else "unknown"
+
+
 def _described(stream: Stream) -> str:
-    codec = stream.codec_context
-    return f"{stream.type} track {stream.index} ({codec.codec.canonical_name if codec else 'unknown'})"
+    return f"{stream.type} track {stream.index} ({_codec_name(stream)})"
 
 
 def companions_of(path: Path) -> list[str]:
@@ -92,7 +95,7 @@ class Companions:
             codec = stream.codec_context
             fits = codec and codec.name in output.supported_codecs | {"mp3float"}
             target: Stream
-            if fits and (stream.type != "audio" or codec.codec.canonical_name.startswith(playable)):
+            if fits and (stream.type != "audio" or _codec_name(stream).startswith(playable)):
                 target = self._copied[stream.index] = output.add_stream_from_template(stream, opaque=True)
                 if isinstance(stream, av.AudioStream) and target.codec_context:
                     target.codec_context.initial_padding = _padding(path, stream, clock)

@@ -26,6 +26,7 @@ MAGIC = b"v/1\x01"
 TILED, DEEP, MULTIPART = 0x200, 0x800, 0x1000  # Flags of the version field.
 HALF = 1  # A channel's type. The others take four bytes.
 DEFLATED, DEFLATED_ROWS = (2, 3, 5), 16  # ZIPS, ZIP and PXR24, and the most rows in a block of theirs.
+DWAB = 9  # The last compression that FFmpeg reads.
 TAGS = {"owner": "copyright", "comments": "comment"}
 # As in `metadata`, an allow-list: the others hold places, serial numbers and paths.
 TRAVELLING = frozenset(
@@ -74,6 +75,10 @@ class Header:
         return found
 
     @property
+    def compression(self) -> int:
+        return self.attributes["compression"][1][0]
+
+    @property
     def rate(self) -> Fraction | None:
         terms = self._numbers("framesPerSecond", "<iI")
         return Fraction(*terms) if terms and min(terms) > 0 else None
@@ -101,6 +106,10 @@ class Header:
         return ["overscan"] * overscan + [f"channel {name}" for name in others]
 
 
+def _unreadable(path: Path) -> InputError:
+    return InputError(f"{path} is a kind of EXR that cannot be read; save it as one flat RGB part, with ZIP or PIZ")
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[bytes, Header]]:
     check_input(path)
@@ -108,15 +117,15 @@ def _opened(path: Path) -> Iterator[tuple[bytes, Header]]:
         raise InputError(f"{path} is not an EXR picture")
     try:
         header = Header.of(data)
-        if header.flags & (DEEP | MULTIPART):
-            raise InputError(f"{path} is a deep or multi-part EXR; save its colour as a single part")
+        if header.flags & (DEEP | MULTIPART) or header.compression > DWAB:
+            raise _unreadable(path)
         for window in ("displayWindow", "dataWindow"):
             check_frame_size(path, header.size(window))
         yield data, header
     except InputError:
         raise
     except av.error.PatchWelcomeError as error:
-        raise InputError(f"{path} is a kind of EXR that cannot be read; save it as RGB, with ZIP or PIZ") from error
+        raise _unreadable(path) from error
     except (LookupError, ValueError, struct.error, av.FFmpegError) as error:
         raise InputError(f"{path} is damaged or cut short") from error
 
@@ -143,7 +152,7 @@ def checked_header(path: Path) -> Header:
     """Refuse a picture that lacks a block, or in which one fails its checksum, if its compression has any."""
     with _opened(path) as (data, header):
         tiled, row = header.flags & TILED, header.size("dataWindow")[0] * sum(header.channels.values())
-        deflated = not tiled and header.attributes["compression"][1][0] in DEFLATED
+        deflated = not tiled and header.compression in DEFLATED
         for offset in _offsets(data, header):
             start = offset + (20 if tiled else 8)
             (size,) = struct.unpack_from("<I", data, start - 4)
@@ -159,9 +168,9 @@ def read(path: Path) -> Array:
     with _opened(path) as (data, _):
         decoder = av.CodecContext.create("exr", "r")
         decoder.thread_count = 1
-        (frame,) = decoder.decode(av.Packet(data))  # type: ignore[attr-defined]
+        (frame,) = decoder.decode(av.Packet(data))
     if not frame.format.name.startswith(("gbrpf", "gbrapf", "grayf")):
-        raise InputError(f"{path} is a kind of EXR that cannot be read; save it as RGB, in half or float")
+        raise _unreadable(path)
     return np.dstack(rgb_planes(frame) if frame.format.is_rgb else planes_of(frame) * 3)
 
 

@@ -14,7 +14,7 @@ from mvhoi.vision.image import push_pull, ramp, resize, times, to_bytes
 from mvhoi.vision.masks import grow
 
 BRIGHTEST = 65504  # Linear light: the most that an EXR's half holds.
-BURNT_OUT = 0.9, 1  # The levels of sRGB over which a fill comes to stand for light above 1.
+NEARLY_WHITE = 0.8  # Linear light, from which a fill comes to stand for light above 1.
 
 
 def planes_of(frame: av.VideoFrame) -> list[Array]:
@@ -111,8 +111,7 @@ class Frame:
         self.stored.make_writable()  # The decoder still predicts later frames from this one.
         planes = planes_of(self.stored)
         if self.colour.is_linear:
-            whites = cv2.split(patch.after[..., [1, 2, 0]])
-            added = [its + self._added_highlights(*it, patch) for its, *it in zip(added, planes, whites, strict=False)]
+            added = [its + self._added_highlights(planes[index], its, patch) for index, its in enumerate(added)]
         if len(planes) > len(added):
             added = (*added, self._added_alpha(planes[-1], patch))
         corners = np.array(
@@ -138,13 +137,14 @@ class Frame:
                 samples[:] = np.clip(np.rint(samples * (1 - gone) + new), 0, self.colour.top)
         return self.stored
 
-    def _added_highlights(self, plane: Array, after: Array, patch: Patch) -> Array:
-        """A patch stops at white. Where it fills the old object in with white, the light around that carries on."""
+    def _added_highlights(self, plane: Array, added: Array, patch: Patch) -> Array:
+        """A patch stops at white. Where it fills the old object in with white, the whites around that carry on."""
         light = recrop(bounded(plane, BRIGHTEST), self._cover(plane), patch.box, patch.replaced.shape[::-1])
-        if patch.product is None or not (known := (light > 1) & (patch.replaced == 0)).any():
+        if patch.product is None or not (whites := (light > NEARLY_WHITE) & (patch.replaced == 0)).any():
             return np.zeros_like(light)
         filled = np.maximum(patch.replaced - patch.product[..., 3] / np.float32(255), 0)
-        return push_pull(light - 1, known) * filled * ramp(after, *BURNT_OUT)
+        burnt_out = ramp(added / np.maximum(patch.replaced, 1e-3), NEARLY_WHITE, 1)
+        return push_pull(np.maximum(light - 1, 0), whites) * filled * burnt_out
 
     def _added_alpha(self, plane: Array, patch: Patch) -> Array:
         """The product covers what is behind it, and where the old object was is as opaque as its surroundings."""

@@ -25,7 +25,7 @@ class Pattern:
     @classmethod
     def of(cls, path: Path) -> Self | None:
         """None for any other name, and for a file that is really called so."""
-        found = re.fullmatch(r"(.*?)(?:%(?:0(\d))?d|(#+))([^#%]*)", path.name)
+        found = re.fullmatch(r"(.*?)(?:%(?:0(\d\d?))?d|(#+))([^#%]*)", path.name)
         if not found or path.suffix.lower() not in READ_SUFFIXES or os.path.lexists(path):
             return None
         return cls(path.parent, found[1], len(found[3]) if found[3] else int(found[2] or 1), found[4])
@@ -34,7 +34,7 @@ class Pattern:
     def like(cls, picture: Path) -> Self | None:
         """The pattern of a picture whose last number is its frame's."""
         found = re.fullmatch(r"(.*?)([0-9]+)([^0-9#%]*)", picture.stem)
-        if not found or int(found[2]) >= 10**MOST_DIGITS or len(found[2]) > 9:
+        if not found or int(found[2]) >= 10**MOST_DIGITS:
             return None
         return cls(picture.parent, found[1], len(found[2]), found[3] + picture.suffix)
 

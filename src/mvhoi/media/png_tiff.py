@@ -14,7 +14,9 @@ import numpy as np
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
+from mvhoi.core.errors import InputError
 from mvhoi.core.types import Array
+from mvhoi.media.decoding import open_video
 from mvhoi.media.marks import TOOL
 from mvhoi.media.metadata import Metadata, allowed
 
@@ -24,7 +26,7 @@ TIFF_TAGS = {"title": Tag.DocumentName, "description": Tag.ImageDescription}
 TIFF_TAGS |= {"artist": Tag.Artist, "copyright": Tag.Copyright}
 XMP_TAGS = {"title": "title", "description": "description", "artist": "creator", "copyright": "rights"}
 PNG_DEPTH_AT, PNG_HEADER_END = 24, 33  # Bytes.
-DEFLATE, HORIZONTAL_DIFFERENCES, STRAIGHT_ALPHA = 8, 2, 2  # Values of TIFF's tags.
+DEFLATE, HORIZONTAL_DIFFERENCES, STRAIGHT_ALPHA, PLANAR = 8, 2, 2, 2  # Values of TIFF's tags.
 
 
 def _swapped(pixels: Array) -> Array:
@@ -39,8 +41,20 @@ def is_deep(image: Image.Image, path: Path) -> bool:
         return image.format == "PNG" and file.read(PNG_HEADER_END)[PNG_DEPTH_AT] == 16
 
 
-def read_deep(path: Path) -> Array:
+def check_whole(image: Image.Image, path: Path) -> None:
+    """Decode a picture with Pillow, which prints less than OpenCV does of damage, and nothing of a cut found here."""
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        strips = zip(image.tag_v2.get(Tag.StripOffsets, ()), image.tag_v2.get(Tag.StripByteCounts, ()), strict=False)
+        if max(map(sum, strips), default=0) > path.stat().st_size:
+            raise InputError(f"{path} is damaged or cut short")
+    image.load()
+
+
+def read_deep(image: Image.Image, path: Path) -> Array:
     """uint16 RGB or RGBA."""
+    if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.get(Tag.PlanarConfiguration) == PLANAR:
+        with open_video(path) as (container, stream):  # OpenCV scrambles these, and FFmpeg cannot read tiles.
+            return next(container.decode(stream)).to_ndarray(format="rgba64le")
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None or pixels.dtype != np.uint16:
         raise ValueError("its samples are of an unknown kind")

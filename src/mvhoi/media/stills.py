@@ -1,5 +1,6 @@
 """A sequence of pictures as a video. They are read where they lie, so no copy can be left behind."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -37,11 +38,11 @@ def _read(path: Path, checked: bool = False) -> Array:
         return exr.read(path)
     with open_picture(path) as image:
         check_frame_size(path, image.size)
-        if not png_tiff.is_deep(image, path):
-            return np.asarray(in_srgb(ImageOps.exif_transpose(image), None))
-        if checked:  # OpenCV would print its complaints.
-            image.load()
-        return png_tiff.read_deep(path)
+        if checked:
+            png_tiff.check_whole(image, path)
+        if png_tiff.is_deep(image, path):
+            return png_tiff.read_deep(image, path)
+        return np.asarray(in_srgb(ImageOps.exif_transpose(image), None))
 
 
 def _check_like(path: Path, pixels: Array, size: tuple[int, int], depth: np.dtype) -> None:
@@ -75,6 +76,11 @@ class Stills:
     @classmethod
     def open(cls, sequence: Path) -> Self:
         """Decode every picture once, to find damage before any work is done."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Pillow warns of what it then refuses.
+            return cls._surveyed(sequence)
+
+    @classmethod
+    def _surveyed(cls, sequence: Path) -> Self:
         frames = numbered_frames(sequence)
         paths = list(frames.values())
         header = exr.checked_header(paths[0]) if is_exr(paths[0]) else None
