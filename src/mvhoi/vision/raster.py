@@ -44,7 +44,8 @@ def _interpolate(face: Array, barycentrics: Array, faces: Array, values: Array, 
     share = np.float32(1 / samples**2)
     for y in range(face.shape[0]):
         for x in range(face.shape[1]):
-            if (f := face[y, x]) >= 0:
+            f = face[y, x]
+            if f >= 0:
                 a, b, c, row, column = faces[f, 0], faces[f, 1], faces[f, 2], y // samples, x // samples
                 p, q, r = share * barycentrics[y, x, 0], share * barycentrics[y, x, 1], share * barycentrics[y, x, 2]
                 for k in range(values.shape[1]):
