@@ -22,9 +22,9 @@ def chromium():
 
 
 @contextmanager
-def served(*arguments, cwd):
-    command = [sys.executable, "-m", "mvhoi", *map(str, arguments), "--port", "0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd) as server:
+def served(*arguments, cwd, port=0, stderr=None):
+    command = [sys.executable, "-m", "mvhoi", *map(str, arguments), "--port", str(port), "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True, cwd=cwd) as server:
         try:
             yield server.stdout.readline().strip(), server
         finally:

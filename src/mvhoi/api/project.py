@@ -36,7 +36,7 @@ FILES, MADE = "files", "made"  # An input's folder is named for its content, so 
 OWN_FILE = re.compile(rf"{FILES}/\w+/(?!\.\.?$)[^/\\\0]+")
 # The azimuth and the elevation of each side, in radians.
 SIDES = {side: (i * np.pi / 4, 0) for i, side in enumerate(AROUND)} | {"top": (0, np.pi / 2), "bottom": (0, -np.pi / 2)}
-FORMATS = {"mp4": ".mp4", "prores": ".mov", "mkv": ".mkv"}
+FORMATS = {"mp4": ".mp4", "prores": ".mov", "mkv": ".mkv", "png": ".png", "exr": ".exr"}
 
 
 def _parsed(kind: Any, given: Any, **parts: Any) -> Any:
@@ -253,7 +253,7 @@ def swap_arguments(
     """
     project, log = path if isinstance(path, Project) else Project.read(path), Progress.of(progress)
     times = {"start": project.start, "end": project.end}
-    arguments = {"video": project.folder / project.video, "edits": project.corrections(), **times}
+    arguments: dict[str, Any] = {"video": project.folder / project.video, "edits": project.corrections(), **times}
     arguments |= {"height": project.height, "turn": project.turn, "scale": project.scale}
     if project.product_file.exists() or not project.photos or any(one.side or one.clicks for one in project.photos):
         arguments["photos"] = saved_product(project, pick_device(device, log.note), log)

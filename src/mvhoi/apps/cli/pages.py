@@ -1,6 +1,7 @@
 """The commands that serve a page."""
 
 import json
+import os
 import webbrowser
 from pathlib import Path
 from typing import Annotated
@@ -18,19 +19,35 @@ def _opened(address: str, no_browser: bool) -> None:
         webbrowser.open(address)
 
 
-def serve(host: Host = "127.0.0.1", port: Port = 7860, no_browser: NoBrowser = False, device: Device = None) -> None:
+def serve(
+    projects: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the work is kept.  [default: the user's data folder]")
+    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 7860,
+    no_browser: NoBrowser = False,
+    device: Device = None,
+) -> None:
     """Swap in a web page, on this machine."""
     with needing_extra("web"):
-        from mvhoi.apps.web import hosting, serving, swapping
+        from mvhoi.apps.web import library, serving, swapping
     from mvhoi.core.devices import pick_device
+    from mvhoi.core.parallel import lone_blas
     from mvhoi.core.progress import Progress
+    from mvhoi.media.files import user_path
     from mvhoi.models.perception.view import load_perception
 
+    kept = library.Library(user_path(projects) if projects else library.usual_folder())
     load_perception(processor := pick_device(device, Progress(show=True).note))
-    with hosting.temporary_site() as site:
-        serving.serve(
-            site.app(swapping.swap_page(site, processor), host), host, port, lambda it: _opened(it, no_browser)
-        )
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # For the workers, as this process has it.
+
+    def opened(address: str) -> None:
+        _opened(address, no_browser)
+        typer.echo(f"Projects are kept in {kept.folder}", err=True)
+        typer.echo(f"The owner's link, which shows them all: {address}/?entered#owner={kept.key}", err=True)
+
+    with lone_blas():  # Once, since requests that set it side by side would restore it in the wrong order.
+        serving.serve(swapping.swap_app(kept, host, processor), host, port, opened)
 
 
 def _print_results(path: Path, as_json: bool) -> None:

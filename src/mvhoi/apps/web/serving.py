@@ -4,8 +4,7 @@ import hashlib
 import ipaddress
 import secrets
 import socket
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Protocol
+from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -16,23 +15,20 @@ from mvhoi.core.errors import MvhoiError
 
 COOKIE, COOKIE_SECONDS = "mvhoi-visitor", 365 * 86400
 REENTER = '<!doctype html><meta http-equiv="refresh" content="0; url=?entered"><a href="?entered">Go on</a>'
-
-
-class HasCookies(Protocol):
-    @property
-    def cookies(self) -> Mapping[str, str]: ...
+# A page on another port of this machine is sent the cookie too, and must not be able to embed these files.
+SAFE_HEADERS = {"Cross-Origin-Resource-Policy": "same-origin", "X-Content-Type-Options": "nosniff"}
 
 
 def _name(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()[:24]
 
 
-def visitor(request: HasCookies) -> str:
+def visitor(request: Request) -> str:
     """A name for the browser that asks. The cookie is its secret, so only a digest is used."""
-    return _name(dict(request.cookies).get(COOKIE, ""))
+    return _name(request.cookies.get(COOKIE, ""))
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -41,7 +37,7 @@ def _is_loopback(host: str) -> bool:
 
 def _is_forged(request: Request, host: str) -> bool:
     """Another site's page can reach a local server by DNS rebinding, or by cross-site request forgery."""
-    if _is_loopback(host) and not _is_loopback(request.url.hostname or ""):
+    if is_loopback(host) and not is_loopback(request.url.hostname or ""):
         return True
     if request.method == "GET":
         return False
@@ -76,7 +72,8 @@ def guarded_app(host: str, policy: str, allows: Callable[[Request], bool] = lamb
             request.state.visitor = _name(secret)
             response = await answer(request)
             response.set_cookie(COOKIE, secret, COOKIE_SECONDS, httponly=True, samesite="lax")
-        response.headers["Content-Security-Policy"] = policy
+        response.headers.update({"Content-Security-Policy": policy} | SAFE_HEADERS)
+        response.headers.setdefault("Cache-Control", "private, no-cache")
         return response
 
     return app

@@ -1,0 +1,21 @@
+// A verdict and its problems, each of which leads to its first frame.
+
+import { element, refill } from "./dom.js";
+import { update } from "./store.js";
+
+const HEADINGS = { good: "Good: no problem was found", check: "Check this before you use it", bad: "Not fit to use" };
+
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+
+function problemRow({ frames, message }) {
+  const onclick = () => frames.length && update({ frame: frames[0][0] });
+  return element("li", {}, element("button", { className: "row", onclick }, sentence(message)));
+}
+
+export function showVerdict(section, judged) {
+  section.hidden = !judged;
+  if (!judged) return;
+  section.dataset.verdict = judged.verdict;
+  const problems = element("ul", { className: "rows" }, ...judged.problems.map(problemRow));
+  refill(section, [element("h2", {}, HEADINGS[judged.verdict]), problems]);
+}
