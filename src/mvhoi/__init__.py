@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from mvhoi.api.anchors import write_anchors
     from mvhoi.api.pipeline import Report, analyse_clip, preview, swap
     from mvhoi.api.products import build_product, export_product
+    from mvhoi.api.project import swap_arguments
     from mvhoi.api.verdict import Problem
     from mvhoi.apps.batch.run import run_batch
     from mvhoi.core.edits import Edits, Keyframe
@@ -48,6 +49,7 @@ __all__ = [
     "run_batch",
     "save",
     "swap",
+    "swap_arguments",
     "write_anchors",
 ]
 # The lightest first, as each is imported until the name is found.
@@ -60,6 +62,7 @@ _MODULES = (
     "api.products",
     "api.pipeline",
     "api.method",
+    "api.project",
     "apps.batch.run",
     "api.anchors",
 )

@@ -1,3 +1,4 @@
+import csv
 import hashlib
 import json
 import os
@@ -8,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 import typer
 from helpers import pictures
@@ -21,6 +23,7 @@ from mvhoi.apps.batch.columns import VALUES, check_spelling
 from mvhoi.apps.batch.jobs import read_jobs
 from mvhoi.apps.batch.store import Store
 from mvhoi.evaluate.metrics.swap import changed
+from mvhoi.media.tables import read_table
 
 
 @pytest.fixture
@@ -37,6 +40,10 @@ def calls(job, monkeypatch):
     for module, name, made in ((pipeline, "analyse_clip", job.track), (run, "build_product", job.product)):
         monkeypatch.setattr(module, name, lambda *_, name=name, made=made, **__: counts.update([name]) or made)
     return counts
+
+
+def jobs_in(table):
+    return read_jobs(table, read_table(table, ["video"]))
 
 
 def states(table, **options):
@@ -75,7 +82,7 @@ def test_rows_share_their_work_and_a_rerun_does_only_what_has_changed(shop, call
 )
 def test_tables_are_read_as_spreadsheets_save_them(shop, text):
     (shop / "jobs.csv").write_text(text, encoding="utf-8")
-    (job,) = read_jobs(shop / "jobs.csv").values()
+    (job,) = jobs_in(shop / "jobs.csv").values()
     assert (job.video, len(job.photos), job.outputs.video) == (shop / "clip.mp4", 4, shop / "a.mp4")
     assert (job.tracking["click"], job.swapping["scale"]) == ([(12, 30)], 1.5)
 
@@ -86,7 +93,7 @@ def test_tables_are_read_as_spreadsheets_save_them(shop, text):
         (b"video,photos,output,click\nclip.mp4,can,a.mp4,12,30\n", "put quotes round"),
         (b"video,photos,output,scael\nclip.mp4,can,a.mp4,2\n", "name it scale"),
         ("video,photos,output\nvidéo.mp4,can,a.mp4\n".encode("cp1252"), "save it as UTF-8"),
-        (b"video,output\nclip.mp4,a.mp4\n", "no header row"),
+        (b"film,photos,output\nclip.mp4,a.mp4\n", "no header row"),
     ],
 )
 def test_an_ambiguous_table_is_refused_with_the_cause(shop, content, cause):
@@ -97,7 +104,7 @@ def test_an_ambiguous_table_is_refused_with_the_cause(shop, content, cause):
 
 def test_a_place_with_a_mark_for_thousands_is_not_guessed_at(shop):
     (shop / "jobs.csv").write_text("video;photos;output;x;y\nclip.mp4;can;a.mp4;1.183;60\n")
-    assert "may be in thousands" in read_jobs(shop / "jobs.csv")[2]
+    assert "may be in thousands" in jobs_in(shop / "jobs.csv")[2]
 
 
 def test_no_row_replaces_an_input_or_another_rows_output(shop):
@@ -126,7 +133,7 @@ def test_two_processes_share_the_rows_and_one_summary_tells_of_all(brief, tmp_pa
 def only_job(shop, **cells):
     row = {"video": "clip.mp4", "photos": "can", "output": "a.mp4"} | cells
     (shop / "jobs.csv").write_text("\t".join(row) + "\n" + "\t".join(row.values()), encoding="utf-8")
-    return read_jobs(shop / "jobs.csv")[2]
+    return jobs_in(shop / "jobs.csv")[2]
 
 
 def test_files_are_known_by_content_and_not_by_name_size_or_time(shop):
@@ -211,3 +218,35 @@ def test_a_height_needs_its_unit_and_a_shops_weight_is_no_misspelling_of_it():
     assert lengths == pytest.approx([0.12] * 3, rel=1e-3)
     with pytest.raises(mvhoi.InputError, match="with its unit"):
         VALUES["height"]("12", "height")
+
+
+def test_the_results_are_kept_across_reruns_and_the_users_text_stays_text(shop, calls):
+    name = "=1+1<img src=x>" if os.name != "nt" else "=1+1"
+    (shop / "jobs.csv").write_text(f"video,photos,output,end\nclip.mp4,can,{name}.mp4,0.1\n@gone<b>.mp4,can,b.mp4,\n")
+    first, pages = mvhoi.run_batch(shop / "jobs.csv")[2], [(shop / "jobs-results.html").read_text()]
+    again = mvhoi.run_batch(shop / "jobs.csv")[2]
+    assert (again.state, again.verdict, again.problems) == ("skipped", first.verdict, first.problems)
+    assert pages == [page := (shop / "jobs-results.html").read_text()]
+    assert (page.count("<img"), page.count("data:image/jpeg"), page.count("<b>")) == (1, 1, 0)
+    assert page.index("Row 3") < page.index("Row 2")
+    with (shop / "jobs-results.csv").open(encoding="utf-8-sig") as file:
+        done, failed = csv.DictReader(file)
+    assert (done["output"], done["verdict"], failed["video"]) == (f"'{name}.mp4", first.verdict, "'@gone<b>.mp4")
+    assert "does not exist" in failed["problems"]
+
+    (shop / "jobs-results.csv").write_text("my remarks")
+    mvhoi.run_batch(shop / "jobs.csv")
+    assert (shop / "jobs-results.csv").read_text() == "my remarks"
+    assert (shop / "jobs-results-2.csv").exists()
+
+
+def test_a_row_takes_a_track_edits_and_a_preview_and_follows_changes_to_them(job, shop, calls):
+    mvhoi.save(job.track, shop / "clip.track")
+    (shop / "jobs.csv").write_text("video,photos,preview,track,edits,reviews\nclip.mp4,can,a.png,clip.track,e.json,4\n")
+    sheets = []
+    for exposure, state in (0, "done"), (0.0, "skipped"), (-2, "done"):
+        (shop / "e.json").write_text(json.dumps({"exposure": exposure}))
+        assert states(shop / "jobs.csv") == [state]
+        sheets.append(np.asarray(Image.open(shop / "a.png")).mean())
+    assert sheets[2] < sheets[0] - 1
+    assert calls == {"build_product": 1}

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from mvhoi.api import keep as kept
 from mvhoi.api.passes import Passes, pass_files, write_scene
+from mvhoi.api.sheet import SHEETS
 from mvhoi.core.errors import InputError
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Patch, TargetPoses
 from mvhoi.media.clip import Clip
 from mvhoi.media.companions import companions_of
 from mvhoi.media.delivery import check_delivery, discard, strays, whole_output
-from mvhoi.media.files import remove_abandoned
+from mvhoi.media.files import check_output, remove_abandoned
 from mvhoi.media.frame import Frame
 from mvhoi.media.layer import layer_container, layer_writer
 from mvhoi.media.patterns import WRITTEN_SUFFIXES, Pattern
@@ -150,3 +151,13 @@ class Outputs:
         for path in self.files:
             if others := strays(path, clip.numbers):
                 yield f"{others[0]} is not a frame of this swap and is left in place, but reads as one of its sequence"
+
+
+@dataclass(frozen=True)
+class SheetOutputs(Outputs):
+    """A preview, which is written in place of all else."""
+
+    def check(self, inputs: Sequence[Path]) -> None:
+        if self.video.suffix.lower() not in SHEETS:
+            raise InputError(f"the preview {self.video} must end in .jpg or .png")
+        check_output(self.video, inputs, self.overwrite)

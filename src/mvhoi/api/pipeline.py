@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from mvhoi.api.method import Choice, Method
-from mvhoi.api.outputs import Outputs
+from mvhoi.api.outputs import Outputs, SheetOutputs
 from mvhoi.api.previews import Previewer
 from mvhoi.api.products import ProductFiles
-from mvhoi.api.sheet import check_sheet, contact_sheet, write_sheet
+from mvhoi.api.sheet import contact_sheet, write_sheet
 from mvhoi.api.verdict import Problem, verdict_on
 from mvhoi.core.devices import pick_device
 from mvhoi.core.edits import Edits
@@ -26,7 +26,8 @@ from mvhoi.core.progress import Progress
 from mvhoi.core.types import Array, Product, TargetPoses, Track, stretches
 from mvhoi.media.clip import Clip
 from mvhoi.media.edits import GivenEdits, read_edits
-from mvhoi.media.files import File, pictures_in, user_path
+from mvhoi.media.files import File, user_path
+from mvhoi.media.patterns import files_at, output_for
 from mvhoi.media.storage import load_track
 from mvhoi.models.motion.runtime import load_reader
 from mvhoi.priors.protocol import Adjustments, Prior, SwapJob
@@ -60,8 +61,8 @@ def _optional(path: File | None) -> Path | None:
 
 
 def files_of(*footage: Path | None) -> list[Path]:
-    """With the pictures of a folder."""
-    return [file for path in filter(None, footage) for file in (pictures_in(path) if path.is_dir() else [path])]
+    """With the pictures of a sequence."""
+    return [file for path in footage if path for file in files_at(path)]
 
 
 def analyse_clip(
@@ -199,22 +200,21 @@ def swap(
     inputs = [*files_of(video, mask, *corrections.files), *named, *choice.files]
     inputs += [] if isinstance(given, Product) else given.inputs
     if sheet:
-        check_sheet(sheet, inputs, overwrite)
-        written, choice = sheet, replace(choice, renderer="composite", wan={})
+        outputs: Outputs = SheetOutputs(sheet, overwrite=overwrite)
+        choice = replace(choice, renderer="composite", wan={})
     elif output is None:
         raise InputError("name the output with -o, or a contact sheet with --preview")
     else:
-        outputs = Outputs(
-            written := user_path(output), _optional(layer), _optional(keep), prores, overwrite, _optional(passes)
-        )
-        outputs.check(inputs)
+        written = output_for(video, user_path(output)), _optional(layer), _optional(keep)
+        outputs = Outputs(*written, prores, overwrite, _optional(passes))
+    outputs.check(inputs)
 
     with log.timed("reading"):
         clip, processor = Clip.open(video), pick_device(device, log.note)
         span = clip.between(start, end)
         _checked_edits(corrections, clip)
         known = _checked_track(track, clip, span) if track else Prompts.check(clip, click, box, mask, at, span, exclude)
-        method = choice.load(clip.size, written, processor, log)
+        method = choice.load(clip.size, outputs.video, processor, log)
     for message in clip.notes:
         log.note(message)
     if isinstance(known, Prompts):
@@ -231,7 +231,8 @@ def swap(
             keeper = None
             write_sheet(contact_sheet(track, clip.frame, previewer.swapped), sheet, overwrite)
         else:
-            keeper = outputs.write(stack, job, stack.enter_context(method.renderer.open(job, target)))
+            render = stack.enter_context(method.renderer.open(job, target))
+            keeper = outputs.write(stack, job, render, target, generative=renderer == "wan")
         for problem in problems:
             log.note(problem.message)
         settings = {"video": video.name} | pointed | {"mask": mask and mask.name, "at": track.at}

@@ -1,15 +1,14 @@
 """A swap's contact sheet: the source over the result, in frames spread through the clip."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from mvhoi.core.errors import InputError
 from mvhoi.core.parallel import mapped
 from mvhoi.core.types import Array, Box, Track
-from mvhoi.media.files import check_output, whole_file
+from mvhoi.media.files import whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.vision.image import to_bytes
 
@@ -38,12 +37,6 @@ def contact_sheet(track: Track, source: Frames, result: Frames) -> Image.Image:
             (place * TILE + 6, 4), str(index), "white", font_size=16, stroke_width=2, stroke_fill=0
         )
     return sheet
-
-
-def check_sheet(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
-    if path.suffix.lower() not in SHEETS:
-        raise InputError(f"the preview {path} must end in .jpg or .png")
-    check_output(path, inputs, overwrite)
 
 
 def write_sheet(sheet: Image.Image, path: Path, overwrite: bool) -> None:

@@ -8,6 +8,7 @@ from scipy.ndimage import binary_closing, binary_opening
 from mvhoi.core.edits import Edits
 from mvhoi.core.types import Array, Product, TargetPoses, Track, stretches
 
+VERDICTS = "good", "check", "bad"
 USUAL_PERCENTILE = 30  # Of a clip's misfits: its baseline, which is high where the fitted solid is too simple.
 POOR = 0.03  # The share of the silhouette, over that baseline, from which a frame's fit is reported.
 SHOWN = 0.55  # The cosine between a side's normal and the line of sight, from which that side is prominent.

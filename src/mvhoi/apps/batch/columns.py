@@ -14,10 +14,11 @@ from mvhoi.render.wan.options import WanOptions
 Row = Mapping[str, str]
 Parser = Callable[[str, str], Any]  # from a cell and its column's name
 
-REQUIRED = "video", "photos", "output"
+FILES = "video", "photos", "output"
 POINTING = "click", "exclude", "x", "y", "box", "at"
-PATHS = "mask", "layer", "keep"
+PATHS = "mask", "track", "edits", "preview", "layer", "keep", "passes"
 WEIGHTS = "mdop", "motion_encoder", "model", "lora"
+SHOP_WORDS = "weight", "review", "reviews", "credit", "credits", "rack"  # They only look like misspellings.
 VALUES: dict[str, Parser] = {
     **dict.fromkeys(("start", "end"), parse_time),
     **dict.fromkeys(("turn", "scale"), parse_number),
@@ -35,7 +36,7 @@ def _parser_for(kind: Any) -> Parser:
 
 WAN = {field.name: _parser_for(field.type) for field in fields(WanOptions)}
 NEGATED = {f"no_{field.name}": field.name for field in fields(WanOptions) if field.default is True}
-USUAL_COLUMNS = {*REQUIRED, *POINTING, *PATHS, *VALUES, *WEIGHTS} - WAN.keys()
+USUAL_COLUMNS = {*FILES, *POINTING, *PATHS, *VALUES, *WEIGHTS} - WAN.keys()
 
 
 def _own_columns(row: Row) -> set[str]:
@@ -44,10 +45,10 @@ def _own_columns(row: Row) -> set[str]:
 
 
 def check_spelling(rows: Iterable[Row], table: Path) -> None:
-    """A shop's own columns, such as weight, are left alone, but a misspelling would silently give another result."""
+    """A shop's own columns are left alone, but a misspelling would silently give another result."""
     unknown = {(name, frozenset(_own_columns(row))) for row in rows for name in row.keys() - _own_columns(row)}
     for name, own in unknown:
-        if name not in (*WAN, "weight") and (meant := get_close_matches(name, own, cutoff=0.8)):
+        if name not in (*WAN, *SHOP_WORDS) and (meant := get_close_matches(name, own, cutoff=0.8)):
             raise InputError(f"{table} has a column {name}; name it {meant[0]}, or something unlike that")
 
 
@@ -60,7 +61,7 @@ def _weights(cell: str, folder: Path) -> Path | str:
 def options_in(row: Row, folder: Path) -> dict[str, Any]:
     """The keywords of `swap`, but for those that point the object out, and `quiet`."""
     options: dict[str, Any] = {}
-    for name in sorted(row.keys() & _own_columns(row) - {*REQUIRED, *POINTING}):
+    for name in sorted(row.keys() & _own_columns(row) - {*FILES, *POINTING}):
         cell = row[name]
         if name == "lora":
             options[name] = [_weights(part, folder) for part in cell.split("|")]

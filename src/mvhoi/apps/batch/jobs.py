@@ -1,7 +1,7 @@
 """The rows of a batch's table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -9,14 +9,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mvhoi.api.outputs import Outputs
+from mvhoi.api.arguments import with_project
+from mvhoi.api.outputs import Outputs, SheetOutputs
+from mvhoi.api.pipeline import files_of
 from mvhoi.api.products import ProductFiles
-from mvhoi.apps.batch.columns import REQUIRED, WEIGHTS, Row, check_spelling, options_in
+from mvhoi.apps.batch.columns import WEIGHTS, Row, check_spelling, options_in
 from mvhoi.core.errors import InputError
 from mvhoi.core.parsing import pointed_out
-from mvhoi.media.files import path_in_table, pictures_in
+from mvhoi.media.edits import read_edits
+from mvhoi.media.files import path_in_table
 from mvhoi.media.identity import cache_key, content_digest, weights_key
-from mvhoi.media.tables import read_table
+from mvhoi.media.patterns import files_at, output_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,7 @@ class Job:
     photos: list[Path]  # or a mesh, or a saved product
     shape: str | None
     outputs: Outputs
+    track: Path | None
     tracking: dict[str, Any]  # for `analyse_clip`
     swapping: dict[str, Any]  # for `swap`
     device: str | None
@@ -39,10 +43,10 @@ def _key(*facts: object) -> str:
     return cache_key((), version("mvhoi"), *facts)
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.exists():
+def _files(*paths: Path | None) -> list[Path]:
+    for path in (path for path in paths if path and not path.exists() and not any(map(Path.exists, files_at(path)))):
         raise InputError(f"{path} does not exist")
-    return pictures_in(path) if path.is_dir() else [path]
+    return files_of(*paths)
 
 
 def _by_content(options: dict[str, Any]) -> dict[str, Any]:
@@ -54,29 +58,45 @@ def _by_content(options: dict[str, Any]) -> dict[str, Any]:
     return {name: keys(value) if name in WEIGHTS else value for name, value in options.items()}
 
 
+def _outputs(row: Row, folder: Path, options: dict[str, Any]) -> Outputs:
+    """Their options are taken out of `options`."""
+    written = {name: options.pop(name) for name in options.keys() & {"layer", "keep", "prores", "overwrite", "passes"}}
+    if "preview" in options:
+        return SheetOutputs(options.pop("preview"), overwrite=written.get("overwrite", False))
+    if "output" not in row:
+        raise InputError("output is empty")
+    return Outputs(output_for(options["video"], path_in_table(row["output"], folder)), **written)
+
+
 def _job(row: Row, folder: Path, digest: Callable[[Path], str]) -> Job:
-    if missing := [name for name in REQUIRED if name not in row]:
-        raise InputError(f"{missing[0]} is empty")
-    options, video = options_in(row, folder), path_in_table(row["video"], folder)
-    product = ProductFiles.of(
-        [path_in_table(cell, folder) for cell in row["photos"].split("|")], options.pop("shape", None)
+    if "video" not in row:
+        raise InputError("video is empty")
+    photos = [path_in_table(cell, folder) for cell in row["photos"].split("|")] if "photos" in row else None
+    options = {"video": path_in_table(row["video"], folder), "photos": photos} | pointed_out(row)
+    options = with_project(options | options_in(row, folder))
+    outputs, video = _outputs(row, folder, options), options.pop("video")
+    product, device, quiet = (
+        ProductFiles.of(options.pop("photos"), options.pop("shape", None)),
+        options.pop("device", None),
+        options.pop("quiet", False),
     )
-    photos = product.inputs
-    mask, device, quiet = options.pop("mask", None), options.pop("device", None), options.pop("quiet", False)
-    files = path_in_table(row["output"], folder), options.pop("layer", None), options.pop("keep", None)
-    outputs = Outputs(*files, options.pop("prores", False), options.pop("overwrite", False))
-    footage = _files(video) + (_files(mask) if mask else [])
-    tracking = pointed_out(row) | {name: options[name] for name in ("start", "end") if name in options}
+    tracking = {name: options.pop(name, None) for name in ("click", "exclude", "box", "at")}
+    mask, track, edits_file = options.pop("mask", None), options.pop("track", None), options.pop("edits", None)
+    if track and (mask or any(value is not None for value in tracking.values())):
+        raise InputError("a track already says where the object is; leave out x, y, click, exclude, box, mask and at")
+    edits, footage, inputs = read_edits(edits_file), _files(video, mask, track), product.inputs
+    tracking |= {name: options[name] for name in ("start", "end") if name in options}
     if options.get("prior", "rigid") == "rigid" and "motion_encoder" in options:
         tracking["motion_encoder"] = options["motion_encoder"]
     track_key = _key([*map(digest, footage)], _by_content(tracking))
     # A photo's name tells its side.
-    product_key = _key([(photo.name, digest(photo)) for photo in photos], *filter(None, [product.form]))
-    key = _key(track_key, product_key, _by_content(options), outputs.prores)
-    inputs, keys = footage + photos, (track_key, product_key, key)
-    return Job(
-        video, product.paths, product.form, outputs, tracking | {"mask": mask}, options, device, quiet, inputs, *keys
-    )
+    product_key = _key([(photo.name, digest(photo)) for photo in inputs], *filter(None, [product.form]))
+    corrections = edits.without_folders().as_json(), [*map(digest, elements := _files(*edits.files))]
+    key = _key(track_key, product_key, _by_content(options), outputs.prores, corrections)
+    inputs = [*footage, *inputs, *elements, *[edits_file] * isinstance(edits_file, Path)]
+    tracking, options = tracking | {"mask": mask}, options | ({"edits": edits} if edits_file else {})
+    keys = track_key, product_key, key
+    return Job(video, product.paths, product.form, outputs, track, tracking, options, device, quiet, inputs, *keys)
 
 
 def _place(path: Path) -> str:
@@ -85,14 +105,14 @@ def _place(path: Path) -> str:
 
 
 def _named_inputs(row: Row, folder: Path) -> Iterator[Path]:
-    for name in row.keys() & {"video", "mask"}:
+    for name in row.keys() & {"video", "mask", "track", "edits"}:
         with suppress(InputError):
             yield path_in_table(row[name], folder)
 
 
-def read_jobs(table: Path) -> dict[int, Job | str]:
+def read_jobs(table: Path, rows: Mapping[int, Row]) -> dict[int, Job | str]:
     """Each row's job, or why it cannot be done. Paths are relative to the table."""
-    rows, jobs, digest = read_table(table, REQUIRED), dict[int, Job | str](), cache(content_digest)
+    jobs, digest = dict[int, Job | str](), cache(content_digest)
     check_spelling(rows.values(), table)
     for number, row in rows.items():
         try:

@@ -3,36 +3,45 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal
+from itertools import count
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from mvhoi.api import pipeline
+from mvhoi.api.outputs import SheetOutputs
 from mvhoi.api.products import build_product
+from mvhoi.api.sheet import contact_sheet
 from mvhoi.apps.batch.jobs import Job, read_jobs
+from mvhoi.apps.batch.results import Outcome, Result, write_page, write_table
 from mvhoi.apps.batch.store import Store
 from mvhoi.core.devices import pick_device
 from mvhoi.core.errors import MvhoiError
 from mvhoi.core.progress import Progress
+from mvhoi.core.types import Track
+from mvhoi.media.clip import Clip
 from mvhoi.media.delivery import check_delivery
 from mvhoi.media.files import File, user_path
 from mvhoi.media.storage import load_product, load_track
+from mvhoi.media.tables import read_table
 
 
-@dataclass(frozen=True)
-class Outcome:
-    state: Literal["done", "skipped", "failed"]
-    message: str  # the output's path, or why there is none
-    notes: list[str] = field(default_factory=list)
+def _sheet(job: Job, track: Track, finished: Path) -> Image.Image:
+    if isinstance(job.outputs, SheetOutputs):
+        with Image.open(finished) as preview:
+            return preview.copy()
+    return contact_sheet(track, Clip.open(job.video).frame, Clip.open(finished).frame)
 
 
 def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -> Outcome:
     files = job.outputs.files
     if all(store.made_for(path) == job.key for path in files):
-        return Outcome("skipped", str(job.outputs.video))
+        return Outcome("skipped", str(job.outputs.video), [], *store.verdict_of(job.key))
 
     def check() -> None:
         replace(job.outputs, overwrite=True).check(job.inputs)
@@ -44,16 +53,17 @@ def _swap(job: Job, store: Store, overwrite: bool, device: str, log: Progress) -
     product = store.once(
         f"{job.product_key}.product", partial(build_product, job.photos, shape=job.shape, **where), load_product
     )
-    track = store.once(
-        f"{job.track_key}.track", partial(pipeline.analyse_clip, job.video, **job.tracking, **where), load_track
-    )
+    analyse = partial(pipeline.analyse_clip, job.video, **job.tracking, **where)
+    track = load_track(job.track) if job.track else store.once(f"{job.track_key}.track", analyse, load_track)
     with job.outputs.staged() as staged:
         written: dict[str, Any] = {name: getattr(staged, name) for name in ("layer", "keep", "passes", "prores")}
-        pipeline.swap(job.video, product, staged.video, track=track, overwrite=True, **written, **job.swapping, **where)
+        written["preview" if isinstance(job.outputs, SheetOutputs) else "output"] = staged.video
+        report = pipeline.swap(job.video, product, track=track, overwrite=True, **written, **job.swapping, **where)
         check()
+        store.keep_verdict(job.key, report.verdict, report.problems, _sheet(job, track, staged.video))
         for finished, path in zip(staged.files, files, strict=True):
             store.deliver(finished, path, job.key)
-    return Outcome("done", str(job.outputs.video), [] if job.quiet else log.notes)
+    return Outcome("done", str(job.outputs.video), [] if job.quiet else log.notes, report.verdict, report.problems)
 
 
 def _outcome(job: Job | str, store: Store, overwrite: bool, device: str, show: bool) -> Outcome:
@@ -97,12 +107,27 @@ def rank() -> int:
     return int(os.environ.get("RANK", 0))
 
 
+def _write_results(table: Path, results: list[Result], store: Store, log: Progress) -> None:
+    """Beside the table. A file that someone has annotated is theirs now, and the next free name is taken."""
+    for suffix, write in (".csv", write_table), (".html", partial(write_page, title=table.name)):
+        names = (table.with_name(f"{table.stem}-results{f'-{n}' * (n > 1)}{suffix}") for n in count(1))
+        with store.lock_for(table):
+            path = next(name for name in names if not os.path.lexists(name) or store.made_for(name))
+            try:
+                write(results, finished := store.folder / f"results{suffix}")
+                store.deliver(finished, path, "results")
+                log.note(f"the results are in {path}")
+            except OSError as error:  # Windows locks a table while a spreadsheet has it open.
+                log.note(f"{path} could not be written: {error.strerror}")
+
+
 def run_batch(
     table: File, *, overwrite: bool = False, device: str | None = None, progress: bool = False
 ) -> dict[int, Outcome]:
     """Swap each row of a table that is not done already, and return the outcomes by row number."""
     table, log, processes = user_path(table), Progress(progress), int(os.environ.get("WORLD_SIZE", 1))
-    jobs, processor = read_jobs(table), _own_device(device, log)
+    rows = read_table(table, ["video"])
+    jobs, processor = read_jobs(table, rows), _own_device(device, log)
     store, outcomes = Store(table), dict[int, Outcome]()
     # A process takes a clip's rows together, so that few wait for another's tracking.
     order = sorted(jobs, key=lambda number: getattr(jobs[number], "track_key", ""))
@@ -110,6 +135,10 @@ def run_batch(
         for number in sorted(np.array_split(np.array(order), processes)[rank()].tolist()):
             outcomes[number] = _outcome(jobs[number], store, overwrite, processor, progress and processes == 1)
             log.note(f"row {number} {outcomes[number].state}: {outcomes[number].message}")
-    if rank() == 0 and all(isinstance(job, Job) for job in jobs.values()):
-        store.keep_only(job for job in jobs.values() if isinstance(job, Job))
+    sound = {number: job for number, job in jobs.items() if isinstance(job, Job)}
+    if rank() == 0:
+        sheets = {number: store.sheet_of(job.key) for number, job in sound.items() if outcomes[number].verdict}
+        _write_results(table, [Result(n, row, outcomes[n], sheets.get(n)) for n, row in rows.items()], store, log)
+        if len(sound) == len(jobs):
+            store.keep_only(sound.values())
     return dict(sorted(outcomes.items()))

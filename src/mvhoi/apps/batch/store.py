@@ -1,15 +1,18 @@
-"""What a batch keeps between its rows, its processes and its runs: tracks, products, and which outputs are its own."""
+"""What a batch keeps between its rows, its processes and its runs: tracks, products, verdicts, and its own outputs."""
 
 import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock
+from PIL import Image, ImageOps
 
+from mvhoi.api.verdict import VERDICTS, Problem
 from mvhoi.apps.batch.jobs import Job
 from mvhoi.core.errors import InputError, MvhoiError
 from mvhoi.core.types import Product, Track
@@ -24,6 +27,7 @@ IDENTITIES: dict[int, Callable[[Path], object]] = {
     2: output_digest,
     1: lambda path: [path.stat().st_size, path.stat().st_mtime_ns],
 }
+VERDICT, SHEET, SHEET_SIZE = ".verdict-1.json", ".sheet.jpg", (1200, 400)
 Kept = TypeVar("Kept", Track, Product)
 
 
@@ -73,8 +77,26 @@ class Store:
             partial.write_text(json.dumps({key: ""} | known | {key: output_digest(finished)}), encoding="utf-8")
         deliver(finished, output)
 
+    def keep_verdict(self, key: str, verdict: str, problems: list[Problem], sheet: Image.Image) -> None:
+        with whole_file(self.folder / f"{key}{SHEET}", overwrite=True) as partial:
+            ImageOps.contain(sheet, SHEET_SIZE).save(partial)
+        with whole_file(self.folder / f"{key}{VERDICT}", overwrite=True) as partial:
+            partial.write_text(json.dumps([verdict, problems], default=asdict), encoding="utf-8")
+
+    def verdict_of(self, key: str) -> tuple[str | None, list[Problem]]:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            verdict, problems = json.loads((self.folder / f"{key}{VERDICT}").read_bytes())
+            found = [Problem(**one | {"frames": [*map(tuple, one["frames"])]}) for one in problems]
+            return VERDICTS[VERDICTS.index(verdict)], found
+        return None, []
+
+    def sheet_of(self, key: str) -> Path | None:
+        return path if (path := self.folder / f"{key}{SHEET}").is_file() else None
+
     def keep_only(self, jobs: Iterable[Job]) -> None:
-        keys = {key for job in jobs for key in (job.track_key, job.product_key)}
-        for path in (*self.folder.glob("*.track*"), *self.folder.glob("*.product*")):
+        keys = {key for job in jobs for key in (job.track_key, job.product_key, job.key)}
+        for path in (
+            path for kind in (".track*", ".product*", VERDICT, SHEET) for path in self.folder.glob(f"*{kind}")
+        ):
             if path.name.partition(".")[0] not in keys:
                 path.unlink(missing_ok=True)

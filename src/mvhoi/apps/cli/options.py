@@ -15,10 +15,10 @@ Mdop = Annotated[str | None, Option(metavar="CKPT", help="Other MDOP weights: a 
 MotionEncoder = Annotated[str | None, Option(metavar="CKPT", help="Other motion encoder weights, likewise.")]
 Model = Annotated[str | None, Option(metavar="NAME_OR_DIR", help="wan: a diffusers Wan-VACE.  [default: the 1.3B]")]
 Size = Annotated[int | None, Option(metavar="PIXELS", help="wan: the generated side.  [default: the model's]")]
-ProductFiles = Annotated[
-    list[Path],
-    Argument(metavar="PRODUCT...", help="1 to 12 photos, or a folder of them; a .glb, .gltf or .obj; or a .product."),
-]
+PRODUCT = Argument(
+    metavar="PRODUCT...", help="1 to 12 photos, or a folder of them; a .glb, .gltf or .obj; or a .product."
+)
+ProductFiles = Annotated[list[Path], PRODUCT]
 Shape = Annotated[
     str | None, Option(metavar="KIND", help="box, round, oval, pouch, flat or free, if the guess is wrong.")
 ]

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from mvhoi.apps.cli.options import (
+    PRODUCT,
     At,
     Clicks,
     Corners,
@@ -21,7 +22,6 @@ from mvhoi.apps.cli.options import (
     Model,
     MotionEncoder,
     Overwrite,
-    ProductFiles,
     Quiet,
     Shape,
     Size,
@@ -35,8 +35,8 @@ from mvhoi.core.parsing import parse_numbers
 
 
 def swap(
-    video: Video,
-    photos: ProductFiles,
+    video: Annotated[Path, Argument(metavar="VIDEO", help="A clip of a hand showing a product, or a page's project.")],
+    photos: Annotated[list[Path] | None, PRODUCT] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="OUT", help=".mp4, .mov, lossless .mkv, or shot.####.exr.")
     ] = None,
@@ -52,8 +52,8 @@ def swap(
     renderer: Annotated[str, Option(metavar="composite|wan", help="What paints it.")] = "composite",
     shape: Shape = None,
     height: Height = None,
-    turn: Annotated[float, Option(metavar="DEG", help="Turn the product's front to the viewer's right.")] = 0,
-    scale: Annotated[float, Option(metavar="S", help="Make the product larger or smaller.")] = 1,
+    turn: Annotated[float | None, Option(metavar="DEG", help="Turn its front to the viewer's right.")] = None,
+    scale: Annotated[float | None, Option(metavar="S", help="Make the product larger or smaller.")] = None,
     offset: Annotated[str, Option(metavar="X,Y", help="Move the product right and down, in pixels.")] = "0,0",
     edits: Annotated[Path | None, Option(metavar="FILE", help="Keyframes, look, matte and plate, as JSON.")] = None,
     preview: Annotated[Path | None, Option(metavar="FILE", help="Write a .jpg contact sheet, and no video.")] = None,
@@ -109,28 +109,22 @@ def swap(
     wan |= {"full_frame": full_frame or None, "restore": False if no_restore else None}
     wan |= {"anchors": False if no_anchors else None, "compile": compiled or None, "fp8": fp8 or None}
     from mvhoi.api import pipeline
+    from mvhoi.api.arguments import with_project
 
+    given = {"video": video, "photos": photos or None, "track": track, "edits": edits, "device": device} | where
+    given |= {"shape": shape, "height": height, "turn": turn, "scale": scale}
     report = pipeline.swap(
-        video,
-        photos,
-        output,
-        **where,
-        track=track,
+        **with_project(given, not quiet),
+        output=output,
         prior=prior,
         renderer=renderer,
-        shape=shape,
-        height=height,
-        turn=turn,
-        scale=scale,
         offset=(right, down),
-        edits=edits,
         preview=preview,
         passes=passes,
         prores=prores,
         layer=layer,
         keep=keep,
         overwrite=overwrite,
-        device=device,
         mdop=mdop,
         motion_encoder=motion_encoder,
         progress=not quiet,
@@ -202,5 +196,7 @@ def batch(
         for message in [outcome.message] if outcome.state == "failed" else outcome.notes:
             typer.echo(f"row {number}{' failed' * (outcome.state == 'failed')}: {' '.join(message.splitlines())}")
     counts = Counter(outcome.state for outcome in outcomes.values())
+    if verdicts := Counter(outcome.verdict for outcome in outcomes.values() if outcome.verdict):
+        typer.echo("verdicts: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()), err=True)
     typer.echo(", ".join(f"{counts[state]} {state}" for state in ("done", "skipped", "failed")))
     raise typer.Exit(1 if counts["failed"] else 0)
