@@ -4,12 +4,12 @@ import json
 import struct
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import trimesh
+from oracle import see_truly
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import mvhoi
@@ -17,40 +17,50 @@ from mvhoi.api.outputs import Outputs
 from mvhoi.api.passes import LAYERS
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import CLEAR, Poses
+from mvhoi.data.scenes import make_scene
 from mvhoi.media.clip import Clip
 from mvhoi.media.frame import planes_of
 from mvhoi.priors.protocol import Adjustments, SwapJob
 from mvhoi.product import animation, export
 from mvhoi.render.composite import Compositor
+from mvhoi.render.retouch import Retouch
 from mvhoi.scene.frame_mask import mask_in_frame
 
-COUNT, FRAME = 4, 1  # The frames that are written. Only this one and the next are swapped.
+FRAME = 1  # Of four. Only this one and the next are swapped.
 
 
 @pytest.fixture(scope="module")
-def swap(job):
-    """Writes the outputs of a swap with grain, a shadow, glass, and fingers that open round a larger product."""
-    clip, photos = Clip.open(job.video), job.product.photos.copy()
-    photos[:, : photos.shape[1] // 2, :, 3].clip(0, round(255 * CLEAR) + 30, photos[:, : photos.shape[1] // 2, :, 3])
-    track = replace(job.track, seen=np.isin(range(len(clip)), (FRAME, FRAME + 1)))
-    track = replace(track, look=replace(track.look, grain=track.look.grain + 0.02))
-    swapping = SwapJob(clip, track, replace(job.product, photos=photos), Adjustments(scale=1.3), Progress(False))
+def swap(job, tmp_path_factory):
+    """Writes the outputs of a swap with grain, a shadow, glass, and fingers that close on a thinner product."""
+    scene = make_scene(seed=707, frames=4, turn=10, size=(180, 240), source="box", target="can", cut=False, gloves="")
+    scene.write_video(video := tmp_path_factory.mktemp("passes") / "video.mp4")
+    with pytest.MonkeyPatch.context() as patching:
+        see_truly(patching, scene)
+        clip, track = Clip.open(video), mvhoi.analyse_clip(video, click=scene.click())
+    look = replace(track.look, grain=track.look.grain + 0.02)
+    track, photos = replace(track, seen=np.array([False, True, True, False]), look=look), job.product.photos.copy()
+    upper = photos[:, : photos.shape[1] // 2, :, 3]
+    upper.clip(0, round(255 * CLEAR) + 30, upper)
+    swapping = SwapJob(clip, track, replace(job.product, photos=photos), Adjustments(scale=0.7), Progress(False))
     target = mvhoi.RigidPrior().poses(swapping)
-    compositor = Compositor(track, swapping.product, target)
-    patches = {index: compositor.render(clip.frame(index)) for index in (FRAME, FRAME + 1)}
-    first = SimpleNamespace(frames=lambda start: (it.stored for it in islice(clip.frames(start), COUNT - start)))
-    short = replace(clip, clock=replace(clip.clock, stamps=clip.stamps[:COUNT]), _source=first)
-    swapping = replace(swapping, clip=short, track=replace(track, seen=track.seen[:COUNT], poses=track.poses[:COUNT]))
-    target = replace(target, poses=target.poses[:COUNT])
+
+    def rendered(index, target=target, shadow=2):
+        retouch = Retouch.open(mvhoi.Edits(shadow=shadow), clip)
+        return Compositor(track, swapping.product, target, retouch).render(clip.frame(index))
+
+    patches = {index: rendered(index) for index in (FRAME, FRAME + 1)}
+    assert abs(patches[FRAME].occluders.sum() - rendered(FRAME, replace(target, hands=None)).occluders.sum()) > 1
+    shadowed, plain = (clip.frame(FRAME).signal(it) for it in (patches[FRAME], rendered(FRAME, shadow=0)))
+    assert (plain - shadowed)[..., 1].sum() > 1
 
     def write(output, change=lambda patch: patch):
         outputs = Outputs(output, passes=output.parent / "passes")
-        outputs.check([job.video])
+        outputs.check([video])
         with ExitStack() as stack:
             outputs.write(stack, swapping, lambda frame: change(patches[frame.index]), target)
         return dict(zip(["result", *LAYERS, "scene"], outputs.files, strict=True))
 
-    write.target, write.patch = target, patches[FRAME]
+    write.clip, write.track, write.target, write.patch = clip, track, target, patches[FRAME]
     with pytest.MonkeyPatch.context() as patching:
         patching.setattr(export, "SIDE", 64)
         yield write
@@ -82,24 +92,25 @@ def test_product_over_plate_is_the_result(swap, tmp_path, renderer, suffix, roun
     assert np.abs(rebuilt(files) - values(files["result"])).max() <= rounding * 1.001
 
 
-def test_the_layers_are_the_renderers_own_and_lie_over_the_source(job, swap, tmp_path):
+def test_the_layers_are_the_renderers_own_and_lie_over_the_source(swap, tmp_path):
     files, patch = swap(tmp_path / "out.mkv"), swap.patch
-    source, result = Clip.open(job.video), Clip.open(files["result"])
+    source, result = swap.clip, Clip.open(files["result"])
     for name in LAYERS:
         layer = Clip.open(files[name])
-        assert (layer.size, layer.seconds().tolist()) == (source.size, source.seconds()[:COUNT].tolist())
+        assert (layer.size, layer.seconds().tolist()) == (source.size, source.seconds().tolist())
     x, y = int(patch.box.x), int(patch.box.y)
     box = np.s_[y : y + int(patch.box.height), x : x + int(patch.box.width)]
     alpha = values(files["product"])[..., 3]
     assert ((alpha > 0.1) & (alpha < 0.6)).sum() > 0.2 * (alpha > 0.1).sum()
     assert np.abs(255 * alpha[box] - patch.product[..., 3]).max() < 1.1
-    assert np.abs(values(files["plate"])[box] - patch.plate).max() < 0.02
-    # The video halves its chroma, and the passes do not.
-    luma = result.frame(FRAME).colour.to_samples(rebuilt(files))[..., 0]
-    assert np.abs(luma - planes_of(result.frame(FRAME).stored)[0]).max() < 1.5
+    assert np.percentile(np.abs(values(files["plate"])[box] - patch.plate), 99.9) < 2 / 255
+    # The video halves its chroma, and holds some colours that RGB does not.
+    picture, frame = rebuilt(files), result.frame(FRAME)
+    error = np.abs(frame.colour.to_samples(picture)[..., 0] - planes_of(frame.stored)[0])
+    assert error[(np.abs(picture - 0.5) < 0.497).all(-1)].max() < 1.5
 
     old, holdout, edit = (values(files[name])[..., 0] for name in LAYERS[2:])
-    assert ((old > 0.5) != mask_in_frame(job.track, FRAME)).sum() < 5
+    assert ((old > 0.5) != mask_in_frame(swap.track, FRAME)).sum() < 5
     assert np.abs(holdout[box] - patch.occluders).max() < 0.005
     assert edit[(result.frame(FRAME).picture() != source.frame(FRAME).picture()).any(-1)].all()
     assert np.abs(values(files["plate"], 0) - source.frame(0).signal()).max() < 0.51 / 255
@@ -116,6 +127,22 @@ def test_a_failure_leaves_nothing(swap, tmp_path):
     with pytest.raises(ZeroDivisionError):
         swap(tmp_path / "out.#.png", lambda _: 1 / 0)
     assert [path.name for path in tmp_path.rglob("*")] == ["passes"]
+
+
+def test_a_batch_writes_a_sequence_and_its_passes_and_knows_them_as_its_own(job, swap, tmp_path):
+    def states():
+        return [outcome.state for outcome in mvhoi.run_batch(tmp_path / "jobs.csv").values()]
+
+    for frame in swap.clip.frames():
+        Image.fromarray(frame.picture()).save(tmp_path / f"shot.{1001 + frame.index}.png")
+    mvhoi.save(swap.track, tmp_path / "a.track")
+    mvhoi.save(job.product, tmp_path / "a.product")
+    (tmp_path / "jobs.csv").write_text("video,photos,track,output,passes\nshot.####.png,a.product,a.track,out,out/p")
+    assert [states(), states()] == [["done"], ["skipped"]]
+    assert [len(list(tmp_path.glob(f"out/{name}.100?.png"))) for name in ("shot", "p/plate")] == [4, 4]
+    (retouched := tmp_path / "out/p/plate.1003.png").write_text("mine")
+    assert (states(), retouched.read_text()) == (["failed"], "mine")
+    assert not list(tmp_path.rglob(".mvhoi-*"))
 
 
 @pytest.mark.parametrize(("output", "passes"), [("p/plate.mov", "p"), ("p/plate.###.exr", "p"), ("a.mkv", "a.mkv")])
@@ -150,7 +177,7 @@ def projected(data, key, points, size):
 
 
 def test_the_scene_shows_the_mesh_where_it_was_drawn_and_only_then(job, swap, tmp_path):
-    path, size, seconds = swap(tmp_path / "out.#.tif")["scene"], job.track.size, Clip.open(job.video).seconds()
+    path, size, seconds = swap(tmp_path / "out.#.tif")["scene"], swap.track.size, swap.clip.seconds()
     mesh = trimesh.load(path, process=False).geometry.popitem()[1]
     metres = np.ptp(mesh.vertices[:, 1]) / np.ptp(job.product.vertices[:, 1])
     assert 0.05 < np.ptp(mesh.vertices[:, 1]) < 0.4

@@ -90,12 +90,7 @@ class Outputs:
                     folder.rmdir()
 
     def write(
-        self,
-        stack: ExitStack,
-        job: SwapJob,
-        render: Render,
-        target: TargetPoses | None = None,
-        generative: bool = False,
+        self, stack: ExitStack, job: SwapJob, render: Render, target: TargetPoses, generative: bool = False
     ) -> kept.Keeper | None:
         """The files appear as `stack` closes. They are marked as edited, by `generative` AI or not."""
         clip, track, log = replace(job.clip, metadata=job.clip.metadata.marked(generative)), job.track, job.progress
@@ -137,7 +132,6 @@ class Outputs:
                 frames = (pixels.stored(frame, patch) for frame, patch in patched())
                 dropped = write_edited(clip, frames, video, container_for(self.video), self.prores)
             if pass_files:
-                assert target is not None
                 write_scene(pass_files[-1], job, target.poses)
         for note in self._notes(clip, pixels, dropped):
             log.note(note)

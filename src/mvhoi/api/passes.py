@@ -42,7 +42,8 @@ def separated(result: Array, plate: Array, alpha: Array, bounded: bool) -> tuple
     low, high, change = np.minimum(result, 0), 1 if bounded else np.inf, result - plate
     room = np.where(change < 0, plate - low, high - plate)
     needed = ((np.abs(change) - SLACK) / np.maximum(room - SLACK, SLACK)).max(1, keepdims=True)
-    alpha = np.maximum(alpha, np.ceil(needed.clip(0, 1) * 255) / 255)
+    steps = 255 if bounded else 256  # Those that bytes and half hold exactly.
+    alpha = np.maximum(np.rint(alpha * steps), np.ceil(needed.clip(0, 1) * steps)) / steps
     colour = np.clip(plate + change / alpha, low, high)
     return np.divide(result - alpha * colour, 1 - alpha, out=plate.copy(), where=alpha < 1), colour, alpha
 
