@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import label
 
-from mvhoi.core.kernels import kernel
+from mvhoi.core.kernels import kernel, subroutine
 from mvhoi.core.types import Array
 
 CELLS = 70_000  # About how many the grid has.
@@ -24,14 +24,18 @@ def _offer(nearest: Array, i: int, j: int, k: int, x: float, y: float, z: float)
         nearest[i, j, k, 0], nearest[i, j, k, 1], nearest[i, j, k, 2], nearest[i, j, k, 3] = x, y, z, square
 
 
-@kernel(fastmath=True)
+@subroutine(fastmath=True)
+def _edge(t: Array, e: int) -> float:
+    """The length of a triangle's edge that ends at this corner."""
+    return np.sqrt((t[e, 0] - t[e - 1, 0]) ** 2 + (t[e, 1] - t[e - 1, 1]) ** 2 + (t[e, 2] - t[e - 1, 2]) ** 2)
+
+
+@kernel("f4[:,:,:,::1], f8[:,:,::1]", fastmath=True)
 def _seed(nearest: Array, corners: Array) -> None:
     """Give the cells that the triangles cross their nearest point on them."""
-    for t in corners:
-        lengths = [
-            np.sqrt((t[e, 0] - t[e - 1, 0]) ** 2 + (t[e, 1] - t[e - 1, 1]) ** 2 + (t[e, 2] - t[e - 1, 2]) ** 2)
-            for e in range(3)
-        ]
+    for face in range(len(corners)):
+        t = corners[face]
+        lengths = _edge(t, 0), _edge(t, 1), _edge(t, 2)
         shortest = 0 if lengths[0] <= min(lengths[1], lengths[2]) else 1 if lengths[1] <= lengths[2] else 2
         a, b, c = t[shortest - 2], t[shortest - 1], t[shortest]
         rows, columns = int(2 * max(lengths)) + 1, int(2 * lengths[shortest]) + 1
@@ -43,7 +47,7 @@ def _seed(nearest: Array, corners: Array) -> None:
                 _offer(nearest, int(x + 0.5), int(y + 0.5), int(z + 0.5), x, y, z)
 
 
-@kernel(fastmath=True)
+@kernel("f4[:,:,:,::1]", fastmath=True)
 def _propagate(nearest: Array) -> None:
     """A vector distance transform: sweeps pass each cell's nearest point on to its neighbours."""
     nx, ny, nz = nearest.shape[:3]
@@ -70,7 +74,7 @@ def distance_field(corners: Array, margin: float) -> Field:
     return Field((np.sqrt(nearest[..., 3]) * np.where(inside, -step, step)).astype(np.float32), low, step)
 
 
-@kernel(fastmath=True)
+@subroutine(fastmath=True)
 def distance(field: Field, x: float, y: float, z: float) -> float:
     """Trilinear within the grid, and growing with the distance from it outside."""
     values, origin, step = field
@@ -87,13 +91,16 @@ def distance(field: Field, x: float, y: float, z: float) -> float:
 
 
 @kernel(fastmath=True)
-def _distances(field: Field, points: Array) -> Array:
-    return np.array([distance(field, point[0], point[1], point[2]) for point in points])
+def _distances(field: Field, points: Array, out: Array) -> None:
+    for p in range(len(points)):
+        out[p] = distance(field, points[p, 0], points[p, 1], points[p, 2])
 
 
 def distances(field: Field, points: Array) -> Array:
     """Of points (..., 3)."""
-    return _distances(field, np.ascontiguousarray(points, float).reshape(-1, 3)).reshape(points.shape[:-1])
+    out = np.empty(points.shape[:-1])
+    _distances(field, np.ascontiguousarray(points, float).reshape(-1, 3), out.reshape(-1))
+    return out
 
 
 @kernel(fastmath=True)

@@ -18,11 +18,11 @@ PLAIN_CONTRAST = 0.01, 0.05  # Squared RGB distances in 0..1, over which two col
 _NO_SAMPLE = 10**6  # Above any squared RGB distance.
 
 
-@kernel(fastmath=True)
-def _colour_evidence(picture: Array, distance: Array, doubt: float) -> Array:
+@kernel("u1[:,:,::1], f4[:,::1], f8, f4[:,::1]", fastmath=True)
+def _colour_evidence(picture: Array, distance: Array, doubt: float, evidence: Array) -> None:
     """For pixels near the boundary: -1 if the closest colour nearby is the background's, 1 if the foreground's."""
     height, width = distance.shape
-    evidence, reach = np.zeros((height, width), np.float32), int(BAND * doubt + REACH_MARGIN)
+    reach = int(BAND * doubt + REACH_MARGIN)
     stride = max(MIN_STRIDE, reach // SAMPLES_PER_REACH)
     for y in range(height):
         for x in range(width):
@@ -38,12 +38,12 @@ def _colour_evidence(picture: Array, distance: Array, doubt: float) -> Array:
                     outer = min(outer, squared if distance[v, u] <= -doubt else _NO_SAMPLE)
             if max(inner, outer) < _NO_SAMPLE:
                 evidence[y, x] = (np.sqrt(outer) - np.sqrt(inner)) / (np.sqrt(outer) + np.sqrt(inner) + COLOUR_NOISE)
-    return evidence
 
 
 def snap(picture: Array, distance: Array, doubt: float) -> Array:
     """A mask from a signed distance that may be off by about `doubt` pixels. Where colours agree, it stays put."""
-    evidence = _colour_evidence(picture, np.asarray(distance, np.float32), float(doubt))
+    evidence = np.zeros(distance.shape, np.float32)
+    _colour_evidence(picture, np.asarray(distance, np.float32), float(doubt), evidence)
     return blur(distance / doubt + COLOUR_WEIGHT * evidence, SMOOTHING) > 0
 
 

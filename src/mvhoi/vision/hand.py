@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from mvhoi.core.kernels import kernel
+from mvhoi.core.kernels import kernel, subroutine
 from mvhoi.core.types import SPHERES, Array
 from mvhoi.vision.rotations import unit
 
@@ -70,7 +70,7 @@ class HandRig:
         return posed_spheres(self.arrays, pose.frame, pose.angles)
 
 
-@kernel(fastmath=True)
+@subroutine(fastmath=True)
 def turn_about(matrix: Array, axis: Array, angle: float, pivot: Array) -> None:
     """Multiply an affine matrix, in place and on the right, by a rotation about a line (Rodrigues' formula)."""
     sine, cosine = np.sin(angle), np.cos(angle)

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from mvhoi.core.kernels import kernel
+from mvhoi.core.kernels import kernel, subroutine
 from mvhoi.core.types import Array
 from mvhoi.vision.image import resize, times, to_bytes, wide_blur
 from mvhoi.vision.isophotes import along_isophotes
@@ -26,7 +26,7 @@ BY_HUE = 3 * np.eye(3) - 2.2 / 3  # A change of hue counts for more than one of 
 _UNMATCHED = 1e30  # Above any patch's cost.
 
 
-@kernel(fastmath=True)
+@subroutine(fastmath=True)
 def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: float) -> float:
     """The sum of squared differences of two patches, plus the cost of their distance. It stops early above `limit`."""
     if not (0 <= v < usable.shape[0] and 0 <= u < usable.shape[1] and usable[v, u]):
@@ -41,7 +41,7 @@ def _cost(picture: Array, usable: Array, y: int, x: int, v: int, u: int, limit: 
     return total
 
 
-@kernel(fastmath=True)
+@kernel("f4[:,:,::1], b1[:,::1], b1[:,::1], i8[:,::1], i8[:,:,::1], i8, i8", fastmath=True)
 def _patch_match(
     picture: Array, wanted: Array, usable: Array, targets: Array, source: Array, iterations: int, reach: int
 ) -> None:
@@ -49,8 +49,9 @@ def _patch_match(
     np.random.seed(0)  # Numba's own generator, not NumPy's.
     for iteration in range(iterations):
         total, step = np.zeros((*wanted.shape, 4), np.float32), 1 if iteration % 2 else -1
-        for y, x in targets[::step]:
-            v, u = source[y, x]
+        for place in range(len(targets)):
+            y, x = targets[place if step > 0 else -1 - place]
+            v, u = source[y, x, 0], source[y, x, 1]
             best, search = _cost(picture, usable, y, x, v, u, _UNMATCHED), reach
             for attempt in range(CANDIDATES):
                 if attempt < 2:  # Propagation from the two neighbours already visited.
@@ -117,7 +118,7 @@ def inpaint(picture: Array, known: Array, wanted: Array, guide: Array | None = N
                 source = 2 * source.repeat(2, 0).repeat(2, 1) + np.indices((size, size)).transpose(1, 2, 0) % 2
             painted = np.where(hole[..., None], resize(painted, size), resize(smooth, size))
             targets = np.argwhere(cv2.dilate(hole.astype(np.uint8), patch)[RADIUS:-RADIUS, RADIUS:-RADIUS]) + RADIUS
-            _patch_match(painted, hole, usable, targets, np.ascontiguousarray(source), iterations, reach)
+            _patch_match(painted, hole, usable, *map(np.ascontiguousarray, (targets, source)), iterations, reach)
     painted = resize(painted, side)[..., :3]
     # Patches bring the texture, and the interpolation the slow changes of colour, which patches would break up.
     painted = painted + SHADING * wide_blur(smooth[..., :3] - painted, SHADING_SIGMA * side)

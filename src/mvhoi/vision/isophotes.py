@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvhoi.core.kernels import kernel
+from mvhoi.core.kernels import kernel, subroutine
 from mvhoi.core.types import Array
 from mvhoi.vision.image import push_pull
 
@@ -12,7 +12,7 @@ ONE_ENDED = 14.0  # What it adds to that difference when a line leaves the pictu
 SMOOTH = 2e-4  # The weight of push-pull interpolation, beside about 0.01 for a faultless line of 40 pixels.
 
 
-@kernel(fastmath=True)
+@subroutine(fastmath=True)
 def _end(picture: Array, known: Array, x: int, y: int, dx: float, dy: float, colour: Array) -> tuple[float, float]:
     """Follow a ray out of the hole. Gives the distance, 0 if it never leaves, and how much the colour then varies."""
     height, width = known.shape
@@ -25,19 +25,22 @@ def _end(picture: Array, known: Array, x: int, y: int, dx: float, dy: float, col
         if known[v, u]:
             if not first:
                 first = step
-                colour[:] = picture[v, u]
+                for k in range(len(colour)):
+                    colour[k] = picture[v, u, k]
             for k in range(len(colour)):
                 change += (picture[v, u, k] - colour[k]) ** 2
             count += 1
     return first, (change / len(colour) + (RUN - count) * ALIKE**2) / RUN
 
 
-@kernel(fastmath=True)
-def _along_lines(picture: Array, known: Array, wanted: Array, out: Array) -> None:
-    channels = picture.shape[2]
-    one, other, total = np.zeros(channels), np.zeros(channels), np.zeros(channels)
-    for y, x in np.argwhere(wanted):
-        total[:], weights = SMOOTH * out[y, x], SMOOTH
+@kernel("f4[:,:,::1], b1[:,::1], i8[:,::1], f8[:,::1], f4[:,:,::1]", fastmath=True)
+def _along_lines(picture: Array, known: Array, wanted: Array, colours: Array, out: Array) -> None:
+    """`wanted` (N, 2) are rows and columns, and `colours` (3, C) is room to work in."""
+    channels, one, other, total = picture.shape[2], colours[0], colours[1], colours[2]
+    for place in range(len(wanted)):
+        y, x, weights = wanted[place, 0], wanted[place, 1], SMOOTH
+        for k in range(channels):
+            total[k] = SMOOTH * out[y, x, k]
         for direction in range(DIRECTIONS):
             dx, dy = np.cos(np.pi * direction / DIRECTIONS), np.sin(np.pi * direction / DIRECTIONS)
             (ahead, its), (behind, others) = (
@@ -60,11 +63,12 @@ def _along_lines(picture: Array, known: Array, wanted: Array, out: Array) -> Non
             for k in range(channels):
                 total[k] += weight * (share * one[k] + (1 - share) * other[k])
             weights += weight
-        out[y, x] = total / weights
+        for k in range(channels):
+            out[y, x, k] = total[k] / weights
 
 
 def along_isophotes(picture: Array, known: Array, wanted: Array) -> Array:
     """Fill a float32 picture (H, W, C) in 0..255 from its `known` pixels. What is not `wanted` is filled smoothly."""
-    out = push_pull(picture, known)
-    _along_lines(picture, known, wanted & ~known, out)
+    out, places = push_pull(picture, known), np.ascontiguousarray(np.argwhere(wanted & ~known))
+    _along_lines(picture, known, places, np.zeros((3, picture.shape[2])), out)
     return out

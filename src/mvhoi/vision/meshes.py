@@ -7,10 +7,8 @@ from mvhoi.core.kernels import kernel
 from mvhoi.core.types import Array
 
 
-@kernel(fastmath=True)
-def vertex_normals(vertices: Array, faces: Array) -> Array:
-    """Weighted by area, which keeps a large face flat beside its bevel."""
-    normals = np.zeros(vertices.shape, np.float32)
+@kernel("f4[:,::1], i4[:,::1], f4[:,::1]", fastmath=True)
+def _add_normals(vertices: Array, faces: Array, normals: Array) -> None:
     for f in range(len(faces)):
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
         for i in range(3):
@@ -24,6 +22,11 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
         length = np.sqrt(normals[v, 0] ** 2 + normals[v, 1] ** 2 + normals[v, 2] ** 2) + 1e-18
         for i in range(3):
             normals[v, i] /= length
+
+
+def vertex_normals(vertices: Array, faces: Array) -> Array:
+    """Weighted by area, which keeps a large face flat beside its bevel."""
+    _add_normals(np.ascontiguousarray(vertices, np.float32), faces, normals := np.zeros(vertices.shape, np.float32))
     return normals
 
 

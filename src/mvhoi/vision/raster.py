@@ -11,13 +11,11 @@ from mvhoi.vision.image import push_pull
 MIN_PERSPECTIVE = 1e-3  # Inverse camera distance. At 0, which is orthographic, all inverse depths would be equal.
 
 
-@kernel()
+@kernel("f8[:,::1], f8[::1], i4[:,::1], i8, f8[:,::1], i4[:,::1], f4[:,:,::1]")
 def _z_buffer(
-    points: Array, inverse_depth: Array, faces: Array, width: int, height: int, side: int
-) -> tuple[Array, Array]:
-    """`side` is 1 to draw the front faces, and -1 for the back ones."""
-    face, barycentrics = np.full((height, width), -1, np.int32), np.zeros((height, width, 3), np.float32)
-    nearest = np.zeros((height, width), np.float64)
+    points: Array, inverse_depth: Array, faces: Array, side: int, nearest: Array, face: Array, barycentrics: Array
+) -> None:
+    height, width = face.shape
     for f in range(len(faces)):
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
         ax, ay, bx, by, cx, cy = points[a, 0], points[a, 1], points[b, 0], points[b, 1], points[c, 0], points[c, 1]
@@ -35,10 +33,9 @@ def _z_buffer(
                 if near > nearest[y, x]:
                     nearest[y, x], face[y, x] = near, f
                     barycentrics[y, x, 0], barycentrics[y, x, 1], barycentrics[y, x, 2] = u / near, v / near, w / near
-    return face, barycentrics
 
 
-@kernel()
+@kernel("i4[:,::1], f4[:,:,::1], i4[:,::1], f4[:,::1], i8")
 def _interpolate(face: Array, barycentrics: Array, faces: Array, values: Array, samples: int) -> Array:
     out = np.zeros((face.shape[0] // samples, face.shape[1] // samples, values.shape[1]), np.float32)
     share = np.float32(1 / samples**2)
@@ -70,20 +67,25 @@ class Raster:
         return _interpolate(self.face, self.barycentrics, self.faces, np.ascontiguousarray(values, np.float32), samples)
 
 
+def _raster(points: Array, inverse_depth: Array, faces: Array, size: tuple[int, int], side: int) -> Raster:
+    """`side` is 1 to draw the front faces, and -1 for the back ones."""
+    face, barycentrics = np.full(size[::-1], -1, np.int32), np.zeros((*size[::-1], 3), np.float32)
+    _z_buffer(points, inverse_depth, faces, side, np.zeros(face.shape), face, barycentrics)
+    return Raster(face, barycentrics, faces)
+
+
 def rasterise(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int]) -> Raster:
     """Draw a mesh in one pose, into a picture of this width and height."""
     points = pose.project(vertices)[0]
     # Inverse depth, unlike depth, is linear in screen space.
     inverse_depth = 1 / (1 - max(pose.perspective[0], MIN_PERSPECTIVE) * points[:, 2])
-    face, barycentrics = _z_buffer(points, inverse_depth, faces, *size, 1)
-    return Raster(face, barycentrics, faces)
+    return _raster(points, inverse_depth, faces, size, 1)
 
 
 def depth_span(vertices: Array, faces: Array, pose: Poses, size: tuple[int, int]) -> tuple[Array, Array, Array]:
     """The z of a closed mesh's nearest and farthest surfaces, carried on beyond its outline; and what it covers."""
     points, spans = pose.project(vertices)[0], []
     for sign in 1, -1:
-        face, barycentrics = _z_buffer(points, 1 / (1 - sign * MIN_PERSPECTIVE * points[:, 2]), faces, *size, sign)
-        raster = Raster(face, barycentrics, faces)
+        raster = _raster(points, 1 / (1 - sign * MIN_PERSPECTIVE * points[:, 2]), faces, size, sign)
         spans.append(push_pull(raster.interpolate(points[:, 2:])[..., 0], raster.covered.astype(np.float32)))
     return spans[0], spans[1], raster.covered

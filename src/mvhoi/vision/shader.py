@@ -20,12 +20,14 @@ SMOOTHING = 10  # Rounds, on the normals.
 MIP_BIAS, MIN_MIP_SIDE = 0.3, 8  # Octaves added before the mipmap level is rounded down; the smallest side, in pixels.
 
 
-@kernel(fastmath=True)
+@kernel(
+    "i4[:,::1], f4[:,:,::1], i4[:,::1], f4[:,::1], f4[:,:,::1], u1[:,:,:,::1], f4[:,::1], f4[:,:,::1]", fastmath=True
+)
 def _albedo(
-    face: Array, barycentrics: Array, faces: Array, weights: Array, uvs: Array, photos: Array, plain: Array
-) -> Array:
+    face: Array, barycentrics: Array, faces: Array, weights: Array, uvs: Array, photos: Array, plain: Array, out: Array
+) -> None:
     """Blend bilinear samples of the photos by the vertices' texture weights, and fill up with the `plain` colour."""
-    out, last = np.zeros((face.shape[0], face.shape[1], 4), np.float32), photos.shape[1] - 1.001
+    last = photos.shape[1] - 1.001
     for y in range(face.shape[0]):
         for x in range(face.shape[1]):
             if face[y, x] < 0:
@@ -46,7 +48,6 @@ def _albedo(
             for k in range(3):
                 out[y, x, k] += rest * (p * plain[a, k] + q * plain[b, k] + r * plain[c, k])
             out[y, x, 3] += rest
-    return out
 
 
 def _premultiplied(photo: Array, see_through: bool) -> Array:
@@ -98,7 +99,9 @@ class Shader:
 
     def _colours(self, raster: Raster, scale: float) -> Array:
         (textures, uvs), product = self._mipmap(scale), self._product
-        return _albedo(raster.face, raster.barycentrics, product.faces, product.weights, uvs, textures, product.plain)
+        out = np.zeros((*raster.face.shape, 4), np.float32)
+        _albedo(raster.face, raster.barycentrics, product.faces, product.weights, uvs, textures, product.plain, out)
+        return out
 
     def face_colours(self, faces: Array) -> Array:
         """(M, 4) the premultiplied colour in the middle of some faces."""

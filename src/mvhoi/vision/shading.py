@@ -32,10 +32,16 @@ class GBuffer:
     lens: tuple[float, float, float]  # x and y of the pixel that the camera looks straight at, and the focal length
 
 
-@kernel(fastmath=True, error_model="numpy")
-def _lit(albedo: Array, normals: Array, finish: Array, lens: tuple, key: Array, open_to: Array, room: Array) -> Array:
+@kernel(
+    "f4[:,:,::1], f4[:,:,::1], f4[:,:,::1], UniTuple(f8, 3), f8[::1], f4[:,:,::1], f4[:,:,::1], f4[:,:,::1]",
+    fastmath=True,
+    error_model="numpy",
+)
+def _lit(
+    albedo: Array, normals: Array, finish: Array, lens: tuple, key: Array, open_to: Array, room: Array, out: Array
+) -> None:
     height, width = albedo.shape[:2]
-    out, length = np.zeros((height, width, 4), np.float32), np.sqrt((key * key).sum()) + 1e-6
+    length = np.sqrt(key[0] ** 2 + key[1] ** 2 + key[2] ** 2) + 1e-6
     lx, ly, lz = key[0] / length, key[1] / length, key[2] / length
     share = min(max(length, KEY_SHARES[0]), KEY_SHARES[1])
     head_on = 1 - share + share * max(lz + WRAP, 0) / (1 + WRAP)
@@ -77,7 +83,6 @@ def _lit(albedo: Array, normals: Array, finish: Array, lens: tuple, key: Array, 
                 # Glass reflects as much as anything else does, however little it hides.
                 out[y, x, k] = opacity * body * (1 - fresnel) + cover * (fresnel * sky * mirrored + highlight)
             out[y, x, 3] = min(opacity + cover * (fresnel + highlight), cover)
-    return out
 
 
 def lit(surface: GBuffer, key: Array, open_to: Array | None = None, room: Array | None = None) -> Array:
@@ -90,7 +95,9 @@ def lit(surface: GBuffer, key: Array, open_to: Array | None = None, room: Array 
     """
     open_to = np.ones((*surface.albedo.shape[:2], 2), np.float32) if open_to is None else open_to
     room = np.full((1, 1, 3), 0.5, np.float32) if room is None else room
-    return _lit(surface.albedo, surface.normals, surface.finish, surface.lens, np.asarray(key, float), open_to, room)
+    out = np.zeros(surface.albedo.shape, np.float32)
+    _lit(surface.albedo, surface.normals, surface.finish, surface.lens, np.asarray(key, float), open_to, room, out)
+    return out
 
 
 def developed(light: Array, white: Array, black: Array) -> tuple[Array, Array]:

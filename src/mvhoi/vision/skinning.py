@@ -19,7 +19,9 @@ SPHERE_BONES = np.r_[np.arange(PHALANX_SPHERES) // 2, np.full(SPHERES - PHALANX_
 PARENTS = np.where(np.arange(21) % 4 == 1, 0, np.arange(21) - 1).clip(0)  # Of each joint.
 
 
-@kernel(fastmath=True)
+@kernel(
+    "Tuple((f8[:,::1], f8[:,:,::1], f8[::1], f8[:,::1])), f8[:,:,::1], f8[:,:,::1], f8[:,::1], i8[::1]", fastmath=True
+)
 def _carried(rig: tuple, frames: Array, angles: Array, points: Array, owners: Array) -> Array:
     out = np.empty((len(frames), len(points), 3))
     for n in range(len(frames)):

@@ -6,8 +6,11 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -17,9 +20,22 @@ from mvhoi.core.errors import MvhoiError
 
 M_ARENA_MAX = -8  # From glibc's malloc.h
 
+
+def _with_kernels_ahead(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        from mvhoi.core.kernels import compiling_ahead
+
+        import_module("mvhoi.api.pipeline")  # Its imports hold all of a swap's kernels.
+        with compiling_ahead():
+            command(**options)
+
+    return run
+
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (swapping.swap, swapping.track, products.product, pages.serve, swapping.batch, swapping.demo):
-    app.command()(command)
+    app.command()(command if command is products.product else _with_kernels_ahead(command))
 app.command()(measuring.evaluate)
 app.command()(pages.study)
 app.command()(training.anchors)

@@ -17,6 +17,7 @@ FLESH = 0.0008  # metres by which a pad gives way
 PENETRATION, AIM, SHIFT = 0.0008, 0.018, 0.018
 TILT, SPREAD, FLEXION, COUPLING, NEIGHBOURS = 0.13, 0.08, 0.35, 0.13, 0.3
 RESIDUALS = 2 * SPHERES + 6 + 6 + 20 + 4 + 6 + 3
+SCALES = np.r_[np.full(3, 0.006), np.full(23, 0.15)]  # A usual step of each of a state's values.
 
 
 class Problem(NamedTuple):
@@ -102,20 +103,27 @@ def _residuals(problem: Problem, state: Array) -> Array:
 
 
 @kernel(fastmath=True)
+def _jacobian(problem: Problem, state: Array, residuals: Array) -> Array:
+    """(26, RESIDUALS) by forward differences, in units of SCALES."""
+    jacobian = np.empty((26, RESIDUALS))
+    for i in range(26):
+        state[i] += 0.01 * SCALES[i]
+        moved = _residuals(problem, state)
+        state[i] -= 0.01 * SCALES[i]
+        for k in range(RESIDUALS):
+            jacobian[i, k] = (moved[k] - residuals[k]) / 0.01
+    return jacobian
+
+
 def settle(problem: Problem, start: Array, iterations: int) -> tuple[Array, float]:
     """Levenberg-Marquardt within the joint limits, from the state `start`. Returns the state and its cost."""
-    state, scales = start.copy(), np.full(26, 0.15)
-    scales[:3] = 0.006
-    residuals, jacobian, damping = _residuals(problem, state), np.empty((26, RESIDUALS)), 3.0
+    state, residuals, damping = start.copy(), _residuals(problem, start), 3.0
     for _ in range(iterations):
-        for i in range(26):
-            state[i] += 0.01 * scales[i]
-            jacobian[i] = (_residuals(problem, state) - residuals) / 0.01
-            state[i] -= 0.01 * scales[i]
+        jacobian = _jacobian(problem, state, residuals)
         hessian, gradient = jacobian @ jacobian.T, jacobian @ residuals
         for _ in range(6):
-            trial = state - scales * np.linalg.solve(hessian + damping * np.eye(26), gradient)
-            trial[6:] = np.minimum(np.maximum(trial[6:], LOWER.ravel()), UPPER.ravel())
+            trial = state - SCALES * np.linalg.solve(hessian + damping * np.eye(26), gradient)
+            trial[6:] = trial[6:].clip(LOWER.ravel(), UPPER.ravel())
             tried = _residuals(problem, trial)
             if tried @ tried < residuals @ residuals:
                 state, residuals, damping = trial, tried, damping / 3

@@ -14,7 +14,7 @@ from mvhoi.vision.image import resize, to_bytes
 SOURCE, CONFIDENCE, BODY = 2, 3, 4  # Its number; from 0 to 1; and the chance that the pixel is the presenter's.
 
 
-@kernel(fastmath=True)
+@kernel("f4[:,:,::1], i8[::1], f8[::1], u1[:,:,::1], f8[::1], u1[:,:,::1]", fastmath=True)
 def _fetch(field: Array, cells: Array, box: Array, picture: Array, its_box: Array, out: Array) -> None:
     """Paint the pixels of some of a field's cells, by their flat numbers, from one picture. Boxes are x, y and side."""
     side, cell, last = len(out), len(out) // len(field), len(picture) - 1.001

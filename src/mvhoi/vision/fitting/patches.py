@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvhoi.core.kernels import kernel
+from mvhoi.core.kernels import kernel, subroutine
 from mvhoi.core.types import Array
 
 RADIUS = 5  # Of a patch, in pixels.
@@ -18,14 +18,17 @@ MAX_STEP = 1.0  # Pixels per iteration along each axis.
 CONVERGED = 2e-3  # The squared length of a last step, in pixels.
 MIN_REFINE_NCC = 0.3  # Below this, refinement gives up.
 
-
-@kernel()
-def _buffers(side: int) -> tuple[Array, Array, Array, Array]:
-    blank = np.zeros((4, side, side), np.float32)
-    return blank[0], blank[1], blank[2], blank[3]
+# The types that both kernels take.
+_PATCHES = "u1[:,:,:,::1], i8[:,::1], f8[:,::1], f8[:,:,::1]"
+_ROOM = "Tuple((f8[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1]))"
 
 
-@kernel(fastmath=True)
+def _room(reach: int) -> tuple[Array, ...]:
+    """A warp that changes nothing, and squares for a patch, the area round a guess, and where each is valid."""
+    return np.eye(2), *np.zeros((4, SIDE + 2 * reach, SIDE + 2 * reach), np.float32)
+
+
+@subroutine(fastmath=True)
 def _sample(picture: Array, x: float, y: float, warp: Array, radius: int, values: Array, valid: Array) -> None:
     """Sample a warped square bilinearly from a (S, S, 2) uint8 picture, whose second channel marks valid pixels."""
     last = picture.shape[0] - 1
@@ -41,7 +44,7 @@ def _sample(picture: Array, x: float, y: float, warp: Array, radius: int, values
                 values[row, column], valid[row, column] = upper * (i + 1 - v) + lower * (v - i) - 128, 1
 
 
-@kernel(fastmath=True)
+@subroutine(fastmath=True)
 def _ncc(patch: Array, known: Array, area: Array, valid: Array, top: int, left: int) -> tuple[float, float, float]:
     """The masked NCC of a patch with a place in an area, and the gain and offset from the area to the patch.
 
@@ -61,15 +64,11 @@ def _ncc(patch: Array, known: Array, area: Array, valid: Array, top: int, left: 
     return (ab - a * b / n) / np.sqrt(first * second), gain, (a - gain * b) / n
 
 
-@kernel(fastmath=True)
-def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array, reach: int) -> Array:
-    """Move each guess (M, 2) by up to `reach` whole pixels, to where its patch has the highest NCC.
-
-    `pairs` (M, 2) name the picture that each patch is cut from, at `origins`, and the one that it is sought in.
-    `warps` (M, 2, 2) take an offset in the second to an offset in the first.
-    """
-    found, identity = guesses.copy(), np.eye(2)
-    patch, known, area, valid = _buffers(SIDE + 2 * reach)
+@kernel(f"{_PATCHES}, f8[:,::1], i8, {_ROOM}, f8[:,::1]", fastmath=True)
+def _search(
+    pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array, reach: int, room: tuple, found: Array
+) -> None:
+    identity, patch, known, area, valid = room
     for m in range(len(pairs)):
         _sample(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
         _sample(pictures[pairs[m, 1]], guesses[m, 0], guesses[m, 1], identity, RADIUS + reach, area, valid)
@@ -79,14 +78,21 @@ def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
                 score = _ncc(patch, known, area, valid, reach + dy, reach + dx)[0] - DISTANCE_COST * np.hypot(dx, dy)
                 if score > best:
                     best, found[m, 0], found[m, 1] = score, guesses[m, 0] + dx, guesses[m, 1] + dy
+
+
+def search(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array, reach: int) -> Array:
+    """Move each guess (M, 2) by up to `reach` whole pixels, to where its patch has the highest NCC.
+
+    `pairs` (M, 2) name the picture that each patch is cut from, at `origins`, and the one that it is sought in.
+    `warps` (M, 2, 2) take an offset in the second to an offset in the first.
+    """
+    _search(pictures, pairs, origins, warps, guesses, reach, _room(reach), found := guesses.copy())
     return found
 
 
-@kernel(fastmath=True)
-def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array) -> tuple[Array, Array, Array]:
-    """Lucas-Kanade with gain and offset. Takes `search`'s arrays; gives positions, NCCs and structure tensors."""
-    found, scores, tensors, identity = guesses.copy(), np.zeros(len(pairs)), np.zeros((len(pairs), 2, 2)), np.eye(2)
-    patch, known, area, valid = _buffers(SIDE + 2)
+@kernel(f"{_PATCHES}, {_ROOM}, Tuple((f8[:,::1], f8[::1], f8[:,:,::1]))", fastmath=True)
+def _refine(pictures: Array, pairs: Array, origins: Array, warps: Array, room: tuple, results: tuple) -> None:
+    (identity, patch, known, area, valid), (found, scores, tensors) = room, results
     for m in range(len(pairs)):
         _sample(pictures[pairs[m, 0]], origins[m, 0], origins[m, 1], warps[m], RADIUS, patch, known)
         for _ in range(MAX_ITERATIONS):
@@ -109,4 +115,10 @@ def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses:
             found[m, 1] += min(max(dy, -MAX_STEP), MAX_STEP)
             if scores[m] < MIN_REFINE_NCC or dx * dx + dy * dy < CONVERGED:
                 break
-    return found, scores, tensors
+
+
+def refine(pictures: Array, pairs: Array, origins: Array, warps: Array, guesses: Array) -> tuple[Array, Array, Array]:
+    """Lucas-Kanade with gain and offset. Takes `search`'s arrays; gives positions, NCCs and structure tensors."""
+    results = guesses.copy(), np.zeros(len(pairs)), np.zeros((len(pairs), 2, 2))
+    _refine(pictures, pairs, origins, warps, _room(1), results)
+    return results

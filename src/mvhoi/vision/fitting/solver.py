@@ -126,7 +126,7 @@ class Residuals:
         )
 
 
-@kernel(fastmath=True)
+@kernel("f8[:,:,::1], i8[:,::1], f8[:,::1], f8[::1], f8[:,::1], f8[:,::1], f8[::1], f8[::1]", fastmath=True)
 def _accumulate(
     jacobians: Array,
     columns: Array,
@@ -155,15 +155,19 @@ def _accumulate(
                         target[columns[m, j]] += weighted * row[j]
 
 
-@kernel(fastmath=True)
+@kernel("f8[:,::1], f8[:,::1], f8[::1]", fastmath=True)
 def _schur_complement(hessian: Array, coupling: Array, depth_diagonal: Array) -> None:
     """The Schur complement of the depths' block, which is diagonal. In place, and only in the upper triangle."""
+    nonzero = np.empty(len(hessian), np.int64)
     for depth in range(len(coupling)):
-        row = coupling[depth]
-        nonzero = np.flatnonzero(row)
-        for place, i in enumerate(nonzero):
+        row, count = coupling[depth], 0
+        for i in range(len(row)):
+            nonzero[count] = i
+            count += row[i] != 0
+        for place in range(count):
+            i = nonzero[place]
             share = row[i] / depth_diagonal[depth]
-            for j in nonzero[place:]:
+            for j in nonzero[place:count]:
                 hessian[i, j] -= share * row[j]
 
 
