@@ -8,7 +8,6 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
-from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -21,12 +20,17 @@ from mvhoi.core.errors import MvhoiError
 M_ARENA_MAX = -8  # From glibc's malloc.h
 
 
-def _with_kernels_ahead(command: Callable[..., None]) -> Callable[..., None]:
+def _started_quickly(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that runs the pipeline, whose kernels are compiled or loaded beside its first steps."""
+
     @wraps(command)
     def run(**options: Any) -> None:
+        gc.disable()  # Modules are no garbage. Searching them, now and later, would take a third of a second.
+        import mvhoi.api.pipeline  # noqa: F401
         from mvhoi.core.kernels import compiling_ahead
 
-        import_module("mvhoi.api.pipeline")  # Its imports hold all of a swap's kernels.
+        gc.freeze()
+        gc.enable()
         with compiling_ahead():
             command(**options)
 
@@ -35,7 +39,7 @@ def _with_kernels_ahead(command: Callable[..., None]) -> Callable[..., None]:
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (swapping.swap, swapping.track, products.product, pages.serve, swapping.batch, swapping.demo):
-    app.command()(command if command is products.product else _with_kernels_ahead(command))
+    app.command()(_started_quickly(command))
 app.command()(measuring.evaluate)
 app.command()(pages.study)
 app.command()(training.anchors)
