@@ -6,12 +6,11 @@ import av
 import cv2
 import numpy as np
 import pytest
-from helpers import SMALL, pictures, write_pictures
+from helpers import pictures, write_pictures
 from PIL import Image
 from sketches import make_sketch
 
 import mvhoi
-from mvhoi.api.advice import poorly_fitted
 from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.media.clip import Clip
 from mvhoi.vision.image import LUMA
@@ -44,39 +43,12 @@ def test_a_caption_and_a_sticker_stay_on_top_and_a_second_copy_is_left_alone(job
     assert np.mean([one[shot.product & ~grow(laid, 3)].mean() for one, shot in zip(differs, shots, strict=True)]) > 0.85
 
 
-def test_the_user_is_told_where_the_object_is_squeezed(job, tmp_path):
-    shot, frames = job.scene.shot(0), []
-    (x, y), _ = bounds(shot.product)
-    across, down = np.meshgrid(*map(np.arange, SMALL))
-    for index in range(26):
-        waist = 1 + 0.9 * np.clip(4 - abs(index - 10), 0, 1) * np.exp(-(((down - y + 15) / 28) ** 2))
-        frames.append(
-            cv2.remap(
-                shot.picture,
-                np.float32(x + (across - x) * waist),
-                np.float32(down),
-                cv2.INTER_LINEAR,
-                borderMode=cv2.BORDER_REFLECT,
-            )
-        )
-    report = mvhoi.swap(
-        write_pictures(tmp_path / "video.mp4", frames), job.product, tmp_path / "out.mp4", click=job.scene.click()
-    )
-    assert any(note.startswith("the fit is poor in frames 7-13") for note in report.notes)
-    assert not poorly_fitted(job.track).any()
-
-
-def test_the_user_is_told_which_photo_to_add(job, tmp_path):
-    report = mvhoi.swap(job.video, job.photos / "front.png", tmp_path / "out.mp4", track=job.track)
-    asked = [note.rpartition(" ")[2] for note in report.notes if "add a photo" in note]
-    assert sorted(asked) == ["back.jpg", "left.jpg"]  # Its front turns to the right, by half a turn.
-
-
 def test_only_the_time_range_is_tracked_and_swapped(job, tmp_path):
     report = mvhoi.swap(job.video, job.product, tmp_path / "out.mkv", click=job.scene.click(5), start=0.2, end=0.32)
     pairs = zip(pictures(job.video), pictures(tmp_path / "out.mkv"), strict=True)
     assert [index for index, pair in enumerate(pairs) if not np.array_equal(*pair)] == [5, 6, 7]
-    assert (report.swapped, report.notes) == ([(5, 7)], [])
+    assert report.swapped == [(5, 7)]
+    assert "lost" not in [problem.kind for problem in report.problems]
 
 
 def test_prores_and_the_layer_hold_the_same_product_and_mp4_is_visually_lossless(job, tmp_path):

@@ -66,4 +66,4 @@ class Previewer:
     def problems(self, span: range | None = None) -> list[Problem]:
         """`span` holds the frames that were to be swapped, by default all."""
         wanted = np.isin(np.arange(len(self._clip)), span or range(len(self._clip)))
-        return problems_in(self._track, self._product, self.target, self._edits, wanted)
+        return problems_in(self._track, self._product, self.target, self._edits, bool(self._adjustments.height), wanted)

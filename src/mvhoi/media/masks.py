@@ -11,6 +11,7 @@ from mvhoi.core.types import Array
 from mvhoi.media.clip import Clip
 from mvhoi.media.files import PICTURE_SUFFIXES, pictures_in
 from mvhoi.media.frame import Frame, planes_of
+from mvhoi.media.patterns import Pattern
 from mvhoi.media.photos import open_picture
 
 NOISE = 24  # Of 255: how far from black, or from clear, lossy compression leaves an empty mask.
@@ -41,7 +42,7 @@ def _from_picture(path: Path) -> Array:
 def _from_frame(frame: Frame) -> Array:
     planes = planes_of(frame.stored)
     picture = frame.picture()
-    alpha = planes[3] >> (frame.colour.bits - 8) if len(planes) > 3 else None
+    alpha = planes[3] * np.float32(255 / frame.colour.top) if len(planes) > 3 else None
     # A lossless video may mark its object with 1.
     return _marked(picture, alpha, NOISE * (picture.max() > 1), NOISE)
 
@@ -53,7 +54,7 @@ def _is_background(mask: Array) -> bool:
 
 def is_picture(path: Path, frames: int) -> bool:
     """An animated WebP or PNG with a mask for every frame is a video."""
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
+    if path.suffix.lower() not in PICTURE_SUFFIXES or Pattern.of(path):
         return False
     with open_picture(path) as image:
         return not (image.format in ("WEBP", "PNG") and 1 < getattr(image, "n_frames", 1) == frames)
@@ -69,8 +70,8 @@ class Masks:
 
     def __init__(self, path: Path, clip: Clip) -> None:
         self._source: Clip | list[Path]
-        if path.is_dir():
-            self._source = pictures_in(path)
+        if path.is_dir() and (pictures := pictures_in(path)):
+            self._source = pictures
         else:
             self._source = [path] if is_picture(path, len(clip)) else Clip.open(path)
         self.path = path

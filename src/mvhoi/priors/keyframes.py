@@ -62,4 +62,4 @@ class Corrections:
         weights = (
             photo_weights(product, poses, self._track.seen) if self._values[:, 3:6].any() else target.photo_weights
         )
-        return replace(target, poses=poses, photo_weights=weights, depths=depths)
+        return replace(target, poses=poses, photo_weights=weights, depths=depths, strain=None)

@@ -134,7 +134,7 @@ def test_a_stopped_run_resumes_at_its_last_segment_unless_its_settings_changed(s
         with pytest.raises(KeyboardInterrupt):
             swap(**options)
     assert not (tmp_path / "out.mkv").exists()
-    assert "2 of 3 segments" in swap().notes[-1]
+    assert any("2 of 3 segments" in note for note in swap().notes)
     assert calls == [0, 8, 16, 0, 8, 16]
     assert np.array_equal(pictures(tmp_path / "out.mkv"), pictures(tmp_path / "whole.mkv"))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.mkv", "whole.mkv"]

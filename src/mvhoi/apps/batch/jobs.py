@@ -19,7 +19,7 @@ from mvhoi.core.parsing import pointed_out
 from mvhoi.media.edits import read_edits
 from mvhoi.media.files import path_in_table
 from mvhoi.media.identity import cache_key, content_digest, weights_key
-from mvhoi.media.patterns import files_at, output_for
+from mvhoi.media.patterns import files_at, is_sequence, output_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,8 @@ def _job(row: Row, folder: Path, digest: Callable[[Path], str]) -> Job:
     # A photo's name tells its side.
     product_key = _key([(photo.name, digest(photo)) for photo in inputs], *filter(None, [product.form]))
     corrections = edits.without_folders().as_json(), [*map(digest, elements := _files(*edits.files))]
-    key = _key(track_key, product_key, _by_content(options), outputs.prores, corrections)
+    names = [path.name for path in files_at(video) if is_sequence(video)]  # They give the frame numbers.
+    key = _key(track_key, product_key, _by_content(options), outputs.prores, corrections, *names)
     inputs = [*footage, *inputs, *elements, *[edits_file] * isinstance(edits_file, Path)]
     tracking, options = tracking | {"mask": mask}, options | ({"edits": edits} if edits_file else {})
     keys = track_key, product_key, key
@@ -128,6 +129,6 @@ def read_jobs(table: Path, rows: Mapping[int, Row]) -> dict[int, Job | str]:
         for path in reversed(job.outputs.files):
             if written[_place(path)] > 1:
                 jobs[number] = f"{path} is the output of another row too"
-            elif _place(path) in read:
+            elif read & set(map(_place, files_at(path))):
                 jobs[number] = f"{path} is one of the inputs; choose another output"
     return jobs
