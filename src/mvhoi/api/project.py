@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -132,8 +133,9 @@ class Project:
         return values
 
     def write(self) -> None:
-        with whole_file(self.folder / SETTINGS, overwrite=True) as partial:
-            partial.write_text(json.dumps(self.as_json(), indent=1), "utf-8")
+        with whole_file(self.folder / SETTINGS, overwrite=True) as partial, partial.open("w") as file:
+            print(json.dumps(self.as_json(), indent=1), file=file, flush=True)
+            os.fsync(file.fileno())  # Or a power cut could leave it empty.
 
     @property
     def files(self) -> list[str]:
@@ -255,9 +257,9 @@ def swap_arguments(
     times = {"start": project.start, "end": project.end}
     arguments: dict[str, Any] = {"video": project.folder / project.video, "edits": project.corrections(), **times}
     arguments |= {"height": project.height, "turn": project.turn, "scale": project.scale}
-    if project.product_file.exists() or not project.photos or any(one.side or one.clicks for one in project.photos):
+    if project.product_file.exists() or any(one.side or one.clicks for one in project.photos):
         arguments["photos"] = saved_product(project, pick_device(device, log.note), log)
-    else:
+    elif project.photos:
         photos = [project.folder / photo.file for photo in project.photos]
         arguments |= {"photos": photos, "shape": None if project.is_whole else project.shape}
     if not project.track_file.exists() and (pointed := project.pointed()) == pointed | times:

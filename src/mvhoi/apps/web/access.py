@@ -1,5 +1,6 @@
 """What a request may reach. Every route of a project gets its folder from here."""
 
+from collections.abc import Iterator
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,11 +11,15 @@ from mvhoi.api.project import Project
 from mvhoi.apps.web.serving import visitor
 
 
-def _own_folder(request: Request, project: str) -> Path:
+def _own_folder(request: Request, project: str) -> Iterator[Path]:
     """Another's project is answered like one that does not exist."""
-    if (folder := request.app.state.library.find(project, visitor(request))) is None:
+    library = request.app.state.library
+    if (folder := library.find(project, visitor(request))) is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "This project was deleted, or was made in another browser.")
-    return folder
+    try:
+        yield folder
+    finally:
+        library.sweep(folder)  # It may have been deleted while this request wrote to it.
 
 
 Folder = Annotated[Path, Depends(_own_folder)]

@@ -1,5 +1,6 @@
 """The new product before a swap: in a frame, on the turntable, and cut out of a photo."""
 
+import math
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from mvhoi.api.project import Project
 from mvhoi.apps.web.footage import open_clip, open_product, open_track, remembered
 from mvhoi.core.edits import Edits
 from mvhoi.core.errors import InputError
-from mvhoi.core.types import Array, Box, Poses
+from mvhoi.core.types import Array, Box, Poses, Track
 from mvhoi.product.cameras.angles import camera_angles, camera_rotations
 from mvhoi.product.cameras.sides import view_name
 from mvhoi.product.turntable import DISTANCE, GROUND, KEY
@@ -19,6 +20,7 @@ from mvhoi.vision.image import mix, to_bytes, to_float
 from mvhoi.vision.shader import Shader
 from mvhoi.vision.shading import developed, lit
 
+DRAFT_SIDE = 640
 TURNTABLE_SIDE, TURNTABLE_FILL = 560, 0.47  # Pixels, and the product's radius over that.
 SQUARES, SQUARE_GREYS, FADED = 40, (0.55, 0.7), 0.22  # The chequerboard behind a cut-out, and what shows of the rest.
 
@@ -27,28 +29,51 @@ def span_of(project: Project) -> range:
     return open_clip(project.folder / project.video).between(project.start, project.end)
 
 
-@remembered
-def _placed(project: Project) -> Previewer:
+def _track(project: Project) -> Track:
     if not (project.track_file.exists() and project.product_file.exists()):
         raise InputError("the preview is out of date; make it again")
-    clip, track = open_clip(project.folder / project.video), open_track(project.track_file)
-    if not (seen := track.seen & np.isin(np.arange(len(clip)), span_of(project))).any():
+    track = open_track(project.track_file)
+    if not (seen := track.seen & np.isin(np.arange(len(track.seen)), span_of(project))).any():
         raise InputError("the object is not seen in the time range")
-    product = open_product(project.product_file)
-    return Previewer(clip, replace(track, seen=seen), product, project.adjustments(), project.corrections())
+    return replace(track, seen=seen)
 
 
 @remembered
-def previewer_of(project: Project) -> Previewer:
-    """Keyframes and the look do not place the product again, which is the slow part."""
+def _placed(project: Project, zoom: float) -> Previewer:
+    """With a `zoom` under 1, the same placement in a smaller video."""
+    clip, track, target = open_clip(project.folder / project.video), _track(project), None
+    if zoom < 1:
+        whole, target = Box(0, 0, 1 / zoom, 1 / zoom), _placed(project, 1).target
+        clip = clip.resized((math.ceil(clip.size[0] * zoom), math.ceil(clip.size[1] * zoom)))
+        target, look = (
+            replace(target, poses=target.poses.in_crop(whole, 1)),
+            replace(track.look, blur=track.look.blur * zoom),
+        )
+        track = replace(
+            track, size=clip.size, windows=track.windows * zoom, poses=track.poses.in_crop(whole, 1), look=look
+        )
+    return Previewer(
+        clip, track, open_product(project.product_file), project.adjustments(), project.corrections(), target
+    )
+
+
+@remembered
+def previewer_of(project: Project, draft: bool) -> Previewer:
+    """Keyframes and the look do not place the product again. A `draft` is small, so that it keeps up with a drag."""
+    zoom = min(DRAFT_SIDE / max(open_clip(project.folder / project.video).size), 1) if draft else 1
+    edits = project.corrections()
+    keys = [
+        replace(key, offset=(key.offset[0] * zoom, key.offset[1] * zoom), nearer=key.nearer * zoom)
+        for key in edits.keyframes
+    ]
     unedited = replace(project, edits=Edits(matte=project.edits.matte, plate=project.edits.plate))
-    return _placed(unedited).edited(project.corrections())
+    return _placed(unedited, zoom).edited(replace(edits, keyframes=tuple(keys)))
 
 
 def handle_in(project: Project, index: int) -> dict[str, Any] | None:
     """Where the product is drawn in a frame, and the keyframe from which a drag there starts."""
-    previewer = previewer_of(project)
-    if index not in span_of(project) or not open_track(project.track_file).seen[index]:
+    previewer = previewer_of(project, False)
+    if not _track(project).seen[index]:
         return None
     poses = previewer.target.poses
     radius = poses.scale[index] * open_product(project.product_file).radius

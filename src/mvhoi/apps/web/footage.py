@@ -1,6 +1,7 @@
 """A project's video, track and product, kept open between requests."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TypeVar
 
@@ -41,7 +42,13 @@ class OpenClip(Clip):
         stored = av.VideoFrame(frame.stored.width, frame.stored.height, frame.stored.format.name)
         for copy, plane in zip(planes_of(stored), planes_of(frame.stored), strict=True):
             copy[:] = plane
-        return Frame(frame.index, stored, frame.size, frame.colour)
+        return replace(frame, stored=stored, size=self.size)
+
+    def resized(self, size: tuple[int, int]) -> "OpenClip":
+        """As if it were displayed at another size. The two share their decoded frames."""
+        other = replace(self, size=size)
+        vars(other)["_cursor"] = self._cursor
+        return other
 
 
 open_clip, open_track, open_product = remembered(OpenClip.open), remembered(load_track), remembered(load_product)

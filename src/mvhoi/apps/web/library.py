@@ -41,6 +41,7 @@ class Library:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.key = folder.resolve(), secrets.token_urlsafe(16)
+        self._withdrawn: set[Path] = set()
         self.folder.mkdir(PRIVATE, parents=True, exist_ok=True)
         for each in self._folders():
             with suppress(InputError, OSError):
@@ -75,6 +76,16 @@ class Library:
     def find(self, name: str, visitor: str) -> Path | None:
         folder = self.folder / name
         return folder if folder in self._folders() and self._admits(folder, visitor) else None
+
+    def withdraw(self, folder: Path) -> None:
+        """The first half of deleting a project, after which no request finds it."""
+        (folder / SETTINGS).unlink()
+        self._withdrawn.add(folder)
+
+    def sweep(self, folder: Path) -> None:
+        """The second half."""
+        if folder in self._withdrawn and not (folder / SETTINGS).exists():
+            shutil.rmtree(folder, ignore_errors=True)
 
     def new_folder(self, visitor: str) -> Path:
         (folder := self.folder / secrets.token_hex(6)).mkdir(PRIVATE)

@@ -74,14 +74,14 @@ def mask(project: Shown, device: Device, index: int, rough: bool = False) -> Res
 
 
 @router.post("/swapped")
-def swapped(project: Shown, index: int) -> Response:
-    picture = shrunk(drawing.previewer_of(project).swapped(index), SHOWN_SIDE)
+def swapped(project: Shown, index: int, draft: bool = False) -> Response:
+    picture = shrunk(drawing.previewer_of(project, draft).swapped(index), SHOWN_SIDE)
     return _jpeg(picture, {"X-Facts": json.dumps(drawing.handle_in(project, index))})
 
 
 @router.post("/verdict")
 def verdict(project: Shown) -> dict[str, Any]:
-    problems = drawing.previewer_of(project).problems(drawing.span_of(project))
+    problems = drawing.previewer_of(project, False).problems(drawing.span_of(project))
     return {"verdict": verdict_on(problems), "problems": [*map(asdict, problems)]}
 
 

@@ -97,10 +97,10 @@ async def change(request: Request, folder: Folder, changes: Annotated[Json, Body
 
 @router.delete("/projects/{project}")
 async def delete(request: Request, folder: Folder) -> None:
-    (folder / SETTINGS).unlink()  # First, so that no request can start another job.
+    request.app.state.library.withdraw(folder)
     await request.app.state.jobs.cancel(folder)
     forget()
-    await asyncio.to_thread(shutil.rmtree, folder)
+    await asyncio.to_thread(request.app.state.library.sweep, folder)
 
 
 @router.post("/projects/{project}/files")

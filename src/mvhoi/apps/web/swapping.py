@@ -1,6 +1,7 @@
 """The swap page's server: static files, and the routes that they call."""
 
 import mimetypes
+import traceback
 from http import HTTPStatus
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def _allows(request: Request) -> bool:
     return fits and (bool(request.cookies.get(COOKIE)) or not path.startswith("/api/"))
 
 
+async def _failed(_: Request, error: Exception) -> Response:
+    traceback.print_exception(error)
+    return Response(status_code=HTTPStatus.INTERNAL_SERVER_ERROR)
+
+
 def swap_app(library: Library, host: str, device: str) -> FastAPI:
     app = guarded_app(host, POLICY, _allows)
     app.state.library, app.state.jobs = library, Jobs(device)
@@ -49,4 +55,5 @@ def swap_app(library: Library, host: str, device: str) -> FastAPI:
 
     for kind in (MvhoiError, OSError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, refuse)
+    app.add_exception_handler(Exception, _failed)
     return app

@@ -74,7 +74,9 @@ function whyNoPreview() {
 export function setUpAdjusting() {
   setUpFields();
   setUpFiles();
-  const judge = latest(async () => isDragging() || update({ judged: previewed() && (await ask("verdict")).body }));
+  const judge = latest(async () => {
+    if (!isDragging()) update({ judged: previewed() && (await ask("verdict")).body });
+  });
   watch(() => [previewed(), isDragging(), state.online], judge);
   watch(
     () => previewed() && state.judged,

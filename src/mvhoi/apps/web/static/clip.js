@@ -3,8 +3,8 @@
 import { chooser } from "./chooser.js";
 import { $, counted, fileName } from "./dom.js";
 import { numberField } from "./fields.js";
-import { latest, request, upload } from "./net.js";
-import { change, edited, path, state, update, watch } from "./store.js";
+import { latest, upload } from "./net.js";
+import { change, edited, get, path, state, update, watch } from "./store.js";
 
 const TOLERANCE = 1e-4; // Seconds, as the server has it.
 
@@ -32,7 +32,7 @@ export function timesOf(first, last) {
 export async function loadClip() {
   const { video } = state.settings;
   if (video === state.clip?.video) return;
-  const { body } = await request("GET", `${path}/video`, { query: { video } });
+  const { body } = await get("video", { video });
   update({ clip: { ...body, video }, frame: 0 });
 }
 

@@ -35,7 +35,7 @@ export function numberField({ label, unit, limits, slides, step, rest, placehold
     slider.title = "Double-click to reset";
   }
   watch(read, (value) => {
-    box.value = value === null ? "" : Number(value.toFixed(3));
+    box.value = value === null ? "" : Number(value.toFixed(step >= 1 ? 1 : 3));
     refuse();
     if (!slider) return;
     slider.value = value;

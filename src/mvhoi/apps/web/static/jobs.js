@@ -35,8 +35,7 @@ function followLane(lane, box) {
     (job) => {
       running.hidden = !isRunning(lane);
       stage.textContent = STAGES[job.stage] ?? job.stage;
-      if (job.share) bar.value = job.share;
-      else bar.removeAttribute("value");
+      bar.value = job.share ?? 0;
       note.textContent = job.state === "cancelled" ? CANCELLED : (job.notes ?? []).join(" ");
       error.textContent = job.error ?? "";
     },
@@ -63,8 +62,8 @@ function showActions([isBusy, hasPhotos, isPreviewed, isSwapped, step]) {
   const hadFocus = $("footer").contains(document.activeElement);
   $("#actions").hidden = isBusy;
   $("#to-product").hidden = hasPhotos || step === "product";
-  $("#preview").hidden = isPreviewed && step === "adjust";
-  $("#preview").className = hasPhotos && !isPreviewed ? "primary" : "";
+  $("#preview").hidden = isPreviewed && (step === "adjust" || isSwapped);
+  $("#preview").className = hasPhotos && !isPreviewed && !isSwapped ? "primary" : "";
   $("#swap").hidden = !$("#to-product").hidden;
   $("#swap").className = isPreviewed && !isSwapped ? "primary" : "";
   if (hadFocus && !document.activeElement.checkVisibility()) $(isBusy ? "#clip-job button" : "#swap").focus();
@@ -92,7 +91,9 @@ export function setUpJobs() {
     (time) => {
       if (!(time > newest)) return;
       newest = time;
+      if (isStale(state.server.results[0])) return; // The user has worked on meanwhile.
       update({ step: "result", version: null });
+      update({ playing: !matchMedia("(prefers-reduced-motion)").matches });
     },
   );
 }

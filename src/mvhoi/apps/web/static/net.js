@@ -7,7 +7,7 @@ export class Offline extends Error {
 
 const REFUSED = {
   403: "The server refused that. Allow this page's cookie, and reload it.",
-  500: "Something went wrong in the server.",
+  500: "Something went wrong in the server. Its terminal says more.",
 };
 
 function refusal(status, body) {

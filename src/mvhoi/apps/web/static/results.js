@@ -31,12 +31,10 @@ function sizeOf(bytes) {
 }
 
 function downloadsOf(result) {
-  const old = isStale(result);
   const buttons = Object.entries(result.files).flatMap(([kind, { name, bytes }]) => {
-    const className = `button ${kind === "video" && !old ? "primary" : ""}`;
-    const label = `Download ${DOWNLOADS[kind]}${old ? " (out of date)" : ""}`;
+    const label = `Download ${DOWNLOADS[kind]}${isStale(result) ? " (out of date)" : ""}`;
     return [
-      element("a", { className, href: fileOf(result, name), download: name }, icon("download"), label),
+      element("a", { className: "button", href: fileOf(result, name), download: name }, icon("download"), label),
       element("p", { className: "hint" }, `${name} · ${sizeOf(bytes)}`),
     ];
   });
@@ -65,6 +63,8 @@ function showResult() {
   const since = new Intl.ListFormat("en-GB").format(changed);
   $("#stale").textContent = changed.length ? `Out of date: you have changed ${since}. Swap again.` : "";
   $("#downloads").hidden = $("#versions").hidden = $("#compared").hidden = !result;
+  $("#download").hidden = !result || changed.length > 0;
+  if (result) $("#download").href = fileOf(result, ($("#download").download = result.files.video.name));
   $("#no-result").hidden = Boolean(result);
   refill($("#downloads"), result ? downloadsOf(result) : []);
   refill($("#versions ul"), state.server.results.map(versionRow));

@@ -58,22 +58,31 @@ function unlessChanged(made, ...names) {
 export const track = () => unlessChanged("track", "video", "clicks", "start", "end");
 export const product = () => unlessChanged("product", "photos", "shape");
 
+/** Whatever watches `online` asks again once the server answers. */
+async function reach(method, suffix, options) {
+  try {
+    return await request(method, path + suffix, options);
+  } catch (error) {
+    if (error instanceof Offline) update({ online: false });
+    throw error;
+  }
+}
+
 /** Ask about the settings as they are shown. */
-export const ask = (what, query, json = state.settings) => request("POST", `${path}/${what}`, { query, json });
+export const ask = (what, query, json = state.settings) => reach("POST", `/${what}`, { query, json });
+export const get = (what, query) => reach("GET", `/${what}`, { query });
 
 let queue = Promise.resolve();
 
 /** Requests that answer with the project go one by one, so that an old answer never follows a new one. */
 function inTurn(work) {
   const result = queue.then(work);
-  queue = result.catch((error) => {
-    if (error instanceof Offline) update({ online: false });
-  });
+  queue = result.catch(() => {});
   return result;
 }
 
-async function exchange(method, suffix = "", json = undefined) {
-  return (await request(method, path + suffix, { json, signal: AbortSignal.timeout(ANSWER_MS) })).body;
+async function exchange(method, suffix, json) {
+  return (await reach(method, suffix, { json, signal: AbortSignal.timeout(ANSWER_MS) })).body;
 }
 
 function remember() {

@@ -9,21 +9,28 @@ import { change, draft, state, update, watch } from "./store.js";
 import { sentence } from "./verdict.js";
 import { previewed } from "./viewer.js";
 
+const PROBLEM_LANES = 3;
+
 const share = (frame) => clamp(frame / (lastFrame() || 1), 0, 1);
 const goTo = (frame) => update({ frame: clamp(frame, 0, lastFrame()), playing: false });
 
 function marks() {
   const judged = state.step === "result" ? shownResult() : previewed() && state.judged;
+  const problems = (judged?.problems ?? []).flatMap(({ frames, message, verdict }, place) =>
+    frames.map(([first, last]) => ({ kind: "problem", label: sentence(message), first, last, verdict, place })),
+  );
+  const keyed = state.settings.edits.keyframes.map(({ frame }) => frame);
   return [
-    ...(judged?.problems ?? []).flatMap(({ frames, message }) => frames.map((it) => ["problem", sentence(message), ...it])),
-    ...clickedFrames().map((frame) => ["click", `Clicks in frame ${frame}`, frame]),
-    ...state.settings.edits.keyframes.map(({ frame }) => ["key", `Keyframe in frame ${frame}`, frame]),
+    ...problems,
+    ...clickedFrames().map((first) => ({ kind: "click", label: `Clicks in frame ${first}`, first })),
+    ...keyed.map((first) => ({ kind: "key", label: `Keyframe in frame ${first}`, first })),
   ];
 }
 
-function mark([className, label, first, last = first]) {
-  const button = element("button", { className, ariaLabel: label, title: label, onclick: () => goTo(first) });
-  return styled(button, { from: share(first), to: share(last) });
+function mark({ kind, label, first, last = first, verdict = "", place = 0 }) {
+  const button = element("button", { className: kind, ariaLabel: label, title: label, onclick: () => goTo(first) });
+  button.dataset.verdict = verdict;
+  return styled(button, { from: share(first), to: share(last), lane: place % PROBLEM_LANES });
 }
 
 /** The picture follows the end that is being moved. */

@@ -7,9 +7,13 @@ const HEADINGS = { good: "Good: no problem was found", check: "Check this before
 
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
-function problemRow({ frames, message }) {
-  const onclick = () => frames.length && update({ frame: frames[0][0] });
-  return element("li", {}, element("button", { className: "row", onclick }, sentence(message)));
+function problemRow({ frames, message, verdict }) {
+  const [fault, remedy] = message.split(/; (.*)/);
+  const onclick = () => frames.length && update({ frame: frames[0][0], playing: false });
+  const advice = remedy && element("span", { className: "hint" }, sentence(remedy));
+  const row = element("button", { className: "row", onclick }, sentence(fault), advice);
+  row.dataset.verdict = verdict;
+  return element("li", {}, row);
 }
 
 export function showVerdict(section, judged) {

@@ -2,9 +2,9 @@
 
 import { lastFrame } from "./clip.js";
 import { $, element, paint, styled } from "./dom.js";
-import { latest, request } from "./net.js";
+import { latest } from "./net.js";
 import { Reel } from "./reel.js";
-import { ask, path, product, state, track, update, watch } from "./store.js";
+import { ask, get, isDragging, product, state, track, update, watch } from "./store.js";
 
 const READ_AHEAD = 300; // Frames. Of a longer video, so many are spread evenly.
 const [THUMBNAILS, THUMBNAIL_HEIGHT] = [16, 120];
@@ -46,21 +46,24 @@ export function setUpViewer() {
   watch(
     () => state.clip.video,
     (video) => {
-      originals = new Reel((index) => request("GET", `${path}/frame`, { query: { video, index } }));
+      originals = new Reel((index) => get("frame", { video, index }));
       styled($("#picture"), { ratio: state.clip.size[0] / state.clip.size[1] });
     },
   );
-  watch(previewed, (can) => {
-    const { settings } = state;
-    swapped = can && new Reel((index) => ask("swapped", { index }, settings));
-  });
+  watch(
+    () => [previewed(), isDragging()],
+    ([can, draft]) => {
+      const { settings } = state;
+      swapped = can && new Reel((index) => ask("swapped", { index, draft }, settings));
+    },
+  );
   watch(
     () => [state.frame, state.clip.video],
     ([frame]) => shownReel().has(frame) || paint($("#frame"), originals.nearest(frame)?.body),
   );
   const fetchExact = latest(showExact, $("#picture-error"));
   watch(
-    () => [state.frame, state.clip.video, state.step, state.original, previewed(), state.online],
+    () => [state.frame, state.clip.video, state.step, state.original, previewed(), isDragging(), state.online],
     () => {
       if (!["video", "adjust"].includes(state.step)) return;
       $("#picture").ariaBusy = true;
