@@ -17,11 +17,12 @@ from mvhoi.train.video.command import train_video
 
 
 @pytest.fixture
-def gpu(monkeypatch):
+def gpu(monkeypatch, caplog):
     monkeypatch.setattr(attention, "kernel_for", lambda _: kernels.unfused)
     with pretend(monkeypatch):
         yield "cuda"
     assert PretendGpu.steps > 100
+    assert not any("the GPU failed" in record.getMessage() for record in caplog.get_records("call"))
 
 
 @pytest.fixture

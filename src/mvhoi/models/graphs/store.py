@@ -8,7 +8,6 @@ from pathlib import Path
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
-from mvhoi.core.errors import InputError
 from mvhoi.media.files import temporary_room, whole_file
 from mvhoi.media.identity import cache_key, weights_digest
 from mvhoi.models.graphs.runtime import BUILD, Graph, save_optimised, session
@@ -27,7 +26,7 @@ def stored_graph(
         save_optimised(filled(traced(), weights), path)
 
     key = cache_key(MAKERS, BUILD, key, [*map(weights_digest, weights)])
-    with suppress(OSError, ValueError, InputError):  # The cache cannot be written.
+    with suppress(Exception):  # The cache is read-only or full. Any other error comes again below.
         path = cached_assets_path("mvhoi", "graphs", key) / f"{name}.onnx"
         with suppress(Exception):  # It is missing or damaged, which the runtime tells with errors of many kinds.
             return session(path, single_thread)

@@ -37,12 +37,13 @@ def _turned(cells: Tensor, turns: Tensor) -> Tensor:
 class Recall(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
-        memory, coarse = model.memory_attention, torch.zeros(1, model.hidden_dim, GRID, GRID)
+        memory, device = model.memory_attention, model.no_memory_embedding.device  # Another part may have moved it.
+        coarse = torch.zeros(1, model.hidden_dim, GRID, GRID, device=device)
         self.layers, self.norm = memory.layers, memory.layer_norm
         self.among = nn.ModuleList(_Attention(layer.self_attn) for layer in self.layers)
         self.across = nn.ModuleList(_Attention(layer.cross_attn_image) for layer in self.layers)
         self.position, self.cell_position = (
-            nn.Buffer(encoding(coarse.shape, "cpu", coarse.dtype)[0].flatten(1).T.contiguous())
+            nn.Buffer(encoding(coarse.shape, device, coarse.dtype)[0].flatten(1).T.contiguous())
             for encoding in (model.vision_encoder.neck.position_encoding, model.memory_encoder.position_encoding)
         )
         cos, sin = (each[0, :, ::2] for each in memory.rotary_emb(coarse, memory.position_ids))
