@@ -1,7 +1,6 @@
 """Picture sequences, read and written."""
 
 import io
-import struct
 from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
@@ -9,6 +8,7 @@ from fractions import Fraction
 import av
 import cv2
 import numpy as np
+import OpenEXR
 import pytest
 import tifffile
 from helpers import card, make_video
@@ -26,7 +26,7 @@ from mvhoi.media.pixels import Pixels, pixel_writer
 from mvhoi.media.writer import container_for, write_edited
 
 PLACE, INSIDE = Box(20, 10, 30, 20), np.s_[15:25, 30:40]
-ACES_CG = "chromaticities", struct.pack("<8f", 0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767)
+ACES_CG = tuple(np.float32([0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767]).tolist())
 
 
 def noise(depth, channels=3, seed=0, shape=(48, 64)):
@@ -40,7 +40,7 @@ def noise(depth, channels=3, seed=0, shape=(48, 64)):
 def save(path, pixels, aspect=1, **attributes):
     path.parent.mkdir(exist_ok=True)
     if path.suffix == ".exr":
-        path.write_bytes(exr.encoded(pixels, {}, Fraction(aspect), None, attributes)(b""))
+        path.write_bytes(exr.encoded(pixels, {}, Fraction(aspect), attributes, b""))
     else:
         cv2.imwrite(str(path), pixels[..., [2, 1, 0, 3][: pixels.shape[2]]])
 
@@ -119,15 +119,17 @@ def test_a_fill_in_a_burnt_out_window_is_as_bright_as_the_window_and_a_white_pro
 
 def test_an_exr_keeps_its_gamut_timing_and_shape_and_nothing_private(tmp_path):
     for number in (1, 2):
-        own = {"chromaticities": ACES_CG, "timeCode": ("timecode", struct.pack("<2I", number, 0))}
-        own |= {"framesPerSecond": ("rational", struct.pack("<2I", 24000, 1001)), "owner": ("string", b"Studio")}
-        private = {"nuke/input/filename": ("string", b"/home/ann"), "latitude": ("float", bytes(4))}
+        timecode = OpenEXR.TimeCode()
+        timecode.hours, timecode.frame, timecode.dropFrame = 10, number, True
+        own = {"chromaticities": ACES_CG, "timeCode": timecode, "keyCode": OpenEXR.KeyCode(1, 2, 3, number, 5, 4, 64)}
+        own |= {"framesPerSecond": Fraction(24000, 1001), "owner": "Studio", "expTime": 0.5, "imageCounter": number}
+        private = {"nuke/input/filename": "/home/ann", "latitude": 1.0}
         save(tmp_path / f"in/a.{number}.exr", noise("f2"), 2, **own, **private)
     clip = Clip.open(tmp_path / "in")
     assert (clip.rate, clip.size, clip.notes) == (Fraction(24000, 1001), (128, 48), [])
     path = write(tmp_path / "in", tmp_path / "b.#.exr", lambda frame: painted(frame, (1, 0, 0), 255))[1]
-    header = exr.checked_header(path)
-    assert own.items() <= header.attributes.items()
+    header = exr.Header.of(path)
+    assert {name: header.attributes[name] for name in own} == own
     assert (header.pixel_aspect, header.attributes.keys() & private) == (2, set())
     # sRGB's red in ACEScg, by the published matrix.
     np.testing.assert_allclose(load(path)[18, 17], (0.6131, 0.0702, 0.0206), atol=1e-3)
@@ -194,17 +196,61 @@ def damaged(path, change):
         (lambda path: path.write_bytes(b""), r"0003\.\w+ is empty"),
     ],
 )
-def test_a_bad_sequence_is_refused_with_its_cause(tmp_path, suffix, spoil, cause):
+def test_a_bad_sequence_is_refused_with_its_cause(tmp_path, capfd, suffix, spoil, cause):
     pattern = shot(tmp_path, range(1, 5), suffix, "f2" if suffix == ".exr" else "u2")
     spoil(tmp_path / f"shot.0003{suffix}")
     for source in (pattern, tmp_path):
         with pytest.raises(InputError, match=cause):
             Clip.open(source)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("compression", ["PIZ", "DWAA", "HTJ2K32"])
+def test_an_exr_of_any_compression_is_read_and_refused_when_cut(tmp_path, capfd, compression):
+    path, pixels = tmp_path / "a.1.exr", (card(0) / 255).astype("f2")
+    OpenEXR.File({"compression": getattr(OpenEXR, f"{compression}_COMPRESSION")}, {"RGB": pixels}).write(str(path))
+    np.testing.assert_allclose(Clip.open(tmp_path).frame(0).signal(), pixels, atol=0.05 * (compression == "DWAA"))
+    damaged(path, lambda data: data[:-20])
+    with pytest.raises(InputError, match="damaged or cut short"):
+        Clip.open(tmp_path)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("x", "y"), [(-4, 6), (10, -2), (-70, 0), (0, 90)])
+def test_an_exr_is_read_in_its_display_window(tmp_path, x, y):
+    pixels, canvas = noise("f2"), np.zeros((300, 300, 3), "f2")
+    windows = {"displayWindow": [(2, 3), (65, 50)], "dataWindow": [(x, y), (x + 63, y + 47)]}
+    header = {name: tuple(np.int32(corners)) for name, corners in windows.items()}
+    channels = {name: pixels[..., index % 3].copy() for index, name in enumerate("RGBZ")}
+    OpenEXR.File(header, channels).write(str(tmp_path / "a.1.exr"))
+    canvas[100 + y : 148 + y, 100 + x : 164 + x] = pixels
+    np.testing.assert_array_equal(load(tmp_path / "a.1.exr"), canvas[103:151, 102:166])
+    assert Clip.open(tmp_path).notes[-1].endswith("without its overscan, channel Z")
+
+
+def test_an_exr_of_several_parts_or_without_colour_is_refused(tmp_path):
+    plane = np.ones((8, 8), "f2")
+    parts = [OpenEXR.Part({}, {"Y": plane}, name) for name in ("left", "right")]
+    for file in (
+        OpenEXR.File(parts),
+        *(OpenEXR.File({}, it) for it in ({"u": plane, "v": plane}, {"Y": plane.astype("u4")})),
+    ):
+        file.write(str(tmp_path / "a.1.exr"))
+        with pytest.raises(InputError, match="a kind of EXR that cannot be read"):
+            Clip.open(tmp_path)
+
+
+def test_an_exr_whose_text_is_not_utf_8_is_read(tmp_path):
+    save(tmp_path / "a.1.exr", noise("f2"), owner="c Studio")
+    damaged(tmp_path / "a.1.exr", lambda data: data.replace(b"c Studio", "© Studio".encode("latin-1")))
+    assert Clip.open(tmp_path).metadata.tags == {"copyright": "? Studio"}
 
 
 def test_a_folder_may_skip_evenly_but_holds_one_sequence(tmp_path):
     shot(tmp_path, [0, 5, 10])
     assert Clip.open(tmp_path).numbers == [0, 5, 10]
+    with pytest.raises(InputError, match="lacks frame 10"):
+        Clip.open(shot(tmp_path / "gap", [0, 5, 15]).parent)
     with pytest.raises(InputError, match="no picture matches"):
         Clip.open(tmp_path / "shot.###.png")
     write(tmp_path, tmp_path / "other.#.png")

@@ -37,17 +37,21 @@ class Clip:
     @classmethod
     def open(cls, path: Path) -> Self:
         if is_sequence(path):
-            stills = Stills.open(path)
-            (width, height), aspect, rate = stills.size, stills.pixel_aspect, stills.rate or USUAL_RATE
-            size, clock = (round(width * aspect), height), Clock.even(len(stills.paths), rate)
-            notes = [f"{path} is taken to be at {rate} frames a second"] * (not stills.rate) + stills.notes
-            return cls(path, size, aspect, rate, clock, stills, stills.metadata, notes)
+            return cls.of_pictures(path)
         found = survey(path)
         (width, height), aspect = found.file.layout.cropped, found.pixel_aspect
         size = round(width * aspect), height
         if found.file.layout.sideways:
             size, aspect = (size[1], size[0]), 1 / aspect
         return cls(path, size, aspect, found.rate, found.clock, found.file, found.metadata, found.notes)
+
+    @classmethod
+    def of_pictures(cls, path: Path) -> Self:
+        stills = Stills.open(path)
+        (width, height), aspect, rate = stills.size, stills.pixel_aspect, stills.rate or USUAL_RATE
+        size, clock = (round(width * aspect), height), Clock.even(len(stills.paths), rate)
+        notes = [f"{path} is taken to be at {rate} frames a second"] * (not stills.rate) + stills.notes
+        return cls(path, size, aspect, rate, clock, stills, stills.metadata, notes)
 
     @property
     def name(self) -> Path:

@@ -10,8 +10,8 @@ from mvhoi.media.marks import is_ours
 from mvhoi.media.patterns import Pattern, files_at
 
 
-def _inodes(paths: Iterable[Path]) -> dict[tuple[int, int], Path]:
-    return {(status.st_dev, status.st_ino): path for path in paths if path.exists() for status in [path.stat()]}
+def _inodes(paths: Iterable[Path]) -> set[tuple[int, int]]:
+    return {(status.st_dev, status.st_ino) for status in (path.stat() for path in paths if path.exists())}
 
 
 def check_delivery(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
@@ -19,7 +19,7 @@ def check_delivery(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     check_output(path, inputs, overwrite)
     if pattern := Pattern.of(path):
         frames = [frame.parent.resolve() / frame.name for frame in pattern.existing().values()]
-        if _inodes(frames).keys() & _inodes(inputs).keys():
+        if _inodes(frames) & _inodes(inputs):
             raise InputError(f"{path} is one of the inputs; choose another output")
         for frame in pattern.existing().values():
             check_output(frame, (), overwrite)

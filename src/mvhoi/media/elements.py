@@ -11,9 +11,11 @@ from PIL import ImageOps
 from mvhoi.core.errors import InputError
 from mvhoi.core.parallel import MOST_THREADS
 from mvhoi.core.types import Array, Box
+from mvhoi.media import exr, png_tiff
 from mvhoi.media.clip import Clip
 from mvhoi.media.masks import Masks, check_proportions, is_picture
 from mvhoi.media.photos import in_srgb, open_picture
+from mvhoi.media.quiet import quiet_failure
 from mvhoi.vision.crops import recrop
 from mvhoi.vision.image import to_float
 
@@ -46,21 +48,31 @@ class Matte:
         return recrop(self._frames[index * self._moves], self._whole, box, size)
 
 
+def _as_photo(path: Path, clip: Clip) -> Array | None:
+    """uint8 sRGB. None for an EXR, and for 16 bits unless they have another profile than the clip."""
+    if exr.is_exr(path):
+        return None
+    with quiet_failure(), open_picture(path) as image:
+        if png_tiff.is_deep(image, path) and image.info.get("icc_profile") in (None, clip.metadata.profile):
+            return None
+        return np.array(in_srgb(ImageOps.exif_transpose(image), None).convert("RGB"))
+
+
 class CleanPlate:
     def __init__(self, path: Path, clip: Clip) -> None:
         self._whole, self.is_still = Box(0, 0, *clip.size), is_picture(path, len(clip))
-        if self.is_still:
-            with open_picture(path) as image:
-                self._still = np.array(in_srgb(ImageOps.exif_transpose(image), None).convert("RGB"))
-            check_proportions(f"the plate {path}", self._still.shape[1::-1], clip)
+        self._photo = _as_photo(path, clip) if self.is_still else None
+        if self._photo is not None:
+            check_proportions(f"the plate {path}", self._photo.shape[1::-1], clip)
             return
-        if len(video := Clip.open(path)) != len(clip):
+        video = Clip.of_pictures(path) if self.is_still else Clip.open(path)
+        if not self.is_still and len(video) != len(clip):
             raise InputError(f"the plate {path} has {len(video)} frames and the video has {len(clip)}")
         check_proportions(f"the plate {path}", video.size, clip)
         self._frames = _Cursor(video.frames)
 
     def read(self, index: int, box: Box, size: tuple[int, int]) -> Array:
-        if self.is_still:
-            return to_float(recrop(self._still, self._whole, box, size))
-        frame = self._frames[index]
+        if self._photo is not None:
+            return to_float(recrop(self._photo, self._whole, box, size))
+        frame = self._frames[0 if self.is_still else index]
         return frame.read(box.scaled(*np.divide(frame.size, (self._whole.width, self._whole.height))), size)

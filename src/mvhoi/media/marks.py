@@ -30,10 +30,15 @@ def _seal(picture: bytes, number: int) -> str:
     return hashlib.sha256(b"%d:" % number + _SEAL.sub(b"", picture, 1)).hexdigest()[:32]
 
 
-def sealed(with_xmp: Callable[[bytes], bytes], source_type: str, number: int) -> bytes:
-    """A frame's file, marked. The mark holds a digest of the rest of the file and of the frame's number."""
-    draft = with_xmp(xmp(source_type, "0" * 32).encode())
-    return with_xmp(xmp(source_type, _seal(draft, number)).encode())
+def sealed(
+    encode: Callable[[bytes], bytes], source_type: str, number: int, stored: Callable[[bytes], bytes] = bytes
+) -> bytes:
+    """A frame's file, marked. The mark holds a digest of the rest of the file and of the frame's number.
+
+    `encode` gives the file for an XMP packet, and `stored` the packet as it lies in that file.
+    """
+    draft = encode(blank := xmp(source_type, "0" * 32).encode())
+    return draft.replace(stored(blank), stored(xmp(source_type, _seal(draft, number)).encode()), 1)
 
 
 def is_ours(path: Path, number: int) -> bool:

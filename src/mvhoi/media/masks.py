@@ -1,4 +1,4 @@
-"""Reading the user's mask of the object: one picture, a folder of pictures, or a video."""
+"""Reading the user's mask of the object: one picture, a folder or a pattern of them, or a video."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,33 +8,48 @@ from PIL import ImageOps
 
 from mvhoi.core.errors import InputError
 from mvhoi.core.types import Array
+from mvhoi.media import exr, png_tiff
 from mvhoi.media.clip import Clip
-from mvhoi.media.files import PICTURE_SUFFIXES, pictures_in
-from mvhoi.media.frame import Frame, planes_of
-from mvhoi.media.patterns import Pattern
+from mvhoi.media.frame import Frame, bounded, planes_of
+from mvhoi.media.patterns import READ_SUFFIXES, Pattern, files_at, numbered_frames
 from mvhoi.media.photos import open_picture
+from mvhoi.media.quiet import quiet_failure
 
 NOISE = 24  # Of 255: how far from black, or from clear, lossy compression leaves an empty mask.
 # A mask of the background covers nearly the whole frame, or most of it and nearly all of its border.
 NEARLY_ALL, MOST = 0.9, 0.5
+DEEP_WHITE = 2**16 - 1
 SAMPLED_FRAMES = 5  # In a few frames the object may really fill the picture.
 
 
-def _marked(colour: Array, alpha: Array | None, noise: int, alpha_noise: int = 0) -> Array:
-    """float32 coverage: what is opaque or, where all is opaque, what is bright."""
+def _marked(colour: Array, alpha: Array | None, noise: int = 0, alpha_noise: int = 0, white: float = 0) -> Array:
+    """float32 coverage: what is opaque or, where all is opaque, what is bright. By default `white` is its peak."""
     if alpha is not None and (alpha.min() < alpha.max() / 2 or alpha.max() <= alpha_noise):
         level, noise = alpha, alpha_noise
     else:
         level = colour.max(-1) if colour.ndim == 3 else colour
-    return (level * (level > noise) / np.float32(level.max() or 1)).astype(np.float32, copy=False)
+    return (level * (level > noise) / np.float32(white or level.max() or 1)).astype(np.float32, copy=False)
+
+
+def _from_deep(pixels: Array, white: float) -> Array:
+    """A compositor's matte is coverage already, so it is neither stretched nor given a transfer curve."""
+    colour, alpha = pixels[..., :3], pixels[..., 3] if pixels.shape[2] == 4 else None
+    return _marked(colour, alpha, white=white)
 
 
 def _from_picture(path: Path) -> Array:
+    if exr.is_exr(path):
+        pixels = bounded(exr.read(path).astype(np.float32))
+        # Compositors write a grey matte beside an alpha that they never filled.
+        unfilled = not pixels[..., 3:].any() and (pixels[..., 1:3] == pixels[..., :1]).all()
+        return _from_deep(pixels[..., :3] if unfilled else pixels, 1)
     with open_picture(path) as opened:
-        noise = NOISE * (opened.format == "JPEG")
+        noise, deep = NOISE * (opened.format == "JPEG"), png_tiff.is_deep(opened, path)
         image = ImageOps.exif_transpose(opened)
         if image.mode.startswith(("I", "F")):
-            return _marked(np.asarray(image), None, 0)
+            return _marked(np.asarray(image), None, white=DEEP_WHITE * deep)
+        if deep:
+            return _from_deep(png_tiff.read_deep(opened, path), DEEP_WHITE)
         pixels = np.asarray(image.convert("RGBA"))
     return _marked(pixels[..., :3], pixels[..., 3], noise)
 
@@ -54,14 +69,18 @@ def _is_background(mask: Array) -> bool:
 
 def is_picture(path: Path, frames: int) -> bool:
     """An animated WebP or PNG with a mask for every frame is a video."""
-    if path.suffix.lower() not in PICTURE_SUFFIXES or Pattern.of(path):
+    if path.suffix.lower() not in READ_SUFFIXES or Pattern.of(path):
         return False
-    with open_picture(path) as image:
+    if exr.is_exr(path):
+        return True
+    with quiet_failure(), open_picture(path) as image:
         return not (image.format in ("WEBP", "PNG") and 1 < getattr(image, "n_frames", 1) == frames)
 
 
 def check_proportions(name: str, size: tuple[int, ...], clip: Clip) -> None:
-    if abs(np.log(size[0] / size[1] * clip.size[1] / clip.size[0])) > 0.02:
+    """Beside a clip whose pixels are not square, a picture may be as it is shown or as it is stored."""
+    stretch = size[0] / size[1] * clip.size[1] / clip.size[0]
+    if min(abs(np.log(stretch * aspect)) for aspect in (1, float(clip.pixel_aspect))) > 0.02:
         raise InputError(f"{name} is {size[0]}x{size[1]}, which does not fit a {clip.size[0]}x{clip.size[1]} video")
 
 
@@ -70,7 +89,9 @@ class Masks:
 
     def __init__(self, path: Path, clip: Clip) -> None:
         self._source: Clip | list[Path]
-        if path.is_dir() and (pictures := pictures_in(path)):
+        if Pattern.of(path):
+            self._source = [*numbered_frames(path).values()]
+        elif path.is_dir() and (pictures := files_at(path)):
             self._source = pictures
         else:
             self._source = [path] if is_picture(path, len(clip)) else Clip.open(path)
@@ -82,7 +103,8 @@ class Masks:
             check_proportions(f"the mask {path}", self._source.size, clip)
         else:
             for file in self._source:
-                check_proportions(f"the mask {path}", _from_picture(file).shape[::-1], clip)
+                with quiet_failure():
+                    check_proportions(f"the mask {path}", _from_picture(file).shape[::-1], clip)
         self._check_polarity()
 
     def _check_polarity(self) -> None:
@@ -95,7 +117,9 @@ class Masks:
             )
 
     def read(self, start: int = 0, backwards: bool = False) -> Iterator[Array]:
-        return (coverage > 0.5 for coverage in self.soft(start, backwards))
+        """Of 16 bits too, a mask may mark its object with 1. In an EXR, so faint a mark is noise."""
+        floor = 1 if isinstance(self._source, list) and exr.is_exr(self._source[0]) else 0
+        return (coverage > max(coverage.max(), floor) / 2 for coverage in self.soft(start, backwards))
 
     def soft(self, start: int = 0, backwards: bool = False) -> Iterator[Array]:
         if isinstance(self._source, Clip):

@@ -81,8 +81,8 @@ def numbered_frames(path: Path) -> dict[int, Path]:
     frames = pattern.existing() if pattern else _numbered_in(path)
     if not frames:
         raise InputError(f"no picture matches {path}" if pattern else f"{path} holds no pictures")
-    gaps = [number + 1 for number, following in pairwise(frames) if following > number + 1]
-    if gaps and (pattern or len(gaps) < len(frames) - 1):
+    step = 1 if pattern else min((following - number for number, following in pairwise(frames)), default=1)
+    if gaps := [number + step for number, following in pairwise(frames) if following >= number + 2 * step]:
         raise InputError(f"{path} lacks frame {gaps[0]}; its frames run from {min(frames)} to {max(frames)}")
     return frames
 

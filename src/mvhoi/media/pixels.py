@@ -18,7 +18,6 @@ from mvhoi.media.colour import BT709, Colour
 from mvhoi.media.frame import BRIGHTEST, Frame, bounded, stored_frame
 from mvhoi.media.marks import sealed
 from mvhoi.media.patterns import Pattern
-from mvhoi.media.stills import is_exr
 from mvhoi.media.writer import aligned_writer, container_for
 from mvhoi.vision.image import times
 
@@ -38,7 +37,7 @@ class Pixels:
     @classmethod
     def of(cls, clip: Clip, path: Path) -> Self:
         colour = clip.frame(0).colour
-        if is_exr(path):
+        if exr.is_exr(path):
             depth = np.dtype(np.float16 if colour.bits <= HALF_BITS else np.float32)
             return cls(colour, clip.stills.depth if clip.stills and colour.is_linear else depth, not colour.is_linear)
         depth = np.dtype(np.uint8 if colour.bits <= 8 and path.suffix.lower() != ".mov" else np.uint16)
@@ -81,14 +80,18 @@ class Pixels:
 
 
 def _picture(clip: Clip, pixels: Pixels, pattern: Pattern, index: int, values: Array) -> Callable[[], object]:
-    number, samples, stills = clip.numbers[index], pixels.rounded(values), clip.stills
+    number, samples, metadata, aspect = clip.numbers[index], pixels.rounded(values), clip.metadata, clip.pixel_aspect
+    seal = partial(sealed, source_type=metadata.source_type, number=number)
     if pixels.linear:
-        kept = exr.travelling(stills.paths[index]) if stills and pixels.source.is_linear else {}
-        with_xmp = exr.encoded(samples, clip.metadata.tags, clip.pixel_aspect, None if stills else clip.rate, kept)
+        kept: exr.Attributes = {} if clip.stills else {"framesPerSecond": clip.rate}
+        if clip.stills and pixels.source.is_linear:
+            kept = exr.Header.of(clip.stills.paths[index]).travelling
+        data = seal(partial(exr.encoded, samples, metadata.tags, aspect, kept))
+    elif pattern.tail.lower().endswith(".png"):
+        data = seal(partial(png_tiff.png, samples, metadata, aspect), stored=png_tiff.xmp_chunk)
     else:
-        encoded = png_tiff.png if pattern.tail.lower().endswith(".png") else png_tiff.tiff
-        with_xmp = encoded(samples, clip.metadata, clip.pixel_aspect)
-    return partial(pattern.frame(number).write_bytes, sealed(with_xmp, clip.metadata.source_type, number))
+        data = seal(partial(png_tiff.tiff, samples, metadata, aspect))
+    return partial(pattern.frame(number).write_bytes, data)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import io
 import struct
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
@@ -14,7 +13,6 @@ import numpy as np
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from mvhoi.core.errors import InputError
 from mvhoi.core.types import Array
 from mvhoi.media.decoding import open_video
 from mvhoi.media.marks import TOOL
@@ -26,7 +24,7 @@ TIFF_TAGS = {"title": Tag.DocumentName, "description": Tag.ImageDescription}
 TIFF_TAGS |= {"artist": Tag.Artist, "copyright": Tag.Copyright}
 XMP_TAGS = {"title": "title", "description": "description", "artist": "creator", "copyright": "rights"}
 PNG_DEPTH_AT, PNG_HEADER_END = 24, 33  # Bytes.
-DEFLATE, HORIZONTAL_DIFFERENCES, STRAIGHT_ALPHA, PLANAR = 8, 2, 2, 2  # Values of TIFF's tags.
+PLANAR = 2  # A TIFF that is stored channel by channel.
 
 
 def _swapped(pixels: Array) -> Array:
@@ -37,17 +35,10 @@ def _swapped(pixels: Array) -> Array:
 def is_deep(image: Image.Image, path: Path) -> bool:
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         return image.mode != "CMYK" and 16 in image.tag_v2.get(Tag.BitsPerSample, ())
+    if image.format != "PNG":
+        return False
     with path.open("rb") as file:
-        return image.format == "PNG" and file.read(PNG_HEADER_END)[PNG_DEPTH_AT] == 16
-
-
-def check_whole(image: Image.Image, path: Path) -> None:
-    """Decode a picture with Pillow, which prints less than OpenCV does of damage, and nothing of a cut found here."""
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        strips = zip(image.tag_v2.get(Tag.StripOffsets, ()), image.tag_v2.get(Tag.StripByteCounts, ()), strict=False)
-        if max(map(sum, strips), default=0) > path.stat().st_size:
-            raise InputError(f"{path} is damaged or cut short")
-    image.load()
+        return file.read(PNG_HEADER_END)[PNG_DEPTH_AT] == 16
 
 
 def read_deep(image: Image.Image, path: Path) -> Array:
@@ -85,49 +76,38 @@ def _text_chunk(key: str, text: bytes) -> bytes:
     return _chunk(b"iTXt", key.encode() + bytes(5) + text)
 
 
-def png(pixels: Array, metadata: Metadata, aspect: Fraction) -> Callable[[bytes], bytes]:
-    """A function from an XMP packet to the file."""
+def xmp_chunk(xmp: bytes) -> bytes:
+    return _text_chunk("XML:com.adobe.xmp", xmp)
+
+
+def png(pixels: Array, metadata: Metadata, aspect: Fraction, xmp: bytes) -> bytes:
+    """OpenCV writes 16 bits but no text, so the tags are put in after its header."""
     data = cv2.imencode(".png", _swapped(pixels))[1].tobytes()
     texts = {key: metadata.tags[name] for name, key in PNG_TAGS.items() if name in metadata.tags} | {"Software": TOOL}
-    head = data[:PNG_HEADER_END] + b"".join(_text_chunk(key, text.encode()) for key, text in texts.items())
+    chunks = [_text_chunk(key, text.encode()) for key, text in texts.items()]
     if metadata.profile and pixels.ndim == 3:
-        head += _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.profile))
+        chunks.append(_chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.profile)))
     if aspect != 1:
-        head += _chunk(b"pHYs", struct.pack(">IIB", aspect.denominator, aspect.numerator, 0))
-    return lambda packet: head + _text_chunk("XML:com.adobe.xmp", packet) + data[PNG_HEADER_END:]
+        chunks.append(_chunk(b"pHYs", struct.pack(">IIB", aspect.denominator, aspect.numerator, 0)))
+    return b"".join([data[:PNG_HEADER_END], *chunks, xmp_chunk(xmp), data[PNG_HEADER_END:]])
 
 
-def tiff(pixels: Array, metadata: Metadata, aspect: Fraction) -> Callable[[bytes], bytes]:
-    """A function from an XMP packet to the file."""
-    height, width, channels = np.atleast_3d(pixels).shape
-    strip = zlib.compress(np.diff(pixels, axis=1, prepend=pixels.dtype.type(0)).tobytes(), 1)
-    directory = TiffImagePlugin.ImageFileDirectory_v2()
-    directory.update(
-        {
-            Tag.ImageWidth: width,
-            Tag.ImageLength: height,
-            Tag.BitsPerSample: (8 * pixels.itemsize,) * channels,
-            Tag.SamplesPerPixel: channels,
-            Tag.PhotometricInterpretation: 1 if channels == 1 else 2,
-            Tag.Compression: DEFLATE,
-            Tag.Predictor: HORIZONTAL_DIFFERENCES,
-            Tag.StripOffsets: 0,  # Pillow counts them from the directory's end.
-            Tag.StripByteCounts: len(strip),
-            Tag.RowsPerStrip: height,
-            Tag.XResolution: 72,
-            Tag.YResolution: 72 * aspect,
-            Tag.Software: TOOL,
-        }
+def tiff(pixels: Array, metadata: Metadata, aspect: Fraction, xmp: bytes) -> bytes:
+    import tifffile
+
+    texts = {key: metadata.tags[name].encode() for name, key in TIFF_TAGS.items() if name in metadata.tags}
+    tifffile.imwrite(
+        file := io.BytesIO(),
+        pixels,
+        photometric="rgb" if pixels.ndim == 3 else "minisblack",
+        compression="zlib",
+        compressionargs={"level": 1},
+        predictor=True,
+        resolution=(72, float(72 * aspect)),
+        iccprofile=(pixels.ndim == 3 and metadata.profile) or None,
+        software=TOOL,
+        metadata=None,
+        extratags=[(Tag.XMLPacket, "B", len(xmp), xmp, True), *((key, "s", 0, texts[key], True) for key in texts)],
+        maxworkers=1,
     )
-    directory.update({key: metadata.tags[name].encode() for name, key in TIFF_TAGS.items() if name in metadata.tags})
-    if channels == 4:
-        directory[Tag.ExtraSamples] = STRAIGHT_ALPHA
-    if metadata.profile and channels > 1:
-        directory[Tag.InterColorProfile] = metadata.profile
-
-    def with_xmp(packet: bytes) -> bytes:
-        directory[Tag.XMLPacket] = packet
-        directory.save(file := io.BytesIO())
-        return file.getvalue() + strip
-
-    return with_xmp
+    return file.getvalue()

@@ -1,6 +1,5 @@
 """A sequence of pictures as a video. They are read where they lie, so no copy can be left behind."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -19,30 +18,32 @@ from mvhoi.media.colour import LINEAR, are_primaries
 from mvhoi.media.frame import stored_frame
 from mvhoi.media.limits import MAX_FRAMES, MAX_SECONDS, check_frame_size
 from mvhoi.media.metadata import Metadata
-from mvhoi.media.patterns import numbered_frames
+from mvhoi.media.patterns import is_sequence, numbered_frames
 from mvhoi.media.photos import in_srgb, open_picture
+from mvhoi.media.quiet import quiet_failure
 
 USUAL_RATE = Fraction(25)
 DEPTHS = {"uint8": "8-bit", "uint16": "16-bit", "float16": "half", "float32": "float"}
 
 
-def is_exr(path: Path) -> bool:
-    return path.suffix.lower() == ".exr"
-
-
-def _read(path: Path, checked: bool = False) -> Array:
+def _read(path: Path, thorough: bool = False) -> Array:
     """RGB or RGBA. Pictures of 8 bits are brought to sRGB, and deeper ones keep their samples."""
-    if is_exr(path):
-        if checked:
-            exr.checked_header(path)
+    if exr.is_exr(path):
         return exr.read(path)
     with open_picture(path) as image:
         check_frame_size(path, image.size)
-        if checked:
-            png_tiff.check_whole(image, path)
+        if image.mode == "F":
+            raise InputError(f"{path} holds floating-point samples; save it as an EXR")
+        if thorough:
+            image.load()  # OpenCV and FFmpeg pass over some damage.
         if png_tiff.is_deep(image, path):
             return png_tiff.read_deep(image, path)
         return np.asarray(in_srgb(ImageOps.exif_transpose(image), None))
+
+
+def _checked(path: Path) -> Array:
+    with quiet_failure():
+        return _read(path, thorough=True)
 
 
 def _check_like(path: Path, pixels: Array, size: tuple[int, int], depth: np.dtype) -> None:
@@ -75,25 +76,20 @@ class Stills:
 
     @classmethod
     def open(cls, sequence: Path) -> Self:
-        """Decode every picture once, to find damage before any work is done."""
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Pillow warns of what it then refuses.
-            return cls._surveyed(sequence)
-
-    @classmethod
-    def _surveyed(cls, sequence: Path) -> Self:
-        frames = numbered_frames(sequence)
+        """Decode every picture once, to find damage before any work is done. A file is a sequence of one."""
+        frames = numbered_frames(sequence) if is_sequence(sequence) else {0: sequence}
         paths = list(frames.values())
-        header = exr.checked_header(paths[0]) if is_exr(paths[0]) else None
+        first = _checked(paths[0])
+        header = exr.Header.of(paths[0]) if exr.is_exr(paths[0]) else None
         if len(paths) > (most := min(int(MAX_SECONDS * ((header and header.rate) or USUAL_RATE)), MAX_FRAMES)):
             raise InputError(f"{sequence} holds {len(paths):,} pictures; the limit is {most:,}")
-        first, alpha = _read(paths[0], checked=True), False
-        size = first.shape[1], first.shape[0]
-        for path in paths:
-            _check_like(path, pixels := _read(path, checked=True), size, first.dtype)
-            alpha |= bool(_has_alpha(pixels))
-        stills = partial(cls, paths, list(frames), size, first.dtype, alpha)
+        size, alpha = (first.shape[1], first.shape[0]), _has_alpha(first)
+        for path in paths[1:]:
+            _check_like(path, pixels := _checked(path), size, first.dtype)
+            alpha = alpha or _has_alpha(pixels)
+        stills = partial(cls, paths, list(frames), size, first.dtype, bool(alpha))
         if header is None:
-            with open_picture(paths[0]) as image:
+            with quiet_failure(), open_picture(paths[0]) as image:
                 image.load()
                 profile = image.info.get("icc_profile") if first.dtype == np.uint16 and "RGB" in image.mode else None
                 return stills(Metadata(png_tiff.tags_of(image), profile=profile or b""))
