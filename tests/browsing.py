@@ -18,12 +18,12 @@ expect.set_options(timeout=120_000)
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, "--disable-gpu"])
 
 
 @contextmanager
-def served(*arguments, cwd, port=0, stderr=None):
-    command = [sys.executable, "-m", "mvhoi", *map(str, arguments), "--port", str(port), "--no-browser"]
+def served(*arguments, cwd, stderr=None):
+    command = [sys.executable, "-m", "mvhoi", *map(str, arguments), "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True, cwd=cwd) as server:
         try:
             yield server.stdout.readline().strip(), server

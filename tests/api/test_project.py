@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 
 import mvhoi
-from mvhoi.api.project import Click, Photo, Project, is_project, saved_product, swap_arguments
-from mvhoi.core.progress import Progress
+from mvhoi.api.project import Click, Photo, Project, cut_out, is_project, swap_arguments
 from mvhoi.product.cameras.angles import camera_angles
 from mvhoi.product.cameras.sides import view_name
 
@@ -70,10 +69,8 @@ def test_a_loose_piece_that_the_user_keeps_reaches_the_product(stored):
     picture = cv2.rectangle(np.full((400, 400, 3), 255, np.uint8), (150, 100), (250, 300), (30, 90, 170), -1)
     Image.fromarray(cv2.circle(picture, (300, 270), 28, (220, 30, 30), -1)).save(stored.folder / stored.photos[0].file)
 
-    def red(*clicks):
-        project = replace(stored, photos=(Photo(stored.photos[0].file, clicks=clicks),))
-        cut = mvhoi.load_product(saved_product(project, "cpu", Progress())).photos[0]
-        return ((cut[..., 3] > 127) & (cut[..., 0] > 180) & (cut[..., 2] < 80)).sum()
-
-    assert red() == 0
-    assert red(Click(300, 270)) > 1000
+    photo = Photo(stored.photos[0].file)
+    assert not cut_out(stored, photo, "cpu")[1][270, 300]
+    project = replace(stored, photos=(replace(photo, clicks=(Click(300, 270),)),))
+    cut = mvhoi.load_product(swap_arguments(project)["photos"]).photos[0]
+    assert ((cut[..., 3] > 127) & (cut[..., 0] > 180) & (cut[..., 2] < 80)).sum() > 1000

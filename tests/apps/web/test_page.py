@@ -24,25 +24,22 @@ from mvhoi.evaluate.metrics.swap import changed
 from mvhoi.media.files import sole_use
 
 pytestmark = needs_chromium
-DESK = {"viewport": {"width": 1280, "height": 800}}
+DESK = {"viewport": {"width": 1100, "height": 720}, "reduced_motion": "reduce"}
 ALPHA_AT = (
     """(canvas, [x, y]) => canvas.getContext('2d').getImageData(x * canvas.width, y * canvas.height, 1, 1).data[3]"""
 )
 
 
 class Site:
-    """The server, which a test may kill and start again."""
+    """The server, which a test may kill and start again. It takes any free port."""
 
     def __init__(self, folder):
-        self.folder, self.stack, self.port = folder, ExitStack(), 0
+        self.folder, self.stack = folder, ExitStack()
         self.start()
 
     def start(self):
         arguments = "serve", "--projects", self.folder
-        self.address, self.process = self.stack.enter_context(
-            served(*arguments, cwd=self.folder.parent, port=self.port, stderr=STDOUT)
-        )
-        self.port = urlsplit(self.address).port
+        self.address, self.process = self.stack.enter_context(served(*arguments, cwd=self.folder.parent, stderr=STDOUT))
         self.owners_link = next(line for line in self.process.stdout if "#owner=" in line).split()[-1]
 
     def project_of(self, page):
@@ -166,35 +163,6 @@ def test_download_is_a_button_and_gives_what_the_project_gives_in_python(page, p
     assert all(page.request.get(link.evaluate("it => it.href")).ok for link in page.locator("a[href]").all())
 
 
-def test_work_survives_a_dropped_connection_a_closed_tab_a_kill_and_another_port(page, site, tmp_path):
-    go_to(page, "Adjust")
-    address, context = page.url, page.context
-    context.set_offline(True)
-    enter(page, "Exposure", "1")
-    expect(page.locator("#saved")).to_contain_text("Offline")
-    page.close()
-    context.set_offline(False)
-    (page := context.new_page()).goto(address)
-    assert site.project_of(page).edits.exposure == 1
-
-    site.process.kill()
-    site.process.wait()
-    enter(page, "Warmth", "0.5")
-    expect(page.locator("#saved")).to_contain_text("Offline")
-    site.start()
-    assert site.project_of(page).edits.warmth == 0.5
-    page.reload()
-    expect(page.locator("#ring")).to_be_visible()
-    press(page, "Undo")
-    assert site.project_of(page).edits.warmth == 0
-
-    with served("serve", "--projects", site.folder, cwd=tmp_path) as (other_port, _):
-        page.goto(other_port)
-        page.locator("#projects a").first.click()
-        go_to(page, "Result")
-        assert len(pictures(downloaded(page, "Download the video", tmp_path))) == 6
-
-
 def test_a_result_says_when_it_is_out_of_date_and_a_new_one_has_its_own_name(page, tmp_path):
     go_to(page, "Adjust")
     enter(page, "Size", "1.2")
@@ -217,37 +185,6 @@ def test_a_result_says_when_it_is_out_of_date_and_a_new_one_has_its_own_name(pag
     expect(page.locator("#stale")).to_contain_text("changed the product")
     press(page, "Undo")
     expect(page.locator("#stale")).to_have_text("")
-
-
-def test_cancel_stops_a_waiting_job_tracking_and_a_second_swap_and_keeps_the_first(
-    page, site, project, brief, finished, tmp_path
-):
-    long = Project.read(shutil.copytree(finished[1], site.folder / "long"))
-    (long.folder / "files/long").mkdir()
-    write_pictures(long.folder / "files/long/clip.mp4", pictures(brief.video) * 50)
-    (long := replace(long, video="files/long/clip.mp4", clicks=(Click(*map(float, brief.click)),))).write()
-    (tracking := page.context.new_page()).route(
-        "**/frame?*", lambda route: route.fulfill(status=400)
-    )  # They only cost time.
-    tracking.goto(f"{site.address}/?project=long&step=result")
-    expect(tracking.locator("#stale")).to_contain_text("the video")
-
-    def cancel(tab, stage):
-        expect(tab.locator("#clip-job")).to_contain_text(stage)
-        press(tab, "Cancel")
-        expect(tab.locator("#clip-job")).to_contain_text("Cancelled")
-
-    press(tracking, "Preview")
-    expect(tracking.locator("#clip-job")).to_contain_text("Tracking")
-    press(page, "Swap the video")
-    cancel(page, "Waiting for another job")
-    cancel(tracking, "Tracking")
-    assert not long.track_file.exists()
-    with sole_use(project.folder / "results/.new"):  # The swap is stuck, and reports no progress.
-        press(page, "Swap the video")
-        cancel(page, "Drawing the video")
-    expect(page.locator("#versions li")).to_have_count(1)
-    assert len(pictures(downloaded(page, "Download the video", tmp_path))) == 6
 
 
 def test_sides_and_cut_out_clicks_stay_on_their_photos_and_can_be_undone(page, site, brief, tmp_path):
@@ -363,11 +300,13 @@ def test_bad_input_gets_one_plain_line_that_stays_beside_its_cause(page, site, p
     Image.new("L", (10, 99), "white").save(tmp_path / "tall.png")
     (tmp_path / "edits.json").write_text('{"glos": 2}')
     (tmp_path / "notes.png").write_text("no picture")
+    private = make_video(tmp_path / "private.ts")
+    (tmp_path / "list.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{private}\n#EXT-X-ENDLIST\n")
     refusals = {
         "matte": ("tall.png", "tall.png"),
         "edits": ("edits.json", "The edits cannot have 'glos'; write gloss."),
         "more-photos": ("notes.png", "notes.png is not a picture that can be read."),
-        "other-video": ("notes.png", "notes.png is "),
+        "other-video": ("list.m3u8", "list.m3u8 is a playlist; add the video itself."),
     }
     for zone, (name, _) in refusals.items():
         choose(page, zone, tmp_path / name)
@@ -382,6 +321,7 @@ def test_bad_input_gets_one_plain_line_that_stays_beside_its_cause(page, site, p
         expect(line := page.locator(f"#{zone} [role=alert]")).to_contain_text(message)
         assert "/" not in line.text_content() and "--" not in line.text_content()
     assert site.project_of(page) == project
+    assert len([*project.folder.glob("files/*")]) == len(project.files)
 
 
 def test_it_fits_a_phone(browser, site, finished, project, tmp_path):
@@ -417,13 +357,63 @@ def test_only_its_visitor_and_the_owner_reach_a_project_and_deleting_it_leaves_n
     assert not project.folder.exists()
 
 
-def test_a_playlist_cannot_show_a_visitor_this_machines_videos(tab, site, tmp_path):
-    folders = set(site.folder.iterdir())
-    (tmp_path / "list.m3u8").write_text(
-        f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{tmp_path}/private.ts\n#EXT-X-ENDLIST\n"
-    )
-    make_video(tmp_path / "private.ts")
-    tab.goto(site.address)
-    choose(tab, "new-video", tmp_path / "list.m3u8")
-    expect(tab.locator("#new-video [role=alert]")).to_have_text("list.m3u8 is a playlist; add the video itself.")
-    assert set(site.folder.iterdir()) == folders
+def test_cancel_stops_a_waiting_job_a_second_swap_and_tracking_and_keeps_the_first_result(
+    page, site, project, brief, finished, tmp_path
+):
+    long = Project.read(shutil.copytree(finished[1], site.folder / "long"))
+    (long.folder / "files/long").mkdir()
+    write_pictures(long.folder / "files/long/clip.mp4", pictures(brief.video) * 50)
+    (long := replace(long, video="files/long/clip.mp4", clicks=(Click(*map(float, brief.click)),))).write()
+    (other := page.context.new_page()).route("**/frame?*", lambda route: route.fulfill(status=400))  # To save time.
+    other.goto(f"{site.address}/?project=long&step=result")
+    expect(other.locator("#stale")).to_contain_text("the video")
+
+    def cancel(tab, stage):
+        expect(tab.locator("#clip-job")).to_contain_text(stage)
+        press(tab, "Cancel")
+        expect(tab.locator("#clip-job")).to_contain_text("Cancelled")
+
+    with sole_use(project.folder / "results/.new"):  # The swap is stuck, and reports no progress.
+        press(page, "Swap the video")
+        expect(page.locator("#clip-job")).to_contain_text("Drawing the video")
+        press(other, "Preview")
+        cancel(other, "Waiting for another job")
+        cancel(page, "Drawing the video")
+    press(other, "Preview")
+    cancel(other, "Tracking")
+    assert not long.track_file.exists()
+    expect(page.locator("#versions li")).to_have_count(1)
+    assert len(pictures(downloaded(page, "Download the video", tmp_path))) == 6
+
+
+def test_work_survives_a_dropped_connection_a_reload_a_closed_tab_a_kill_and_another_port(page, site, tmp_path):
+    go_to(page, "Adjust")
+    address, context = page.url, page.context
+
+    def enter_offline(label, text):
+        context.set_offline(True)
+        enter(page, label, text)
+        expect(page.locator("#saved")).to_contain_text("Offline")
+
+    enter_offline("Warmth", "0.5")
+    context.set_offline(False)
+    assert site.project_of(page).edits.warmth == 0.5
+    page.reload()
+    press(page, "Undo")
+    assert site.project_of(page).edits.warmth == 0
+
+    enter_offline("Exposure", "1")
+    page.close()
+    context.set_offline(False)
+    (page := context.new_page()).goto(address)
+    assert site.project_of(page).edits.exposure == 1
+
+    site.process.kill()
+    site.start()
+    page.goto(site.address)
+    page.locator("#projects a").first.click()
+    go_to(page, "Adjust")
+    expect(page.get_by_role("spinbutton", name="Exposure")).to_have_value("1")
+    expect(page.locator("#ring")).to_be_visible()
+    go_to(page, "Result")
+    assert len(pictures(downloaded(page, "Download the video", tmp_path))) == 6

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import PIPE, Process, create_subprocess_exec
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,28 +21,36 @@ class Lane:
         self._command, self._turn = (sys.executable, "-P", "-m", f"{__package__}.worker", device), asyncio.Lock()
         self._process: Process | None = None
 
+    async def _running(self) -> Process:
+        if self._process is None or self._process.returncode is not None:
+            # In a session of its own, so that Ctrl-C reaches only the server.
+            self._process = await create_subprocess_exec(
+                *self._command, stdin=PIPE, stdout=PIPE, start_new_session=True
+            )
+        return self._process
+
+    async def _kill(self) -> None:
+        if self._process:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+            await self._process.wait()
+
     async def run(self, project: Project, status: dict[str, Any]) -> None:
         async with self._turn:
             status["stage"], ended = "Starting", False
-            if self._process is None or self._process.returncode is not None:
-                # In a session of its own, so that Ctrl-C reaches only the server.
-                self._process = await asyncio.create_subprocess_exec(
-                    *self._command, stdin=PIPE, stdout=PIPE, start_new_session=True
-                )
-            assert self._process.stdin and self._process.stdout
             try:
-                order = status["kind"], str(project.folder), project.as_json()
-                self._process.stdin.write(f"{json.dumps(order)}\n".encode())
-                async for line in self._process.stdout:
-                    status |= (news := json.loads(line))
-                    if ended := "state" in news:
-                        return
+                with suppress(OSError):
+                    process, order = await self._running(), (status["kind"], str(project.folder), project.as_json())
+                    assert process.stdin and process.stdout
+                    process.stdin.write(f"{json.dumps(order)}\n".encode())
+                    async for line in process.stdout:
+                        status |= (news := json.loads(line))
+                        if ended := "state" in news:
+                            return
                 status |= {"state": "failed", "error": CRASHED}
             finally:
                 if not ended:
-                    with suppress(ProcessLookupError):
-                        self._process.kill()
-                    await self._process.wait()
+                    await self._kill()
 
 
 class Job:

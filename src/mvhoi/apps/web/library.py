@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from mvhoi.api.project import FILES, MADE, SETTINGS, Project
+from mvhoi.apps.web.results import RESULTS
 from mvhoi.core.errors import InputError
 
 PRIVATE = 0o700
-VISITOR, OWNERS = "visitor", ".owners"
+VISITOR, ANY_VISITOR, OWNERS = "visitor", "[0-9a-f]" * 24, ".owners"  # An empty file marks each.
 SPARE_SECONDS = 86400  # What the settings no longer name is kept this long, for undo.
 
 
@@ -27,12 +28,15 @@ def _is_old(path: Path) -> bool:
     return path.stat().st_mtime < time.time() - SPARE_SECONDS
 
 
-def _tidy(project: Project) -> None:
-    """Remove old uploads, tracks and products that are no longer used, and what a killed run left."""
-    used = {project.track_file, project.product_file, *((project.folder / name).parent for name in project.files)}
-    spare = {path for pattern in (f"{FILES}/*", f"{MADE}/*", "*/.*") for path in project.folder.glob(pattern)} - used
-    if _is_old(project.folder / SETTINGS):
-        for path in spare:
+def _tidy(folder: Path) -> None:
+    """Remove uploads, tracks and products that have long been unused, and what a killed server left."""
+    if not (folder / SETTINGS).exists():
+        if any(map(_is_old, folder.glob(f"{VISITOR}-{ANY_VISITOR}"))):
+            shutil.rmtree(folder)
+    elif _is_old(folder / SETTINGS):
+        project = Project.read(folder)
+        used = {project.track_file, project.product_file, *((folder / name).parent for name in project.files)}
+        for path in {*folder.glob(f"{FILES}/*"), *folder.glob(f"{MADE}/*"), *folder.glob(f"{RESULTS}/.*")} - used:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
@@ -43,14 +47,9 @@ class Library:
         self.folder, self.key = folder.resolve(), secrets.token_urlsafe(16)
         self._withdrawn: set[Path] = set()
         self.folder.mkdir(PRIVATE, parents=True, exist_ok=True)
-        for each in self._folders():
+        for each in self.folder.iterdir():
             with suppress(InputError, OSError):
-                _tidy(Project.read(each))
-        for mark in self.folder.glob(
-            f"*/{VISITOR}-{'[0-9a-f]' * 24}"
-        ):  # A kill can leave a folder half uploaded or half deleted.
-            if _is_old(mark) and not (mark.parent / SETTINGS).exists():
-                shutil.rmtree(mark.parent, ignore_errors=True)
+                _tidy(each)
 
     def _folders(self) -> list[Path]:
         return [file.parent for file in self.folder.glob(f"*/{SETTINGS}")]

@@ -9,8 +9,9 @@ from threading import Lock
 import numpy as np
 
 from mvhoi.api.project import Project
-from mvhoi.apps.web.footage import open_clip, open_reel, open_track, remembered
+from mvhoi.apps.web.footage import open_clip, open_track, remembered
 from mvhoi.core.types import Array, Box
+from mvhoi.media.clip import Clip
 from mvhoi.media.files import whole_file
 from mvhoi.media.frame import Frame
 from mvhoi.models.perception.view import Perception, load_perception
@@ -41,7 +42,7 @@ def encoded(project: Project, index: int, device: str) -> tuple[Perception, Fram
 def held(project: Project, device: str) -> tuple[int, list[float]]:
     """The frame and the point from which tracking starts when there is no click."""
     if not (saved := project.made(".json", project.video, project.start, project.end)).exists():
-        clip = open_reel(project.folder / project.video)
+        clip = Clip.open(project.folder / project.video)
         found = held_longest(load_perception(device), clip, clip.between(project.start, project.end))
         with whole_file(saved, overwrite=True) as partial:
             partial.write_text(json.dumps(found))

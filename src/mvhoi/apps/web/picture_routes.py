@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from mvhoi.api.project import Project, cut_out
 from mvhoi.api.verdict import verdict_on
-from mvhoi.apps.web import drawing, marking
+from mvhoi.apps.web import inspecting, marking, previewing
 from mvhoi.apps.web.access import Folder, Shown
 from mvhoi.apps.web.footage import open_clip, open_reel
 from mvhoi.apps.web.wording import plainly
@@ -23,7 +23,7 @@ from mvhoi.vision.masks import grow
 router = APIRouter(prefix="/projects/{project}")
 SHOWN_SIDE, MASK_SIDE, QUALITY = 1280, 640, 90
 TINT, TINT_ALPHA = (200, 0, 255), 90  # Of a mask, in OpenCV's order.
-FOREVER = {"Cache-Control": "private, max-age=86400, immutable"}
+KEEPABLE = {"Cache-Control": "private, max-age=86400, immutable"}
 Degrees = Annotated[float, Query(ge=-360, le=360)]
 
 
@@ -48,7 +48,7 @@ def facts(folder: Folder, video: str) -> dict[str, Any]:
 
 @router.get("/frame")
 def frame(folder: Folder, video: str, index: int) -> Response:
-    return _jpeg(shrunk(open_reel(folder / Project(folder, video).video).frame(index), SHOWN_SIDE), FOREVER)
+    return _jpeg(shrunk(open_reel(folder / Project(folder, video).video).frame(index), SHOWN_SIDE), KEEPABLE)
 
 
 @router.post("/held")
@@ -75,13 +75,13 @@ def mask(project: Shown, device: Device, index: int, rough: bool = False) -> Res
 
 @router.post("/swapped")
 def swapped(project: Shown, index: int, draft: bool = False) -> Response:
-    picture = shrunk(drawing.previewer_of(project, draft).swapped(index), SHOWN_SIDE)
-    return _jpeg(picture, {"X-Facts": json.dumps(drawing.handle_in(project, index))})
+    picture = shrunk(previewing.previewer_of(project, draft).swapped(index), SHOWN_SIDE)
+    return _jpeg(picture, {"X-Facts": json.dumps(previewing.handle_in(project, index))})
 
 
 @router.post("/verdict")
 def verdict(project: Shown) -> dict[str, Any]:
-    problems = drawing.previewer_of(project, False).problems(drawing.span_of(project))
+    problems = previewing.previewer_of(project, False).problems(previewing.span_of(project))
     return {"verdict": verdict_on(problems), "problems": [*map(asdict, problems)]}
 
 
@@ -89,9 +89,9 @@ def verdict(project: Shown) -> dict[str, Any]:
 def cut(project: Shown, device: Device, index: int) -> Response:
     if index not in range(len(project.photos)):
         raise InputError("there is no such photo")
-    return _jpeg(drawing.on_chequerboard(*cut_out(project, project.photos[index], device)))
+    return _jpeg(inspecting.on_chequerboard(*cut_out(project, project.photos[index], device)))
 
 
 @router.post("/turntable")
 def turntable(project: Shown, azimuth: Degrees, elevation: Degrees) -> Response:
-    return _jpeg(drawing.turned(project.product_file, azimuth, elevation))
+    return _jpeg(inspecting.turned(project.product_file, azimuth, elevation))

@@ -12,7 +12,7 @@ from fastapi import APIRouter, Body, HTTPException, Request
 from fastapi.responses import FileResponse
 
 from mvhoi.api.project import SETTINGS, Project
-from mvhoi.apps.web import drawing, results, uploads
+from mvhoi.apps.web import inspecting, results, uploads
 from mvhoi.apps.web.access import Folder
 from mvhoi.apps.web.footage import forget, open_clip
 from mvhoi.apps.web.serving import visitor
@@ -42,7 +42,7 @@ def _saved(project: Project) -> Json:
         "settings": project.as_json(),
         "track": project.track_file.stem if project.track_file.exists() else None,
         "product": project.product_file.stem if built else None,
-        "sides": drawing.sides_of(project.product_file) if built else [],
+        "sides": inspecting.sides_of(project.product_file) if built else [],
         "results": results.results_in(project.folder),
     }
 

@@ -10,6 +10,7 @@ from mvhoi.api.project import Project, saved_product, saved_track
 from mvhoi.apps.web.results import make_result
 from mvhoi.apps.web.wording import explained, plainly
 from mvhoi.core.errors import MvhoiError
+from mvhoi.core.kernels import compiling_ahead
 from mvhoi.core.progress import Progress
 
 
@@ -48,4 +49,5 @@ def main(device: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with compiling_ahead():
+        main(sys.argv[1])

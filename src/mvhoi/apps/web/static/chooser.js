@@ -5,8 +5,8 @@ import { element, icon } from "./dom.js";
 // A file that misses every zone would replace the page.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
 
-/** `take(file, transfer)` is given each file in turn. Returns the line for errors. */
-export function chooser(zone, take) {
+/** `take(file, transfer)` is given each file in turn. Files may also be dropped on `area`. */
+export function chooser(zone, take, area = zone) {
   const { label, accept = "" } = zone.dataset;
   const input = element("input", { type: "file", accept, multiple: "multiple" in zone.dataset });
   const bar = element("progress", { ariaLabel: "Upload" });
@@ -42,11 +42,12 @@ export function chooser(zone, take) {
   }
 
   input.onchange = () => add(input.files);
-  button.ondragover = () => button.classList.add("over");
-  button.ondragleave = () => button.classList.remove("over");
-  button.ondrop = ({ dataTransfer }) => {
-    button.classList.remove("over");
-    add(dataTransfer.files);
-  };
-  return error;
+  for (const target of new Set([zone, area])) {
+    target.ondragover = () => button.classList.add("over");
+    target.ondragleave = () => button.classList.remove("over");
+    target.ondrop = ({ dataTransfer }) => {
+      button.classList.remove("over");
+      add(dataTransfer.files);
+    };
+  }
 }

@@ -33,7 +33,7 @@ export async function loadClip() {
   const { video } = state.settings;
   if (video === state.clip?.video) return;
   const { body } = await get("video", { video });
-  update({ clip: { ...body, video }, frame: 0 });
+  update({ clip: { ...body, video }, frame: state.settings.clicks[0]?.frame ?? 0 });
 }
 
 function timeField(label, name, placeholder) {

@@ -47,6 +47,7 @@ function setUpSteps() {
       for (const each of buttons) each.ariaCurrent = each.dataset.step === step ? "step" : null;
       for (const each of all("[data-steps]")) each.classList.toggle("elsewhere", !each.dataset.steps.includes(step));
       $("#editor").dataset.current = step;
+      for (const scrolled of [window, $("aside")]) scrolled.scrollTo(0, 0);
       const here = new URL(location);
       here.searchParams.set("step", step);
       history.replaceState(null, "", here);

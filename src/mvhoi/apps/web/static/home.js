@@ -30,11 +30,13 @@ async function list() {
   refill($("#projects"), projects.map(card));
 }
 
+async function create(file, transfer) {
+  const { id } = await upload("projects", {}, file, transfer);
+  setTimeout(() => location.assign(`?project=${id}`)); // Once the chooser no longer guards the upload.
+}
+
 export async function showHome(error) {
-  chooser($("#new-video"), async (file, transfer) => {
-    const { id } = await upload("projects", {}, file, transfer);
-    setTimeout(() => location.assign(`?project=${id}`)); // Once the chooser no longer guards the upload.
-  });
+  chooser($("#new-video"), create);
   $("#home").hidden = false;
   if (error) tell(error);
   const key = new URLSearchParams(location.hash.slice(1)).get("owner");

@@ -95,7 +95,10 @@ export function setUpMarking() {
   watch(() => [footage(), isFinding(), state.online, isDragging()], latest(findHeld));
   watch(
     () => [state.frame, state.settings.video],
-    ([frame]) => masks.has(frame) || paint($("#mask"), null),
+    ([frame]) => {
+      $("#mark-error").textContent = "";
+      if (!masks.has(frame)) paint($("#mask"), null);
+    },
   );
   watch(
     () => [marked(), state.frame, state.step, state.online, state.playing],

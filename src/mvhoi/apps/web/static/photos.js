@@ -80,13 +80,15 @@ async function addPhoto(given, transfer) {
 
 export function setUpPhotos() {
   const refresh = latest(fetchCutOuts, $("#cut-error"));
-  chooser($("#more-photos"), addPhoto);
+  chooser($("#more-photos"), addPhoto, $(".pair"));
+  $("#first-photos").onclick = () => $("#more-photos input").click();
   watch(
     () => photos().map(({ file }) => file),
     (files) => {
       for (const photo of photos()) if (!rows.has(photo.file)) rows.set(photo.file, makeRow(photo));
       refill($("#photos"), files.map((file) => rows.get(file).item));
       $("#cut-figure").hidden = $("#cut-tools").hidden = !cuttable().length;
+      $("#first-photos").hidden = files.length > 0;
       $("#shape").disabled = photos().some(isWhole);
     },
   );

@@ -35,7 +35,7 @@ export function setUpTurntable() {
     () => [product(), state.settings.photos.length, state.server.jobs.product?.state],
     ([built, count, job]) => {
       const unbuilt = !job || job === "running" || job === "done" ? "Building the product…" : "It is not built yet.";
-      $("#no-product").textContent = built ? "" : count ? unbuilt : "Add photos, and your product appears here.";
+      $("#no-product").textContent = count && !built ? unbuilt : "";
       table.classList.toggle("old", !built);
       table.hidden = $("#turntable-side").hidden = !count;
     },

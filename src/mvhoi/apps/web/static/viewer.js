@@ -22,12 +22,16 @@ export const shownReel = () => (state.step === "adjust" && !state.original && sw
 
 async function readAhead() {
   const [reel, frames] = [originals, lastFrame() + 1];
-  const count = Math.min(frames, READ_AHEAD);
-  const thumbnails = Array.from({ length: Math.min(count, THUMBNAILS) }, () => element("canvas"));
+  const places = [...Array(Math.min(frames, READ_AHEAD)).keys()];
+  const thumbnails = places.slice(0, THUMBNAILS).map(() => element("canvas"));
+  const isThumbnail = (place) => (place * thumbnails.length) % places.length < thumbnails.length;
   $("#thumbnails").replaceChildren(...thumbnails);
-  for (let place = 0, drawn = 0; place < count && reel === originals; place++) {
-    const { body } = await reel.get(Math.floor((place * frames) / count));
-    if (place / count >= drawn / thumbnails.length) await paint(thumbnails[drawn++], body, THUMBNAIL_HEIGHT);
+  // A short video decodes fastest in order. In a long one every frame is a seek, so the thumbnails go first.
+  for (const place of frames > READ_AHEAD ? [...places.filter(isThumbnail), ...places] : places) {
+    const { body } = await reel.get(Math.floor((place * frames) / places.length));
+    if (reel !== originals) return;
+    const canvas = thumbnails[Math.floor((place * thumbnails.length) / places.length)];
+    if (isThumbnail(place)) await paint(canvas, body, THUMBNAIL_HEIGHT);
   }
 }
 
