@@ -35,7 +35,7 @@ Excluded = Annotated[
     list[str] | None, Option(metavar="X,Y[@FRAME]", help="A point that is not the object. May repeat.")
 ]
 Corners = Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="A box round the held object.")]
-Mask = Annotated[Path | None, Option(help="Its mask: a picture, a folder of pictures or a video.")]
+Mask = Annotated[Path | None, Option(help="Its mask: a picture, a sequence or a video.")]
 At = Annotated[int | None, Option(metavar="FRAME", help="The frame of the click, box or mask.  [default: 0]")]
 Start = Annotated[str | None, Option(metavar="TIME", help="Only from here: seconds, or M:SS.")]
 End = Annotated[str | None, Option(metavar="TIME", help="Only until here.")]
