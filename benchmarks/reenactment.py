@@ -1,6 +1,6 @@
 """Score self-reenactment on real clips, and print the table that sets it beside GenHOI's published one.
 
-    python benchmarks/reenactment.py WORK CASES... [--run METHOD]... [--every N]
+    python benchmarks/reenactment.py WORK CASES... [--run METHOD]... [--every N] [--no-lpips]
 
 Each of CASES is a case or a folder of them, as `mvhoi evaluate --cases` takes. Tracks and results are kept in WORK,
 so a second run only scores them again. `mvhoi evaluate WORK --setting self` adds the measures that take longer.
@@ -36,8 +36,17 @@ PUBLISHED = {
 
 
 def row(method: str, clips: str, scores: Scores) -> str:
-    cells = ("" if scores.get(name) is None else f"{scores[name]:.{places}f}" for name, places in MEASURES.items())
+    cells = (
+        "" if np.isnan(scores.get(name, np.nan)) else f"{scores[name]:.{places}f}" for name, places in MEASURES.items()
+    )
     return f"| {' | '.join([method, clips, *cells])} |"
+
+
+class WithoutLpips(Tools):
+    """On a CPU, LPIPS takes longer than all the rest."""
+
+    def lpips(self, *_: object) -> float:
+        return np.nan
 
 
 class FidelityJudge(Judge):
@@ -67,8 +76,10 @@ def main() -> None:
     parser.add_argument("cases", type=Path, nargs="+")
     parser.add_argument("--run", action="append", choices=RUNS)
     parser.add_argument("--every", type=int, default=8)
+    parser.add_argument("--no-lpips", action="store_true")
     options, device, silent = parser.parse_args(), pick_device(None), Progress()
-    runner, tools = Runner(Methods(options.work, "self"), None, device, silent), Tools(device, silent)
+    runner = Runner(Methods(options.work, "self"), None, device, silent)
+    tools = (WithoutLpips if options.no_lpips else Tools)(device, silent)
     print("| Method | Clips | Frame: PSNR | SSIM | LPIPS | HOI region: PSNR | SSIM | LPIPS |\n" + "|---" * 8 + "|")
     for folder in options.cases:
         found, cases = defaultdict(list), read_cases(folder)

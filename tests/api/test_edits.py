@@ -75,7 +75,7 @@ def test_a_folder_of_frames_is_a_video_in_the_order_of_their_numbers(job, tmp_pa
     report = mvhoi.swap(tmp_path / "frames", job.product, tmp_path / "out.mp4", track=job.track, end=0.1)
     assert "25 frames a second" in report.notes[0]
     Image.new("RGB", (8, 8)).save(tmp_path / "frames/25.png")
-    with pytest.raises(mvhoi.InputError, match=r"25\.png is not of the same size"):
+    with pytest.raises(mvhoi.InputError, match=r"25\.png is 8x8"):
         Clip.open(tmp_path / "frames")
 
 

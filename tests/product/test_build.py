@@ -8,7 +8,7 @@ from mvhoi.core.types import Box, Mesh, Poses
 from mvhoi.data.products import KINDS, make_model, photograph
 from mvhoi.product.build import make_product
 from mvhoi.product.cameras.angles import camera_angles, camera_rotations
-from mvhoi.product.cameras.sides import guess_angles
+from mvhoi.product.cameras.sides import guess_angles, unphotographed
 from mvhoi.product.texture.delighting import Surface
 from mvhoi.vision.crops import crop
 from mvhoi.vision.image import blur, to_bytes
@@ -140,8 +140,8 @@ def test_unnamed_photos_go_round_in_order(tmp_path, kind, count):
 
 @pytest.mark.parametrize("kind", ["box", "can", "cup"])
 def test_one_photo_gives_its_own_side_and_no_mirrored_text(tmp_path, kind):
-    model, product, notes = build(tmp_path, kind, {"front": 0})
-    assert "right or back or left" in notes[0]
+    model, product, _ = build(tmp_path, kind, {"front": 0})
+    assert unphotographed(product)[:3] == ["right", "back", "left"]
     assert_alike(model, product, 0)
     assert (np.linalg.det(product.views.rotation) > 0).all()
 

@@ -16,10 +16,11 @@ from mvhoi.scene.pose.estimator import RunFit
 from mvhoi.scene.regions import Regions
 from mvhoi.scene.tracking.frames import HALF, TrackedFrame, between_keys, smoothed
 from mvhoi.vision.image import LUMA, blur, coarse_push_pull, masked_blur, push_pull, ramp, resize, times, to_bytes
-from mvhoi.vision.masks import grow, slices_round, soft_edged
+from mvhoi.vision.masks import grow, slices_round, soft_edged, without_specks
 
 # Lengths are in pixels of the window, and colours are out of 255.
 LID = 8  # Added above the object, and half of it below: SAM misses a lid or a rim that is seen nearly edge on.
+LIDLESS = 0.05  # Of the largest piece. A smaller one is a scrap, which has no lid of its own.
 SOFT_EDGE = 5  # Added all round, for the object's blurred edge.
 MOTION_BLUR, MOST_MOTION_BLUR = 0.3, 6  # Added too: this share of the motion in one frame, up to this length.
 HAND_RIM = 2  # How far the hole reaches into the hand.
@@ -49,7 +50,8 @@ def _hole(regions: Regions, speed: float, up: Array) -> Array:
     step, mask = np.rint(LID * up).astype(int), regions.mask
     along_axis = cv2.line(np.zeros((2 * LID + 1,) * 2, np.uint8), LID - step, LID + step // 2, 1)
     margin = SOFT_EDGE + min(MOTION_BLUR * speed, MOST_MOTION_BLUR)
-    return grow(cv2.dilate(mask.view(np.uint8), along_axis), margin) & ~grow(regions.foreground, -HAND_RIM) | mask
+    with_lid = cv2.dilate(without_specks(mask, LIDLESS).view(np.uint8), along_axis).view(bool) | mask
+    return grow(with_lid, margin) & ~grow(regions.foreground, -HAND_RIM) | mask
 
 
 def _fitted(tracked: TrackedFrame, plate: Plate, shadow: Array, foreground: Array) -> Array:
