@@ -1,7 +1,10 @@
 """Swap the product that a hand shows in a video. Names are imported on first use, so that `mvhoi --help` is quick."""
 
+from contextlib import nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from mvhoi.core.errors import needing_extra
 
 if TYPE_CHECKING:
     from mvhoi.api.anchors import write_anchors
@@ -72,4 +75,5 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'mvhoi' has no attribute {name!r}")
     modules = (import_module(f"mvhoi.{module}") for module in _MODULES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    with needing_extra("mdop") if name == "write_anchors" else nullcontext():
+        return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -93,7 +93,8 @@ class Edits:
             if not isinstance(values[name], str | Path):
                 raise InputError(f"{name} must be a path in quotes, not {values[name]!r}")
             values[name] = folder / PureWindowsPath(values[name]).as_posix() if values[name] else None
-        keyframes = [Keyframe(**{"frame": None} | _keywords(Keyframe, key, "a keyframe")) for key in listed]
+        unset: dict[str, Any] = {"frame": None}
+        keyframes = [Keyframe(**unset | _keywords(Keyframe, key, "a keyframe")) for key in listed]
         return cls(tuple(keyframes), **values)
 
     @property

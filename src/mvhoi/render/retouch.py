@@ -27,7 +27,8 @@ class Retouch:
 
     @classmethod
     def open(cls, edits: Edits, clip: Clip) -> Self:
-        return cls(edits, edits.matte and Matte(edits.matte, clip), edits.plate and CleanPlate(edits.plate, clip))
+        matte = Matte(edits.matte, clip) if edits.matte else None
+        return cls(edits, matte, CleanPlate(edits.plate, clip) if edits.plate else None)
 
     @property
     def fills_window(self) -> bool:
@@ -35,7 +36,7 @@ class Retouch:
         return bool(self.plate and not self.plate.is_still)
 
     def polished(self, product: Product) -> Product:
-        return replace(product, finish=(product.finish * np.float32([self.edits.gloss, 1])).clip(0, 1))
+        return replace(product, finish=(product.finish * np.array([self.edits.gloss, 1], np.float32)).clip(0, 1))
 
     def graded(self, light: Array) -> Array:
         """Premultiplied linear RGBA."""

@@ -21,7 +21,7 @@ from mvhoi.apps.batch.jobs import Job, read_jobs
 from mvhoi.apps.batch.results import Outcome, Result, write_page, write_table
 from mvhoi.apps.batch.store import Store
 from mvhoi.core.devices import pick_device
-from mvhoi.core.errors import MvhoiError
+from mvhoi.core.errors import MvhoiError, needing_extra
 from mvhoi.core.progress import Progress
 from mvhoi.core.types import Track
 from mvhoi.media.clip import Clip
@@ -84,7 +84,8 @@ def _shared(outcomes: dict[int, Outcome], processes: int) -> Iterator[None]:
     if processes == 1:
         yield
         return
-    from torch import distributed
+    with needing_extra("gpu"):
+        from torch import distributed
 
     distributed.init_process_group("gloo", timeout=timedelta(days=7))
     yield

@@ -5,6 +5,7 @@ import ipaddress
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
+from typing import Any
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -57,7 +58,8 @@ def guarded_app(host: str, policy: str, allows: Callable[[Request], bool] = lamb
 
     Its root page gives the cookie, and is told the name that goes with it as `request.state.visitor`.
     """
-    app = FastAPI(openapi_url=None)
+    silent: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
+    app = FastAPI(openapi_url=None, telemetry=silent)
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
