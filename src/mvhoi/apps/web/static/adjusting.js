@@ -66,7 +66,7 @@ function whyNoPreview() {
   if (!state.settings.photos.length) return "Add photos of your product to see it in the hand.";
   if (!track()) {
     const isTracking = state.server.jobs.clip?.state === "running";
-    return isTracking ? "Tracking the object…" : "Press Preview to track the object and see your product in the hand.";
+    return isTracking ? "Tracking the object…" : "Press Preview to see your product in the hand.";
   }
   return product() ? "" : "The product is not built yet.";
 }

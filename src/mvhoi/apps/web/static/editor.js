@@ -37,6 +37,11 @@ function setUpHeader() {
   });
 }
 
+/** A slider that is let go where it began reports no change, which would leave its draft standing. */
+function setUpDrafts() {
+  for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => setTimeout(store.draft, 0, {}));
+}
+
 function setUpSteps() {
   const buttons = all("[data-step]");
   if (!buttons.some((button) => button.dataset.step === state.step)) state.step = "video";
@@ -67,7 +72,18 @@ export async function showEditor() {
   await store.send("GET", "");
   await loadClip();
   $("#editor").hidden = false;
-  const parts = [setUpSteps, setUpHeader, setUpClip, setUpViewer, setUpMarking, setUpPhotos, setUpTurntable];
-  for (const setUp of [...parts, setUpPlacing, setUpAdjusting, setUpResults, setUpTimeline, setUpJobs]) setUp();
+  setUpSteps();
+  setUpHeader();
+  setUpDrafts();
+  setUpClip();
+  setUpViewer();
+  setUpMarking();
+  setUpPhotos();
+  setUpTurntable();
+  setUpPlacing();
+  setUpAdjusting();
+  setUpResults();
+  setUpTimeline();
+  setUpJobs();
   store.keepInStep();
 }

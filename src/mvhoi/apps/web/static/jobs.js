@@ -46,7 +46,8 @@ function followLane(lane, box) {
 /** It is built once its photos are left alone. After a failure or Cancel, only a press builds it. */
 function keepProductBuilt() {
   const start = followLane("product", $("#product-job"));
-  const retry = $("#product-job").appendChild(element("button", { onclick: () => start("product") }, "Build the product"));
+  const retry = element("button", { onclick: () => start("product") }, "Build the product");
+  $("#product-job").append(retry);
   let timer;
   watch(
     () => [hasPhotos() && !product() && !isRunning("product"), jobIn("product"), state.server.settings, state.online],

@@ -22,7 +22,8 @@ const hasMask = (frame) => Boolean(track()) || (isFinding() ? frame === heldFram
 export const clickedFrames = () => [...new Set(state.settings.clicks.map(({ frame }) => frame))].sort((a, b) => a - b);
 
 async function findHeld() {
-  if (!isFinding() || heldFrame() !== undefined || isDragging()) return;
+  const isLoaded = state.clip.video === state.settings.video;
+  if (!isLoaded || !isFinding() || heldFrame() !== undefined || isDragging()) return;
   const [asked, frame] = [footage(), state.frame];
   try {
     await showRough(); // Looking through the whole video takes some seconds.
@@ -92,7 +93,7 @@ export function setUpMarking() {
   watch(marked, () => {
     masks = new Reel(async (index) => (hasMask(index) ? ask("mask", { index }) : {}));
   });
-  watch(() => [footage(), isFinding(), state.online, isDragging()], latest(findHeld));
+  watch(() => [footage(), state.clip.video, isFinding(), state.online, isDragging()], latest(findHeld));
   watch(
     () => [state.frame, state.settings.video],
     ([frame]) => {

@@ -34,7 +34,7 @@ export function onDrag(picture, begin) {
   });
 }
 
-/** `take` is given a pixel of a picture of `size()`, and whether the `tool` adds. Alt or the right button reverse it. */
+/** `take` is given a pixel of a picture of `size()`, and whether the `tool` adds. Alt or a right click flips it. */
 export function onClicks(picture, tool, size, take) {
   const aim = picture.appendChild(element("span", { className: "aim", hidden: true }));
   let aimed = [0.5, 0.5];

@@ -46,8 +46,9 @@ function versionRow(result) {
   const { number, time, settings } = result;
   const made = new Date(1000 * time).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
   const about = element("span", { className: "hint" }, `${made} · ${isStale(result) ? "out of date" : "current"}`);
-  const properties = { className: "row", ariaPressed: result === shownResult() };
-  const show = element("button", { ...properties, onclick: () => update({ version: number }) }, `Version ${number}`, about);
+  const choose = () => update({ version: number });
+  const properties = { className: "row", ariaPressed: result === shownResult(), onclick: choose };
+  const show = element("button", properties, `Version ${number}`, about);
   const onclick = () => change({ ...settings, name: state.settings.name });
   const restore = element("button", { className: "quiet", title: "Go back to its settings", onclick }, "Restore");
   const remove = async () => {
