@@ -10,7 +10,7 @@ from mvhoi.vision.raster import rasterise
 from mvhoi.vision.rotations import rotvec_between
 
 SIDE, STRIDE = 128, 4  # Of the masks that are compared, and the frames between them.
-TOUCH, LEAST_TOUCHING = 2, 10  # Pixels of those: a distance, and a count under which nothing is gripped.
+TOUCH, LEAST_TOUCHING = 2, 80  # Pixels of those: a distance, and a count under which a touch is less than a grip.
 USUAL_PERCENTILE = 30  # Of a clip's misfits: its baseline, which is high where the fitted solid is too simple.
 
 

@@ -22,7 +22,7 @@ from mvhoi.vision.image import to_float
 Item = TypeVar("Item")
 
 
-class _Cursor(Generic[Item]):
+class Cursor(Generic[Item]):
     """Frames by number, for threads that ask nearly in order. Seeking for each would decode it many times."""
 
     def __init__(self, read: Callable[[int], Iterator[Item]]) -> None:
@@ -42,7 +42,7 @@ class _Cursor(Generic[Item]):
 class Matte:
     def __init__(self, path: Path, clip: Clip) -> None:
         masks = Masks(path, clip)
-        self._frames, self._moves, self._whole = _Cursor(masks.soft), masks.every_frame, Box(0, 0, *clip.size)
+        self._frames, self._moves, self._whole = Cursor(masks.soft), masks.every_frame, Box(0, 0, *clip.size)
 
     def read(self, index: int, box: Box, size: tuple[int, int]) -> Array:
         return recrop(self._frames[index * self._moves], self._whole, box, size)
@@ -69,7 +69,7 @@ class CleanPlate:
         if not self.is_still and len(video) != len(clip):
             raise InputError(f"the plate {path} has {len(video)} frames and the video has {len(clip)}")
         check_proportions(f"the plate {path}", video.size, clip)
-        self._frames = _Cursor(video.frames)
+        self._frames = Cursor(video.frames)
 
     def read(self, index: int, box: Box, size: tuple[int, int]) -> Array:
         if self._photo is not None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import av
 
 from mvhoi.media.clip import Clip
-from mvhoi.media.elements import _Cursor
+from mvhoi.media.elements import Cursor
 from mvhoi.media.frame import Frame, planes_of
 from mvhoi.media.storage import load_product, load_track
 
@@ -33,8 +33,8 @@ class OpenClip(Clip):
     """The frame that was read last, and those just after it, come without seeking."""
 
     @cached_property
-    def _cursor(self) -> _Cursor[Frame]:
-        return _Cursor(self.frames)
+    def _cursor(self) -> Cursor[Frame]:
+        return Cursor(self.frames)
 
     def frame(self, index: int) -> Frame:
         """A copy, since a swap draws on its frame."""
