@@ -1,9 +1,10 @@
 import threading
+import weakref
 from itertools import repeat
 
 import pytest
 
-from mvhoi.core.parallel import mapped, pipelined, together
+from mvhoi.core.parallel import mapped, pipelined, threads, together
 
 
 @pytest.fixture(autouse=True, params=["1", "3"])
@@ -54,3 +55,18 @@ def test_a_pipeline_uses_every_item_in_order_and_makes_at_most_one_ahead():
     pipelined((made.append(number) or number for number in range(9)), lambda number: used.append((number, len(made))))
     assert [number for number, _ in used] == made == list(range(9))
     assert all(count <= number + 2 for number, count in used)
+
+
+def test_results_are_let_go_of_while_every_thread_is_busy():
+    meeting = threading.Barrier(threads())
+
+    def most_alive():
+        meeting.wait()
+        alive, most = weakref.WeakSet(), 0
+        for made in mapped(lambda _: threading.Event(), range(50)):
+            alive.add(made)
+            most = max(most, len(alive))
+        meeting.wait()
+        return most
+
+    assert max(together(*[most_alive] * threads())) < 5

@@ -59,6 +59,13 @@ class _Job(Generic[Result]):
             result, self.future = self._run(), Future()
             self.future.set_result(result)
 
+    def collect(self) -> Result:
+        """A job that was taken stays in the pool's queue for a while, and must not keep its pictures alive there."""
+        result = self.future.result()
+        del self._work
+        self.future = Future()
+        return result
+
 
 def _in_order(works: Iterable[Callable[[], Result]], ahead: int) -> Iterator[Result]:
     if threads() == 1:
@@ -71,7 +78,7 @@ def _in_order(works: Iterable[Callable[[], Result]], ahead: int) -> Iterator[Res
         for job in pending if _ABANDONED.get() else [pending[0]]:
             if not pending[0].future.done():
                 job.take()
-        result = pending[0].future.result()
+        result = pending[0].collect()
         pending.popleft()
         return result
 
@@ -83,7 +90,8 @@ def _in_order(works: Iterable[Callable[[], Result]], ahead: int) -> Iterator[Res
         while pending:
             yield oldest()
     finally:
-        abandoned.set()
+        if pending:
+            abandoned.set()
         wait([job.future for job in pending if not job.future.cancel()])
 
 
