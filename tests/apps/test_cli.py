@@ -22,7 +22,7 @@ def test_help_loads_nothing_heavy():
 def test_the_demo_shows_before_and_after_as_the_readme_does_and_replaces_nothing(tmp_path):
     (tmp_path / "mvhoi-demo.mp4").write_text("mine")
     done = subprocess.run([sys.executable, "-m", "mvhoi", "demo"], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, [line for line in done.stderr.splitlines() if not line.startswith("note: ")]) == (0, [])
     assert (tmp_path / "mvhoi-demo.mp4").read_text() == "mine"
     frames = pictures(tmp_path / "mvhoi-demo-2.mp4")
     for frame in frames:

@@ -14,7 +14,8 @@ import pytest
 from helpers import make_video, pictures
 
 import mvhoi
-from mvhoi.models import graphs, weights
+from mvhoi.models import weights
+from mvhoi.models.graphs import store
 from mvhoi.models.motion import runtime
 
 # The real command, on a track and a product that are ready, with rendering slow enough to be caught at it.
@@ -78,7 +79,7 @@ def test_a_failed_download_is_named_and_tried_again(tmp_path, monkeypatch):
 
 
 def test_a_damaged_cache_is_made_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(graphs, "cached_assets_path", lambda *_: tmp_path)
+    monkeypatch.setattr(store, "cached_assets_path", lambda *_: tmp_path)
     for name in ("see", "compare"):
         (tmp_path / f"{name}.onnx").write_bytes(b"cut short")
     runtime._shipped.__wrapped__("cpu")

@@ -43,7 +43,7 @@ def unusable_gpu(monkeypatch):
             raise RuntimeError("CUDA error: no kernel image is available")
         return ones(*shape, device=device, **options)
 
-    monkeypatch.setattr(devices, "find_library", lambda name: name)
+    monkeypatch.setattr(devices, "_has_cuda_driver", lambda: True)
     monkeypatch.setattr(torch, "ones", failing)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)

@@ -18,6 +18,7 @@ ODDS_COST, RENAMED_COST = 12, 10  # For each unit of a form's log odds, and for 
 MOST_ASIDE, BELIEVED = 0.7, 0.8  # Of a relief's azimuth and elevation as seen: radians at most, and the share taken.
 RELIEF_COST = 40  # The free form fits any one outline, so that says nothing for it.
 TURNTABLE, LEVELLED = 0.35, 0.3  # Elevations that are seen within so many radians are also tried at this share.
+LEVELLED_COST = 4  # For overruling the tilts that were seen, which no other form may.
 ONE_LINE = 0.3  # The sine of the angle between two cameras, under which they look along one line.
 
 
@@ -48,7 +49,9 @@ def hypotheses(
             yield Hypothesis(form, hints, sideways, faced, cost)
             # A free shape's look says least of its tilt, and a set from a turntable is mostly near level.
             if form == Form.FREE and len(hints) > 2 and np.ptp(tilts[:, 0]) < TURNTABLE:
-                yield Hypothesis(form, hints, sideways, replace(aims, angles=aims.angles * (1, LEVELLED, 0)), cost)
+                yield Hypothesis(
+                    form, hints, sideways, replace(aims, angles=aims.angles * (1, LEVELLED, 0)), cost + LEVELLED_COST
+                )
             # A view that is square on looks much like one from either side of it.
             if against == min(odds.values()) and np.abs(faced.angles - aims.angles).max() > 0.1:
                 yield Hypothesis(form, hints, sideways, aims, cost + 1)

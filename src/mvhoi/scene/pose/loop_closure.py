@@ -28,6 +28,7 @@ MIN_INLIERS = 8  # For a side to count as recognised.
 
 # By the unwrapped wall
 FITTED_LOOP = np.radians((280, 440))  # The fitted yaw over a loop.
+LEAST_SHARE = 0.85  # Of the first of those. Less could be half a revolution and a shift.
 ROW_SHIFTS, COLUMN_SHIFTS = np.arange(-4, 5), np.arange(-16, 17)  # Tried, in cells of the wall.
 FFT_SIZE = 90, 120  # The wall's rows and columns, padded so that those shifts do not wrap round.
 NOISE = 4  # Grey levels. Fainter texture counts for less.
@@ -136,20 +137,22 @@ def _register_walls(grey: Array, weight: Array) -> tuple[Array, Array]:
 def close_by_wall(estimate: MotionEstimate, fit: Fit, views: Sequence[MatchView]) -> MotionEstimate | None:
     """Like `close_by_keypoints` for a converged fit, whose unwrapped walls can be compared where few corners show."""
     keyframes, upright = estimate.keyframes, fit.poses.rotation[: len(views)] @ fit.cylinder.rotation
-    yaws = np.unwrap(yaw(upright))
-    if np.ptp(yaws) < FITTED_LOOP[0]:
+    yaws, odometry = np.unwrap(yaw(upright)), np.unwrap(yaw(estimate.rotations))
+    # Matches on shadows hold a fit back, so a loop may be shorter by as much as the fit lags the odometry.
+    span = FITTED_LOOP * (np.clip(np.ptp(yaws) / (np.ptp(odometry) + 1e-9), LEAST_SHARE, 1), 1)
+    if np.ptp(yaws) < span[0]:
         return None
     grey, weight = unwrap_views(fit, views)
 
     def compare(first: int, ends: Array) -> tuple[Array, Array]:
         return _register_walls(grey[[first, *ends]], weight[[first, *ends]])
 
-    loop = _best_loop(yaws, keyframes, FITTED_LOOP, compare)
+    loop = _best_loop(yaws, keyframes, span, compare)
     fitted, measured = loop.spans(yaws)
     if loop.score < MIN_NCC or abs(drift := measured - fitted) < MIN_DRIFT:
         return None
     wanted = yaws[keyframes] + loop.progress(yaws, keyframes) * drift / fitted
-    closed = estimate.with_added_spin(np.unwrap(yaw(estimate.rotations))[keyframes] - wanted, upright[keyframes, :, 1])
+    closed = estimate.with_added_spin(odometry[keyframes] - wanted, upright[keyframes, :, 1])
     return closed.tightened()  # Otherwise the matches would bring the drift back.
 
 
