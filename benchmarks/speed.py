@@ -191,6 +191,7 @@ class Bench:
         for title in ("batch of four rows", "the same again"):
             command(title, "batch", table, "-q")
         short.parent.mkdir()
+        (short.parent / "clicks.csv").write_text(f"video,x,y\n{short.name},{x},{y}\n")
         self._swap("32 frames", remade(self.clip, short, 32, 1))
         command(
             "evaluate them",

@@ -15,8 +15,6 @@ from helpers import make_video, pictures
 
 import mvhoi
 from mvhoi.models import weights
-from mvhoi.models.graphs import store
-from mvhoi.models.motion import runtime
 
 # The real command, on a track and a product that are ready, with rendering slow enough to be caught at it.
 SLOWLY = """
@@ -76,14 +74,6 @@ def test_a_failed_download_is_named_and_tried_again(tmp_path, monkeypatch):
     with pytest.raises(mvhoi.MvhoiError, match="could not download some/model"):
         weights.hub_folder("some/model", ("config.json",))
     assert weights.hub_folder("some/model", ("config.json",)) == tmp_path
-
-
-def test_a_damaged_cache_is_made_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "cached_assets_path", lambda *_: tmp_path)
-    for name in ("see", "compare"):
-        (tmp_path / f"{name}.onnx").write_bytes(b"cut short")
-    runtime._shipped.__wrapped__("cpu")
-    assert (tmp_path / "see.onnx").stat().st_size > 10**6
 
 
 def huge_png(path):

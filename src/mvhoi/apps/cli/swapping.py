@@ -196,7 +196,7 @@ def batch(
         for message in [outcome.message] if outcome.state == "failed" else outcome.notes:
             typer.echo(f"row {number}{' failed' * (outcome.state == 'failed')}: {' '.join(message.splitlines())}")
     counts = Counter(outcome.state for outcome in outcomes.values())
-    if verdicts := Counter(outcome.verdict for outcome in outcomes.values() if outcome.verdict):
+    if not quiet and (verdicts := Counter(outcome.verdict for outcome in outcomes.values() if outcome.verdict)):
         typer.echo("verdicts: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()), err=True)
     typer.echo(", ".join(f"{counts[state]} {state}" for state in ("done", "skipped", "failed")))
     raise typer.Exit(1 if counts["failed"] else 0)

@@ -1,5 +1,6 @@
 """Laying the clean plate over the hole, with the hands' hidden parts over that."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -114,8 +115,10 @@ def fill_holes(
     others = [one.handlike | one.cover | overlay for one, overlay in zip(regions, overlays, strict=True)]
     people = between_keys(run, {place: _people(one) for place, one in enumerate(run) if one.is_key})
     propagation = Propagation(run, others, holes, people, carried)
-    plates = propagation.plates()
-    shadows = smoothed(list(mapped(old_shadow, run, plates, others, holes)), *propagation.flows(QUARTER), SHADOW_KEEPS)
+    plates, flows = deque(propagation.plates()), propagation.flows(QUARTER)
+    del propagation, people  # Memory peaks here, so each plate too is let go of once it is used.
+    shadows = smoothed(list(mapped(old_shadow, run, plates, others, holes)), *flows, SHADOW_KEEPS)
+    ends = {run[end].index: plates[end] for end in (0, -1)}
 
     def fill(place: int, tracked: TrackedFrame, own: Regions, plate: Plate, shadow: Array, hole: Array) -> Fill:
         backdrop, side = _fitted(tracked, plate, shadow, others[place] | hole), len(plate.colour)
@@ -130,5 +133,4 @@ def fill_holes(
             float((needed & (~plate.is_real | own.hidden[::2, ::2])).sum() / max(needed.sum(), 1)),
         )
 
-    fills = list(mapped(fill, range(len(run)), run, regions, plates, shadows, holes))
-    return fills, {run[end].index: plates[end] for end in (0, -1)}
+    return list(mapped(fill, range(len(run)), run, regions, (plates.popleft() for _ in run), shadows, holes)), ends

@@ -110,9 +110,9 @@ class Propagation:
         self._back = list(mapped(background_flow, self._seen[1:], self._seen[:-1]))
         self._on = [-recrop(it, b.box, a.box, HALF) for it, (a, b) in zip(self._back, pairwise(run), strict=True)]
         empty, last = np.zeros((HALF, HALF, 5), np.float32), len(run) - 1
-        self._future = [self._updated(empty, last)]
+        self._future = {last: self._updated(empty, last)}
         for place in range(last)[::-1]:
-            self._future.insert(0, self._carried(self._future[0], place, place + 1, self._on[place]))
+            self._future[place] = self._carried(self._future[place + 1], place, place + 1, self._on[place])
         if carried:
             earlier = self._sources.add(carried.box, carried.colour, carried.known)
         self._first = field_of(earlier, carried.confidence, carried.body) if carried else empty
@@ -219,7 +219,10 @@ class Propagation:
         """With its gaps closed, and its sources' differences of exposure spread out as in Poisson blending."""
         later, confidence = self._choice(place)
         plate = self._plate(place, later, confidence)
-        field, side = np.where(later[..., None] > 0.5, self._future[place], self._past.pop(place)), len(plate.colour)
+        field, side = (
+            np.where(later[..., None] > 0.5, self._future.pop(place), self._past.pop(place)),
+            len(plate.colour),
+        )
         own, steps, torn = self._sources.preview(field, plate.known, plate.box)[0], [], np.zeros((HALF, HALF), bool)
         for axis in (1, 0):
             # What each pixel's source would have given its neighbour, beside what that has.
